@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.22)
+project(abide VERSION 0.1.0 LANGUAGES C CXX)
+
+option(ABIDE_TESTS "Build the tests" ON)
+option(ABIDE_WERROR "Treat warnings in abide's source as errors" OFF)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  message(FATAL_ERROR "abide runs on x86-64 Linux only.")
+endif()
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+abide_layer(support PUBLIC abide_fmt)
+abide_layer(loader PUBLIC support PRIVATE abide_dwarf)
+# Unicorn has a crc32 of its own, so it must come before the loader's zlib.
+abide_layer(emulator PRIVATE abide_unicorn abide_capstone PUBLIC loader)
+abide_layer(abi_checks PUBLIC emulator)
+abide_layer(harness PUBLIC abi_checks)
+abide_layer(report PUBLIC harness PRIVATE nlohmann_json::nlohmann_json)
+abide_layer(cli PUBLIC report PRIVATE CLI11::CLI11)
+set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_DEFINITIONS ABIDE_VERSION="${PROJECT_VERSION}")
+
+add_executable(abide cli/main.cpp)
+target_link_libraries(abide PRIVATE cli abide_warnings)
+# One file to copy into an autograder image. It also starts faster, and ignores an LD_PRELOAD meant for the guest.
+if(UNICORN_LIBRARY MATCHES "\\.a$" AND CAPSTONE_LIBRARY MATCHES "\\.a$" AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_link_options(abide PRIVATE -static)
+endif()
+install(TARGETS abide)
+
+if(ABIDE_TESTS)
+  enable_testing()
+  add_subdirectory(testcases)
+endif()

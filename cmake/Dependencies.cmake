@@ -1,0 +1,49 @@
+# scripts/setup puts Unicorn and Capstone here when the system's are too old.
+list(APPEND CMAKE_PREFIX_PATH ${PROJECT_SOURCE_DIR}/.deps/engine)
+
+# Defines the target abide_<name>, preferring the static library.
+function(abide_find_library name header)
+  string(TOUPPER ${name} prefix)
+  find_path(${prefix}_INCLUDE_DIR ${header})
+  find_library(${prefix}_LIBRARY NAMES lib${name}.a ${name} NAMES_PER_DIR)
+  if(NOT ${prefix}_INCLUDE_DIR OR NOT ${prefix}_LIBRARY)
+    message(FATAL_ERROR "lib${name} was not found. Run scripts/setup, or see docs/building.md.")
+  endif()
+  add_library(abide_${name} INTERFACE)
+  target_include_directories(abide_${name} SYSTEM INTERFACE ${${prefix}_INCLUDE_DIR})
+  target_link_libraries(abide_${name} INTERFACE ${${prefix}_LIBRARY} ${ARGN})
+endfunction()
+
+# Reads the version from the macros <macro>_MAJOR, _MINOR and _PATCH or _EXTRA of a header.
+function(abide_require_version name header macro minimum)
+  string(TOUPPER ${name} prefix)
+  set(path ${${prefix}_INCLUDE_DIR}/${header})
+  file(STRINGS ${path} lines REGEX "^#define ${macro}_(MAJOR|MINOR|PATCH) +[0-9]+")
+  list(TRANSFORM lines REPLACE "^.* " "")
+  list(JOIN lines "." version)
+  if(version VERSION_LESS minimum)
+    unset(${prefix}_INCLUDE_DIR CACHE)
+    unset(${prefix}_LIBRARY CACHE)
+    message(FATAL_ERROR "${path} is version ${version}; abide needs ${minimum} or later. Run scripts/setup.")
+  endif()
+endfunction()
+
+abide_find_library(unicorn unicorn/unicorn.h pthread m)
+abide_require_version(unicorn unicorn/unicorn.h UC_API 2.1.2)
+# Debian 12's GNU ld otherwise relaxes a `push` in conda-forge's libunicorn.a into a `call`, and the first slow
+# 64-bit load recurses until the stack ends.
+target_link_options(abide_unicorn INTERFACE LINKER:--no-relax)
+
+abide_find_library(capstone capstone/capstone.h)
+abide_require_version(capstone capstone/capstone.h CS_API 5.0)
+
+abide_find_library(z zlib.h)
+abide_find_library(dwarf libdwarf/libdwarf.h abide_z)
+
+# Only fmt's headers are used, since Debian has no static library: see support/format.hpp.
+find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)
+add_library(abide_fmt INTERFACE)
+target_include_directories(abide_fmt SYSTEM INTERFACE ${FMT_INCLUDE_DIR})
+
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)

@@ -1,0 +1,26 @@
+add_library(abide_warnings INTERFACE)
+target_compile_options(abide_warnings INTERFACE
+  -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wold-style-cast -Wnon-virtual-dtor
+  -Woverloaded-virtual -Wimplicit-fallthrough -Wformat=2 -Wno-missing-field-initializers
+  $<$<BOOL:${ABIDE_WERROR}>:-Werror>)
+
+# Makes a library of one source folder; the other arguments go to target_link_libraries.
+# The folder is reached through a link in a directory of its own, so `#include "emulator/cpu.hpp"` compiles only in
+# the layers that link emulator.
+function(abide_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(${name} STATIC ${sources})
+  set(headers ${PROJECT_BINARY_DIR}/include/${name})
+  file(MAKE_DIRECTORY ${headers})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${name} ${headers}/${name} SYMBOLIC)
+  target_include_directories(${name} PUBLIC ${headers})
+  target_link_libraries(${name} PRIVATE abide_warnings ${ARGN})
+  if(name STREQUAL "support")
+    target_precompile_headers(support PRIVATE
+      <algorithm> <array> <deque> <filesystem> <functional> <map> <memory> <optional> <set> <span> <string>
+      <unordered_map> <unordered_set> <variant> <vector>)
+  else()
+    target_precompile_headers(${name} REUSE_FROM support)
+  endif()
+endfunction()

@@ -1,0 +1,187 @@
+// A linked ELF file as an Image. Relocations are left alone: the guest's own dynamic linker or start-up code applies
+// them.
+#include "loader/elf/elf_file.hpp"
+#include "loader/image.hpp"
+#include "loader/layout.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <optional>
+
+namespace abide {
+namespace {
+
+Segment read_segment(const ByteReader& reader, const Elf64_Phdr& header) {
+    const std::uint64_t limit = address_space_end.value;
+    if (header.p_filesz > header.p_memsz) {
+        reader.fail("a segment is larger in the file than in memory");
+    }
+    if (header.p_vaddr >= limit || header.p_memsz > limit - header.p_vaddr) {
+        throw Error(reader.file(),
+                    text("a segment at {:#x} lies outside the guest's 39-bit address space", header.p_vaddr),
+                    "link it at a lower address, or as a position-independent executable");
+    }
+    if (header.p_filesz != 0) {
+        static_cast<void>(reader.slice(FileOffset{header.p_offset}, header.p_filesz, "a segment"));
+    }
+    return {.range = {{header.p_vaddr}, {header.p_vaddr + header.p_memsz}},
+            .offset = FileOffset{header.p_offset},
+            .file_size = header.p_filesz,
+            .permissions = {(header.p_flags & PF_R) != 0, (header.p_flags & PF_W) != 0, (header.p_flags & PF_X) != 0}};
+}
+
+LoadPlan read_plan(const ElfFile& elf) {
+    const ByteReader& reader = elf.reader();
+    const Elf64_Ehdr& header = elf.header();
+    if (header.e_type == ET_REL) {
+        throw Error(reader.file(), "an object file, not an executable",
+                    "give it a name that ends in .o, and abide links it");
+    }
+    if (header.e_type != ET_EXEC && header.e_type != ET_DYN) {
+        throw Error(reader.file(), header.e_type == ET_CORE ? "a core dump, not an executable" : "not an executable",
+                    "name a linked program");
+    }
+    LoadPlan plan{.position_independent = header.e_type == ET_DYN,
+                  .entry = {header.e_entry},
+                  .program_header_count = header.e_phnum};
+    for (const Elf64_Phdr& part : elf.program_headers()) {
+        if (part.p_type == PT_LOAD && part.p_memsz != 0) {
+            const Segment segment = read_segment(reader, part);
+            if (!plan.segments.empty() && segment.range.start < plan.segments.back().range.end) {
+                reader.fail("its segments overlap or are out of order");
+            }
+            plan.segments.push_back(segment);
+            if (std::has_single_bit(part.p_align) && part.p_align <= gibibyte) {
+                plan.alignment = std::max(plan.alignment, part.p_align);
+            }
+            if (header.e_phoff >= part.p_offset && header.e_phoff - part.p_offset < part.p_filesz) {
+                plan.program_headers = segment.range.start + (header.e_phoff - part.p_offset);
+            }
+        } else if (part.p_type == PT_INTERP) {
+            plan.interpreter =
+                string_at(reader.slice(FileOffset{part.p_offset}, part.p_filesz, "the interpreter's name"), 0);
+        } else if (part.p_type == PT_GNU_STACK) {
+            plan.executable_stack = (part.p_flags & PF_X) != 0;
+        }
+    }
+    if (plan.segments.empty()) {
+        reader.fail("it has no segment to load");
+    }
+    return plan;
+}
+
+/// $x and $d mark code and data, and never name anything.
+bool is_mapping_symbol(std::string_view name) {
+    return (name.starts_with("$x") || name.starts_with("$d")) && (name.size() == 2 || name[2] == '.');
+}
+
+Visibility visibility_of(const Elf64_Sym& entry, bool made_local_by_linker) {
+    const auto declared = ELF64_ST_VISIBILITY(entry.st_other);
+    if (declared == STV_HIDDEN || declared == STV_INTERNAL) {
+        return Visibility::hidden;
+    }
+    if (ELF64_ST_BIND(entry.st_info) != STB_LOCAL) {
+        return Visibility::global;
+    }
+    return made_local_by_linker ? Visibility::hidden : Visibility::local;
+}
+
+SymbolTable read_symbols(const ElfFile& elf) {
+    std::vector<Symbol> symbols;
+    // GNU ld turns hidden symbols into plain local ones, and lists them after a file symbol with no name.
+    bool made_local_by_linker = false;
+    for (const auto& [name, entry] : elf.symbols()) {
+        const auto type = ELF64_ST_TYPE(entry.st_info);
+        if (type == STT_FILE) {
+            made_local_by_linker = name.empty();
+        }
+        const Elf64_Shdr* section = elf.section_of(entry);
+        if (section == nullptr || (section->sh_flags & SHF_ALLOC) == 0 || name.empty() || type == STT_SECTION ||
+            type == STT_TLS || is_mapping_symbol(name) || entry.st_value - section->sh_addr >= section->sh_size) {
+            continue;
+        }
+        symbols.push_back({.name = name,
+                           .address = {entry.st_value},
+                           .size = entry.st_size,
+                           .section_end = {section->sh_addr + section->sh_size},
+                           .visibility = visibility_of(entry, made_local_by_linker),
+                           .in_code = (section->sh_flags & SHF_EXECINSTR) != 0 && type != STT_OBJECT,
+                           .typed_function = type == STT_FUNC || type == STT_GNU_IFUNC});
+    }
+    return SymbolTable(std::move(symbols));
+}
+
+std::vector<DebugSection> read_debug_sections(const ElfFile& elf) {
+    std::vector<DebugSection> found;
+    for (const Elf64_Shdr& section : elf.sections()) {
+        const std::string_view name = elf.name_of(section);
+        const auto bytes = elf.contents(section);
+        if (!name.starts_with(".debug_") || bytes.empty()) {
+            continue;
+        }
+        if ((section.sh_flags & SHF_COMPRESSED) == 0) {
+            found.push_back({std::string(name), bytes});
+        } else if (bytes.size() > sizeof(Elf64_Chdr)) {
+            const auto header = elf.reader().read<Elf64_Chdr>(FileOffset{section.sh_offset}, "a section");
+            if (header.ch_type == ELFCOMPRESS_ZLIB) {
+                found.push_back({std::string(name), bytes.subspan(sizeof header), header.ch_size});
+            }
+        }
+    }
+    return found;
+}
+
+/// Reads the search table of .eh_frame_hdr (Linux Standard Base, 10.6.2) in the one encoding that linkers write.
+std::vector<Address> read_unwind_starts(const ElfFile& elf) {
+    struct Row {
+        std::int32_t function;
+        std::int32_t description;
+    };
+    constexpr std::string_view version_and_encodings = "\x01\x1b\x03\x3b";
+    constexpr std::uint64_t header_size = 12;
+    std::vector<Address> starts;
+    for (const Elf64_Shdr& section : elf.sections()) {
+        const auto bytes = elf.contents(section);
+        if (elf.name_of(section) == ".eh_frame_hdr" && bytes.size() > header_size &&
+            as_characters(bytes).starts_with(version_and_encodings)) {
+            for (const Row& row : elf.reader().read_table<Row>(FileOffset{section.sh_offset + header_size},
+                                                               bytes.size() - header_size, "a section")) {
+                starts.push_back(Address{section.sh_addr}.moved(row.function));
+            }
+        }
+    }
+    std::ranges::sort(starts);
+    return starts;
+}
+
+class ElfImage final : public Image {
+public:
+    explicit ElfImage(std::unique_ptr<MappedFile> file)
+        : file_(std::move(file)), elf_(ByteReader(file_->bytes(), file_->path())), plan_(read_plan(elf_)) {}
+
+    [[nodiscard]] const Path& path() const override { return file_->path(); }
+    [[nodiscard]] const LoadPlan& plan() const override { return plan_; }
+    [[nodiscard]] const SymbolTable& symbols() const override {
+        return symbols_ ? *symbols_ : symbols_.emplace(read_symbols(elf_));
+    }
+    [[nodiscard]] const DebugInfo& debug_info() const override {
+        return debug_info_ ? *debug_info_ : debug_info_.emplace(read_debug_sections(elf_));
+    }
+    [[nodiscard]] std::vector<Address> unwind_starts() const override { return read_unwind_starts(elf_); }
+
+private:
+    std::unique_ptr<MappedFile> file_;
+    ElfFile elf_;
+    LoadPlan plan_;
+    mutable std::optional<SymbolTable> symbols_;
+    mutable std::optional<DebugInfo> debug_info_;
+};
+
+} // namespace
+
+std::unique_ptr<Image> load_image(std::unique_ptr<MappedFile> file) {
+    return std::make_unique<ElfImage>(std::move(file));
+}
+
+} // namespace abide

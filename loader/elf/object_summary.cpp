@@ -1,0 +1,88 @@
+#include "loader/object_summary.hpp"
+
+#include "loader/elf/elf_file.hpp"
+#include "loader/identify.hpp"
+
+#include <ar.h>
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+
+namespace abide {
+namespace {
+
+bool is_short_address(const Elf64_Rela& relocation) {
+    const auto type = ELF64_R_TYPE(relocation.r_info);
+    return type == R_AARCH64_ABS32 || type == R_AARCH64_ABS16 ||
+           (type >= R_AARCH64_MOVW_UABS_G0 && type <= R_AARCH64_MOVW_SABS_G2);
+}
+
+bool has_short_addresses(const ElfFile& elf) {
+    const auto& sections = elf.sections();
+    return std::ranges::any_of(sections, [&](const Elf64_Shdr& section) {
+        return section.sh_type == SHT_RELA && section.sh_info < sections.size() &&
+               (sections[section.sh_info].sh_flags & SHF_ALLOC) != 0 &&
+               std::ranges::any_of(elf.table<Elf64_Rela>(section), is_short_address);
+    });
+}
+
+ObjectSummary summarize(const ElfFile& elf) {
+    ObjectSummary summary{.has_short_addresses = has_short_addresses(elf)};
+    summary.names_its_compiler = std::ranges::any_of(
+        elf.sections(), [&](const Elf64_Shdr& section) { return elf.name_of(section) == ".comment"; });
+    std::set<const Elf64_Shdr*> anchored;
+    for (const auto& [name, entry] : elf.symbols()) {
+        const Elf64_Shdr* section = elf.section_of(entry);
+        if (ELF64_ST_TYPE(entry.st_info) == STT_FILE) {
+            summary.names_its_compiler |= !name.ends_with(".s") && !name.ends_with(".S");
+        } else if (entry.st_shndx == SHN_UNDEF) {
+            summary.undefined_symbols.emplace_back(name);
+        } else if (ELF64_ST_BIND(entry.st_info) == STB_LOCAL) {
+            summary.local_symbols.emplace_back(name);
+        } else {
+            summary.global_symbols.emplace_back(name);
+            // A weak symbol may lose to another object's, and would then lead to the wrong code.
+            if (section != nullptr && (section->sh_flags & SHF_EXECINSTR) != 0 &&
+                ELF64_ST_BIND(entry.st_info) == STB_GLOBAL && anchored.insert(section).second) {
+                summary.code.push_back({std::string(name), entry.st_value, section->sh_size});
+            }
+        }
+    }
+    return summary;
+}
+
+std::vector<ObjectSummary> summarize_archive(const ByteReader& archive) {
+    std::vector<ObjectSummary> members;
+    for (std::uint64_t position = SARMAG; position < archive.bytes().size();) {
+        const auto header = archive.read<ar_hdr>(FileOffset{position}, "a member's header");
+        std::uint64_t size = 0;
+        if (std::from_chars(std::begin(header.ar_size), std::end(header.ar_size), size).ec != std::errc{}) {
+            archive.fail("a member has no size");
+        }
+        const auto member = archive.slice(FileOffset{position + sizeof header}, size, "a member");
+        if (as_characters(member).starts_with(ELFMAG)) {
+            members.push_back(summarize(ElfFile(ByteReader(member, archive.file()))));
+        }
+        position += sizeof header + size + size % 2;
+    }
+    return members;
+}
+
+} // namespace
+
+std::vector<ObjectSummary> summarize_objects(const Path& path) {
+    const MappedFile file(path);
+    const ByteReader reader(file.bytes(), path);
+    if (is_archive(reader)) {
+        return summarize_archive(reader);
+    }
+    return {summarize(ElfFile(reader))};
+}
+
+bool is_linked_image(const Path& path) {
+    const MappedFile file(path);
+    return file.characters().starts_with(ELFMAG) && ElfFile(ByteReader(file.bytes(), path)).header().e_type != ET_REL;
+}
+
+} // namespace abide

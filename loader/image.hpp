@@ -1,0 +1,66 @@
+#pragma once
+
+#include "loader/byte_reader.hpp"
+#include "loader/debug_info.hpp"
+#include "loader/symbols.hpp"
+#include "support/address.hpp"
+#include "support/file.hpp"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace abide {
+
+struct Permissions {
+    bool read = false;
+    bool write = false;
+    bool execute = false;
+
+    friend bool operator==(Permissions, Permissions) = default;
+};
+
+struct Segment {
+    AddressRange range;
+    FileOffset offset{};
+    std::uint64_t file_size = 0; ///< The rest of the range is zero.
+    Permissions permissions;
+};
+
+/// What it takes to map an image and start it.
+struct LoadPlan {
+    std::vector<Segment> segments; ///< At least one, in order of address.
+    std::uint64_t alignment = page_size;
+    bool position_independent = false;
+    bool executable_stack = false;
+    Address entry;
+    std::string interpreter;
+    Address program_headers;
+    std::uint64_t program_header_count = 0;
+
+    [[nodiscard]] AddressRange pages() const {
+        return {segments.front().range.start.rounded_down(page_size), segments.back().range.end.rounded_up(page_size)};
+    }
+};
+
+/// A linked executable or library. All its addresses are the linker's, before any slide.
+/// Symbols and debug information are read when first asked for; where they are damaged, they are absent.
+class Image {
+public:
+    Image() = default;
+    Image(const Image&) = delete;
+    Image& operator=(const Image&) = delete;
+    virtual ~Image() = default;
+
+    [[nodiscard]] virtual const Path& path() const = 0;
+    [[nodiscard]] virtual const LoadPlan& plan() const = 0;
+    [[nodiscard]] virtual const SymbolTable& symbols() const = 0;
+    [[nodiscard]] virtual const DebugInfo& debug_info() const = 0;
+    /// Where the functions that have unwind data begin, in order. Stripping keeps these.
+    [[nodiscard]] virtual std::vector<Address> unwind_starts() const = 0;
+};
+
+/// Throws an Error that says what the file is, if it is not a linked AArch64 image.
+std::unique_ptr<Image> load_image(std::unique_ptr<MappedFile> file);
+
+} // namespace abide

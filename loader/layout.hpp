@@ -1,0 +1,25 @@
+// Where things go in the guest. The layout is that of an arm64 Linux kernel with 39-bit addresses.
+#pragma once
+
+#include "support/address.hpp"
+
+#include <cstdint>
+#include <optional>
+
+namespace abide {
+
+constexpr Address address_space_end{512 * gibibyte};
+/// Nothing is mapped below this, so that a null pointer plus an offset faults.
+constexpr Address lowest_mapping{32 * kibibyte};
+
+struct Layout {
+    Address executable_base;    ///< For a position-independent executable.
+    std::uint64_t heap_gap = 0; ///< Between the end of the executable and the start of the heap.
+    Address mappings_top;       ///< The dynamic linker, libraries and other mappings go downwards from here.
+    Address stack_top;
+};
+
+/// The simulated ASLR. Without a seed nothing is slid.
+Layout choose_layout(std::optional<std::uint64_t> seed, std::uint64_t stack_size);
+
+} // namespace abide

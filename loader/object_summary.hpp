@@ -1,0 +1,34 @@
+#pragma once
+
+#include "support/file.hpp"
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace abide {
+
+/// An object's section of code, to be found again after linking by a global symbol inside it.
+struct CodeSection {
+    std::string symbol;
+    std::uint64_t symbol_offset = 0;
+    std::uint64_t size = 0;
+};
+
+/// What a relocatable object says about how it has to be linked.
+struct ObjectSummary {
+    std::vector<std::string> global_symbols;
+    std::vector<std::string> local_symbols;
+    std::vector<std::string> undefined_symbols;
+    std::vector<CodeSection> code;
+    bool has_short_addresses = false; ///< It holds addresses that the dynamic linker cannot slide.
+    bool names_its_compiler = false;
+};
+
+/// One summary for an object, or one for each member of an archive. Throws an Error if they are not for AArch64.
+std::vector<ObjectSummary> summarize_objects(const Path& path);
+
+/// Whether the file is an AArch64 executable or shared library, whatever its name.
+bool is_linked_image(const Path& path);
+
+} // namespace abide

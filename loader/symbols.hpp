@@ -1,0 +1,50 @@
+#pragma once
+
+#include "support/address.hpp"
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace abide {
+
+/// From the narrowest to the widest. A hidden symbol is visible to the other objects of its image.
+enum class Visibility : std::uint8_t { local, hidden, global };
+
+struct Symbol {
+    std::string_view name; ///< Points into the image's file.
+    Address address;
+    std::uint64_t size = 0; ///< 0 if the source gave none.
+    Address section_end;
+    Visibility visibility = Visibility::local;
+    bool in_code = false;
+    bool typed_function = false;
+
+    /// Compilers give every function a type and a size; people rarely do.
+    [[nodiscard]] bool is_complete_function() const { return typed_function && size != 0; }
+    [[nodiscard]] bool may_cover(Address other) const {
+        return address <= other && other < (size != 0 ? address + size : section_end);
+    }
+};
+
+class SymbolTable {
+public:
+    SymbolTable() = default;
+    explicit SymbolTable(std::vector<Symbol> symbols);
+
+    /// In order of address; of several at one address, the best name comes last.
+    [[nodiscard]] std::span<const Symbol> all() const { return symbols_; }
+    /// The symbols at or below `address`.
+    [[nodiscard]] std::span<const Symbol> up_to(Address address) const;
+    [[nodiscard]] const Symbol* at(Address address) const;
+
+private:
+    std::vector<Symbol> symbols_;
+};
+
+/// A C++ name as its source spells it; any other name unchanged.
+std::string demangled(std::string_view name);
+
+} // namespace abide

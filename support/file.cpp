@@ -1,0 +1,165 @@
+#include "support/file.hpp"
+
+#include "support/error.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+
+namespace abide {
+namespace {
+
+std::set<int>& output_descriptors() {
+    static std::set<int> numbers;
+    return numbers;
+}
+
+/// A guest expects the lowest free descriptor from open, so abide's own sit just under the usual limit of 1024.
+int duplicate_high(int descriptor) {
+    constexpr rlim_t usual_limit = 1024;
+    constexpr rlim_t room = 16;
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return fcntl(descriptor, F_DUPFD_CLOEXEC, std::clamp(limit.rlim_cur, room + 3, usual_limit) - room);
+}
+
+Descriptor open_for_writing(const Path& path) {
+    Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    if (file.number() < 0) {
+        throw Error(path, "cannot be written: " + describe_errno(errno),
+                    "name a file in a folder that you can write to");
+    }
+    return file;
+}
+
+} // namespace
+
+Descriptor::~Descriptor() {
+    if (number_ >= 0) {
+        close(number_);
+    }
+}
+
+Descriptor open_for_reading(const Path& path) {
+    Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (file.number() < 0) {
+        const int cause = errno;
+        throw Error(path, describe_errno(cause), cause == EACCES ? "check its permissions" : "check the path");
+    }
+    struct stat status{};
+    if (fstat(file.number(), &status) != 0 || !S_ISREG(status.st_mode)) {
+        throw Error(path, S_ISDIR(status.st_mode) ? "is a folder" : "is not a regular file", "name a file");
+    }
+    return file;
+}
+
+MappedFile::MappedFile(int descriptor, Path path) : path_(std::move(path)) {
+    struct stat status{};
+    if (fstat(descriptor, &status) != 0 || status.st_size == 0) {
+        return;
+    }
+    const auto size = static_cast<std::size_t>(status.st_size);
+    void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (start == MAP_FAILED) {
+        throw Error(path_, "cannot be read: " + describe_errno(errno), "copy it to a local disk");
+    }
+    bytes_ = {static_cast<std::byte*>(start), size};
+}
+
+MappedFile::~MappedFile() {
+    if (!bytes_.empty()) {
+        munmap(bytes_.data(), bytes_.size());
+    }
+}
+
+std::string_view MappedFile::characters() const {
+    return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()};
+}
+
+std::string read_text(const Path& path) {
+    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+    const MappedFile file(path);
+    std::string_view raw = file.characters();
+    if (raw.find('\0') != std::string_view::npos) {
+        throw Error(path, "holds NUL bytes, so it is UTF-16 or not text", "save it as UTF-8");
+    }
+    if (raw.starts_with(byte_order_mark)) {
+        raw.remove_prefix(byte_order_mark.size());
+    }
+    std::string contents;
+    for (const std::string_view line : split_lines(raw)) {
+        contents.append(line) += '\n';
+    }
+    return contents;
+}
+
+std::vector<std::string_view> split_lines(std::string_view contents) {
+    std::vector<std::string_view> lines;
+    while (!contents.empty()) {
+        const auto end = std::min(contents.find_first_of("\r\n"), contents.size());
+        lines.push_back(contents.substr(0, end));
+        contents.remove_prefix(std::min(end + (contents.substr(end).starts_with("\r\n") ? 2 : 1), contents.size()));
+    }
+    return lines;
+}
+
+OutputFile::OutputFile(const Path& path) : OutputFile(open_for_writing(path).number(), path) {}
+
+OutputFile::OutputFile(int descriptor, std::string name)
+    : name_(std::move(name)), descriptor_(duplicate_high(descriptor)) {
+    output_descriptors().insert(descriptor_.number());
+}
+
+OutputFile::~OutputFile() {
+    output_descriptors().erase(descriptor_.number());
+}
+
+bool OutputFile::try_write(std::string_view contents) const {
+    while (!contents.empty()) {
+        const ssize_t written = ::write(descriptor_.number(), contents.data(), contents.size());
+        if (written >= 0) {
+            contents.remove_prefix(static_cast<std::size_t>(written));
+        } else if (errno != EINTR && errno != EAGAIN) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void OutputFile::write(std::string_view contents) const {
+    if (!try_write(contents)) {
+        throw Error(name_, "cannot be written: " + describe_errno(errno), "free some space, or write elsewhere");
+    }
+}
+
+bool OutputFile::is_terminal() const {
+    return isatty(descriptor_.number()) != 0;
+}
+
+const std::set<int>& OutputFile::descriptors() {
+    return output_descriptors();
+}
+
+TemporaryFolder::TemporaryFolder() {
+    const char* parent = std::getenv("TMPDIR");
+    std::string name =
+        std::filesystem::absolute(parent != nullptr && *parent != '\0' ? parent : "/tmp") / "abide-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) {
+        throw Error(Path(name).parent_path(), "cannot hold a temporary folder: " + describe_errno(errno),
+                    "set TMPDIR to a folder that you can write to");
+    }
+    path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+}
+
+} // namespace abide

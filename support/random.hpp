@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace abide {
+
+/// SplitMix64. Unlike the standard distributions, it gives the same values for a seed on every standard library.
+class Random {
+public:
+    /// Each purpose has its own sequence, so that drawing more for one does not change the others.
+    enum class Purpose : std::uint8_t { layout, guest_entropy, test };
+
+    Random(std::uint64_t seed, Purpose purpose) : state_(seed) {
+        state_ = next() + static_cast<std::uint64_t>(purpose);
+    }
+
+    std::uint64_t next() {
+        std::uint64_t bits = state_ += 0x9e3779b97f4a7c15;
+        bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+        bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+        return bits ^ (bits >> 31);
+    }
+
+    std::uint64_t below(std::uint64_t limit) { return next() % limit; }
+
+    void fill(std::span<std::byte> bytes) {
+        for (std::byte& byte : bytes) {
+            byte = static_cast<std::byte>(next());
+        }
+    }
+
+private:
+    std::uint64_t state_;
+};
+
+} // namespace abide
