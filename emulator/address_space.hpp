@@ -1,0 +1,130 @@
+// Guest memory lives in a window of the host's address space, at a constant offset. The window is claimed and not
+// reserved: only what the guest maps is mapped, so abide runs under `ulimit -v`, and a guest buffer is contiguous on
+// the host. The table here is the only authority on what the guest may touch.
+#pragma once
+
+#include "loader/image.hpp"
+#include "support/address.hpp"
+
+#include <cstring>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <system_error>
+
+namespace abide {
+
+enum class Access : std::uint8_t { read, write, execute };
+
+constexpr Permissions read_write{.read = true, .write = true};
+
+struct MappingSource {
+    int descriptor = -1; ///< -1 for zero-filled memory.
+    std::uint64_t offset = 0;
+    bool shared = false;
+    bool reserves_swap = true;
+    std::string name; ///< A path, "[stack]", "[heap]" or nothing.
+};
+
+struct Mapping {
+    AddressRange range;
+    Permissions permissions;
+    bool from_file = false;
+    bool shared = false;
+    std::uint64_t file_offset = 0;
+    std::string name;
+    mutable bool executed = false; ///< Translations of it may exist.
+
+    [[nodiscard]] bool allows(Access access) const {
+        return access == Access::read    ? permissions.read || permissions.write || permissions.execute
+               : access == Access::write ? permissions.write
+                                         : permissions.execute;
+    }
+};
+
+/// Operations fail as Linux's do, by throwing std::system_error with the errno: EFAULT for a bad guest pointer.
+class AddressSpace {
+public:
+    AddressSpace();
+    AddressSpace(const AddressSpace&) = delete;
+    AddressSpace& operator=(const AddressSpace&) = delete;
+    ~AddressSpace();
+
+    /// Called before mapped pages go away or change permissions.
+    std::function<void()> before_revoking = [] {};
+    /// Called before code that has run is overwritten by the host, unmapped or protected.
+    std::function<void(AddressRange)> before_code_changes = [](AddressRange) {};
+
+    /// All ranges are whole pages. Whatever was there is replaced.
+    void map(AddressRange range, Permissions permissions, const MappingSource& source = {});
+    void unmap(AddressRange range);
+    void protect(AddressRange range, Permissions permissions);
+    /// Grows or moves part of one mapping. `to` starts where `from` does, or does not overlap it.
+    void remap(AddressRange from, AddressRange to);
+    /// The whole range must be mapped.
+    void advise(AddressRange range, int host_advice);
+
+    [[nodiscard]] const Mapping* find(Address address) const;
+    [[nodiscard]] const std::map<Address, Mapping>& mappings() const { return mappings_; }
+    [[nodiscard]] bool is_free(AddressRange range) const;
+    [[nodiscard]] bool is_mapped(AddressRange range) const;
+    [[nodiscard]] Address find_free(std::uint64_t size, Address below, std::uint64_t alignment = page_size);
+    [[nodiscard]] std::uint64_t writable_size() const { return writable_size_; }
+
+    /// How many of the `size` bytes at `start` allow the access before the first that does not.
+    [[nodiscard]] std::uint64_t accessible(Address start, std::uint64_t size, Access access) const;
+    [[nodiscard]] std::span<const std::byte> bytes(Address start, std::uint64_t size) const;
+    [[nodiscard]] std::span<std::byte> writable_bytes(Address start, std::uint64_t size);
+    /// Throws ENAMETOOLONG if there is no NUL within `limit` bytes.
+    [[nodiscard]] std::string read_string(Address start, std::uint64_t limit) const;
+    void write_bytes(Address start, std::span<const std::byte> source);
+
+    template <typename T>
+    [[nodiscard]] T read(Address address) const {
+        T value;
+        std::memcpy(&value, bytes(address, sizeof(T)).data(), sizeof(T));
+        return value;
+    }
+    template <typename T>
+    [[nodiscard]] std::optional<T> try_read(Address address) const {
+        return accessible(address, sizeof(T), Access::read) == sizeof(T) ? std::optional(read<T>(address))
+                                                                         : std::nullopt;
+    }
+    template <typename T>
+    void write(Address address, const T& value) {
+        write_bytes(address, std::as_bytes(std::span(&value, 1)));
+    }
+
+    /// Where guest address 0 lies on the host. For the engine, which asks `find` before each page.
+    [[nodiscard]] std::byte* window() const { return window_; }
+
+private:
+    using Table = std::map<Address, Mapping>;
+
+    [[nodiscard]] std::span<std::byte> checked(Address start, std::uint64_t size, Access access) const;
+    [[nodiscard]] Table::const_iterator first_overlap(Address start) const;
+    void announce_code_change(AddressRange range) const;
+    void announce_change(AddressRange range) const;
+    void split_at(Address address);
+    void erase(AddressRange range);
+    void insert(Mapping mapping);
+
+    std::byte* window_ = nullptr;
+    Table mappings_;
+    mutable const Mapping* last_found_ = nullptr;
+    Address search_from_;
+    std::uint64_t writable_size_ = 0;
+};
+
+[[noreturn]] inline void fail_with(int error_number) {
+    throw std::system_error(error_number, std::generic_category());
+}
+
+/// Linux lets a pointer carry a tag in its top byte.
+constexpr Address untagged(Address address) {
+    return {address.value << 8 >> 8};
+}
+
+} // namespace abide

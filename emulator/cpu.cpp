@@ -1,0 +1,300 @@
+#include "emulator/cpu.hpp"
+
+#include "emulator/truncated_files.hpp"
+#include "loader/layout.hpp"
+#include "support/error.hpp"
+
+#include <unicorn/unicorn.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace abide {
+namespace {
+
+/// QEMU's numbers for the exceptions that reach an interrupt hook.
+enum class Trap : std::uint8_t {
+    undefined = 1,
+    supervisor_call = 2,
+    prefetch_abort = 3,
+    data_abort = 4,
+    breakpoint = 7
+};
+
+constexpr std::uint32_t code_buffer_size = 256 * mebibyte;
+constexpr std::uint64_t initial_tlb_entries = 256;
+
+constexpr auto engine_registers = [] {
+    std::array<int, index_of(Register::none)> ids{};
+    for (unsigned number = 0; number < 32; ++number) {
+        ids.at(number) = UC_ARM64_REG_X0 + static_cast<int>(number);
+        ids.at(index_of(v_register(number))) = UC_ARM64_REG_D0 + static_cast<int>(number);
+    }
+    ids[index_of(Register::fp)] = UC_ARM64_REG_X29;
+    ids[index_of(Register::lr)] = UC_ARM64_REG_X30;
+    ids[index_of(Register::sp)] = UC_ARM64_REG_SP;
+    ids[index_of(Register::fpcr)] = UC_ARM64_REG_FPCR;
+    ids[index_of(Register::fpsr)] = UC_ARM64_REG_FPSR;
+    ids[index_of(Register::nzcv)] = UC_ARM64_REG_NZCV;
+    ids[index_of(Register::tpidr)] = UC_ARM64_REG_TPIDR_EL0;
+    ids[index_of(Register::pc)] = UC_ARM64_REG_PC;
+    return ids;
+}();
+
+int whole_vector(Register reg) {
+    return UC_ARM64_REG_Q0 + static_cast<int>(index_of(reg) - index_of(Register::v0));
+}
+
+void require(uc_err result) {
+    if (result != UC_ERR_OK) {
+        throw Error("Unicorn", uc_strerror(result),
+                    "if memory is not short, this is a fault in abide: please report it");
+    }
+}
+
+void set_system_register_bits(uc_engine* engine, uc_arm64_cp_reg reg, std::uint64_t bits) {
+    require(uc_reg_read(engine, UC_ARM64_REG_CP_REG, &reg));
+    reg.val |= bits;
+    require(uc_reg_write(engine, UC_ARM64_REG_CP_REG, &reg));
+}
+
+template <typename Callback>
+void add_hook(uc_engine* engine, uc_hook_type type, Callback* callback, Cpu* cpu, std::uint64_t first = 1,
+              std::uint64_t last = 0) {
+    uc_hook handle = 0;
+    require(uc_hook_add(engine, &handle, type, reinterpret_cast<void*>(callback), cpu, first, last));
+}
+
+Access access_of(uc_mem_type type) {
+    if (type == UC_MEM_FETCH) {
+        return Access::execute;
+    }
+    return type == UC_MEM_WRITE ? Access::write : Access::read;
+}
+
+} // namespace
+
+/// What the engine calls. Nothing may be thrown through its frames.
+struct Cpu::Hooks {
+    static void stop(Cpu& cpu, const Stop& reason) {
+        if (!cpu.stop_) {
+            cpu.stop_ = reason;
+        }
+        uc_emu_stop(cpu.engine_);
+    }
+
+    static void fail(Cpu& cpu) {
+        cpu.observer_failure_ = std::current_exception();
+        cpu.halt();
+    }
+
+    static void block(uc_engine* /*engine*/, std::uint64_t address, std::uint32_t size, void* context) {
+        Cpu& cpu = *static_cast<Cpu*>(context);
+        cpu.budget_ -= size;
+        if (cpu.budget_ < 0 || address % instruction_size != 0) [[unlikely]] {
+            refuse_block(cpu, {address}, size);
+        } else if (cpu.observer_ != nullptr) {
+            try {
+                cpu.observer_->on_block({address}, size);
+            } catch (...) {
+                fail(cpu);
+            }
+        }
+    }
+
+    [[gnu::noinline]] static void refuse_block(Cpu& cpu, Address address, std::uint32_t size) {
+        cpu.budget_ += size;
+        // The engine would run instructions at an odd address; hardware does not.
+        stop(cpu,
+             address.aligned_to(instruction_size) ? Stop{BudgetSpent{}} : Fault{.kind = Fault::Kind::misaligned_pc});
+    }
+
+    static void instruction(uc_engine* /*engine*/, std::uint64_t address, std::uint32_t /*size*/, void* context) {
+        Cpu& cpu = *static_cast<Cpu*>(context);
+        try {
+            cpu.observer_->on_instruction({address});
+        } catch (...) {
+            fail(cpu);
+        }
+    }
+
+    static void trap(uc_engine* /*engine*/, std::uint32_t number, void* context) {
+        Cpu& cpu = *static_cast<Cpu*>(context);
+        switch (static_cast<Trap>(number)) {
+        case Trap::supervisor_call:
+            return stop(cpu, SupervisorCall{});
+        case Trap::breakpoint:
+            return stop(cpu, Fault{.kind = Fault::Kind::breakpoint});
+        case Trap::data_abort: // Bad pages are caught in fill_tlb, which leaves only alignment.
+            return stop(cpu, Fault{.kind = Fault::Kind::misaligned_data});
+        default:
+            return stop(cpu, Fault{.kind = Fault::Kind::undefined_instruction});
+        }
+    }
+
+    static bool fill_tlb(uc_engine* /*engine*/, std::uint64_t address, uc_mem_type type, uc_tlb_entry* entry,
+                         void* context) {
+        Cpu& cpu = *static_cast<Cpu*>(context);
+        const Address page = untagged({address});
+        const Access access = access_of(type);
+        const Mapping* mapping = cpu.memory_->find(page);
+        if (mapping == nullptr || !mapping->allows(access)) {
+            cpu.stop_ = Fault{.kind = Fault::Kind::memory, .page = page, .access = access};
+            return false;
+        }
+        if ((mapping->from_file || mapping->shared) && !page_has_contents(cpu.memory_->window() + page.value)) {
+            cpu.stop_ = Fault{.kind = Fault::Kind::past_end_of_file, .page = page, .access = access};
+            return false;
+        }
+        cpu.grow_tlb();
+        // Stores to a page that the TLB thinks executable take a slow path, so data pages must not say so.
+        const Permissions permissions = mapping->permissions;
+        mapping->executed |= permissions.execute;
+        entry->paddr = page.value;
+        entry->perms = static_cast<uc_prot>(UC_PROT_READ | (permissions.write ? UC_PROT_WRITE : UC_PROT_NONE) |
+                                            (permissions.execute ? UC_PROT_EXEC : UC_PROT_NONE));
+        return true;
+    }
+};
+
+Cpu::Cpu(AddressSpace& memory) : memory_(&memory) {
+    require(uc_open(UC_ARCH_ARM64, UC_MODE_ARM, &engine_));
+    // The order matters: the first three only work before anything makes the engine initialise itself.
+    require(uc_ctl_set_cpu_model(engine_, UC_CPU_ARM64_MAX));
+    require(uc_ctl_set_page_size(engine_, static_cast<std::uint32_t>(page_size)));
+    require(uc_ctl_set_tcg_buffer_size(engine_, code_buffer_size));
+    require(uc_ctl_tlb_mode(engine_, UC_TLB_VIRTUAL));
+    require(uc_ctl_exits_enable(engine_)); // With no exits set: otherwise a jump to `until` would stop the run.
+    require(uc_mem_map_ptr(engine_, 0, address_space_end.value, UC_PROT_ALL, memory.window()));
+    // No memory hook, of any kind: one alone makes every load and store 6 to 18 times slower.
+    add_hook(engine_, UC_HOOK_TLB_FILL, Hooks::fill_tlb, this);
+    add_hook(engine_, UC_HOOK_INTR, Hooks::trap, this);
+    memory.before_revoking = [this] { flush_tlb(); };
+    memory.before_code_changes = [this](AddressRange range) { forget_code(range); };
+    enter_user_mode();
+}
+
+Cpu::~Cpu() {
+    memory_->before_revoking = [] {};
+    memory_->before_code_changes = [](AddressRange) {};
+    uc_close(engine_);
+}
+
+/// The engine starts at EL1, and leaves it only by running an `eret`.
+void Cpu::enter_user_mode() {
+    // What Linux lets user code do: dc zva, ctr_el0, wfi, wfe, cache maintenance; the virtual counter; floating point.
+    constexpr uc_arm64_cp_reg sctlr_el1{.crn = 1, .crm = 0, .op0 = 3, .op1 = 0, .op2 = 0};
+    constexpr uc_arm64_cp_reg cntkctl_el1{.crn = 14, .crm = 1, .op0 = 3, .op1 = 0, .op2 = 0};
+    constexpr uc_arm64_cp_reg cpacr_el1{.crn = 1, .crm = 0, .op0 = 3, .op1 = 0, .op2 = 2};
+    set_system_register_bits(engine_, sctlr_el1, 1U << 14 | 1U << 15 | 1U << 16 | 1U << 18 | 1U << 26);
+    set_system_register_bits(engine_, cntkctl_el1, 1U << 1);
+    set_system_register_bits(engine_, cpacr_el1, 3U << 20);
+
+    constexpr std::array<std::uint32_t, 2> eret_then_svc{0xd69f03e0, 0xd4000001};
+    const AddressRange stub = pages_of(memory_->find_free(page_size, address_space_end), page_size);
+    memory_->map(stub, {.read = true, .write = true, .execute = true});
+    memory_->write(stub.start, eret_then_svc);
+    const Address in_user_mode = stub.start + instruction_size;
+    require(uc_reg_write(engine_, UC_ARM64_REG_ELR_EL1, &in_user_mode.value));
+    write(Register::pc, stub.start.value);
+    run();
+    memory_->unmap(stub);
+}
+
+Stop Cpu::run() {
+    // The engine also returns after wfi, which needs nothing done.
+    for (stop_.reset(); !stop_ && !halted_;) {
+        const uc_err result = uc_emu_start(engine_, read(Register::pc), 0, 0, 0);
+        if (!stop_) {
+            require(result);
+        }
+    }
+    if (observer_failure_) {
+        std::rethrow_exception(std::exchange(observer_failure_, nullptr));
+    }
+    if (halted_ || !stop_) {
+        return Halted{};
+    }
+    if (auto* fault = std::get_if<Fault>(&*stop_)) {
+        fault->pc = read_address(Register::pc);
+        if (!fault->pc.aligned_to(instruction_size)) {
+            fault->kind = Fault::Kind::misaligned_pc;
+        }
+    }
+    return *stop_;
+}
+
+void Cpu::halt() {
+    halted_ = true;
+    uc_emu_stop(engine_);
+}
+
+std::uint64_t Cpu::read(Register reg) const {
+    std::uint64_t value = 0; // The engine fills only the low half for FPCR, FPSR and NZCV.
+    uc_reg_read(engine_, engine_registers[index_of(reg)], &value);
+    return value;
+}
+
+void Cpu::write(Register reg, std::uint64_t value) {
+    require(uc_reg_write(engine_, engine_registers.at(index_of(reg)), &value));
+}
+
+VectorValue Cpu::read_vector(Register reg) const {
+    VectorValue value{};
+    require(uc_reg_read(engine_, whole_vector(reg), value.data()));
+    return value;
+}
+
+void Cpu::write_vector(Register reg, VectorValue value) {
+    require(uc_reg_write(engine_, whole_vector(reg), value.data()));
+}
+
+void Cpu::observe(Observer& observer) {
+    observer_ = &observer;
+    hook_blocks();
+}
+
+void Cpu::set_budget(std::uint64_t instructions) {
+    constexpr std::uint64_t most = std::numeric_limits<std::int64_t>::max() / instruction_size;
+    budget_ = static_cast<std::int64_t>(std::min(instructions, most) * instruction_size);
+    hook_blocks();
+}
+
+/// The engine calls a lone hook directly, and walks a list when there are two, so budget and observer share one.
+void Cpu::hook_blocks() {
+    if (!std::exchange(blocks_hooked_, true)) {
+        add_hook(engine_, UC_HOOK_BLOCK, Hooks::block, this);
+    }
+}
+
+void Cpu::watch_instructions(AddressRange range) {
+    add_hook(engine_, UC_HOOK_CODE, Hooks::instruction, this, range.start.value, range.end.value - 1);
+}
+
+void Cpu::forget_code(AddressRange range) {
+    require(uc_ctl_remove_cache(engine_, range.start.value, range.end.value));
+    if (observer_ != nullptr) {
+        observer_->on_code_changed(range);
+    }
+}
+
+void Cpu::flush_tlb() {
+    uc_ctl_flush_tlb(engine_);
+    tlb_fills_ = 0;
+    fills_before_growth_ = initial_tlb_entries;
+}
+
+/// The TLB doubles when it is flushed while full, and at no other time. QEMU allows for a resize during a fill.
+void Cpu::grow_tlb() {
+    if (++tlb_fills_ > 2 * fills_before_growth_) {
+        const std::uint64_t fills = tlb_fills_;
+        flush_tlb();
+        fills_before_growth_ = std::max(fills, initial_tlb_entries);
+    }
+}
+
+std::string Cpu::engine_version() {
+    return text("Unicorn {}.{}.{}", UC_API_MAJOR, UC_API_MINOR, UC_API_PATCH);
+}
+
+} // namespace abide

@@ -1,0 +1,147 @@
+#include "emulator/host_signals.hpp"
+
+#include "emulator/truncated_files.hpp"
+#include "support/error.hpp"
+
+#include <sys/time.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cmath>
+#include <cstring>
+
+namespace abide {
+namespace {
+
+std::atomic<Cpu*> running_cpu = nullptr;
+std::atomic<int> first_signal = 0;
+timer_t timer{};
+
+int timer_signal() {
+    return SIGRTMAX;
+}
+
+/// Those that report a fault in abide itself, and those that the host's C library keeps, are left alone.
+bool is_mirrored(int number) {
+    const bool is_fault = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+                          number == SIGTRAP || number == SIGSYS || number == SIGABRT;
+    const bool is_reserved = (number > SIGSYS && number < SIGRTMIN) || number == timer_signal();
+    return !is_fault && !is_reserved && number != SIGKILL && number != SIGSTOP;
+}
+
+/// The timer repeats, because one request to halt can be lost just before the engine starts or a system call blocks.
+void start_timer(double seconds) {
+    constexpr long repeat_nanoseconds = 20'000'000;
+    constexpr double longest = 1e9;
+    double whole = 0;
+    const double fraction = std::modf(std::min(seconds, longest), &whole);
+    const itimerspec setting{{0, repeat_nanoseconds},
+                             {static_cast<time_t>(whole), std::max(1L, static_cast<long>(fraction * 1e9))}};
+    timer_settime(timer, 0, &setting, nullptr);
+}
+
+void on_signal(int number) {
+    const int saved_errno = errno;
+    if (int none = 0; first_signal.compare_exchange_strong(none, number)) {
+        start_timer(0.02);
+    }
+    if (Cpu* cpu = running_cpu) {
+        cpu->halt();
+    }
+    errno = saved_errno;
+}
+
+void set_handler(int number, void (*handler)(int)) {
+    struct sigaction action{};
+    action.sa_handler = handler;
+    sigaction(number, &action, nullptr);
+}
+
+} // namespace
+
+HostSignals::HostSignals(Cpu& cpu, std::optional<double> seconds) {
+    sigevent event{};
+    event.sigev_notify = SIGEV_SIGNAL;
+    event.sigev_signo = timer_signal();
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0) {
+        throw Error("timer", describe_errno(errno), "raise `ulimit -i`");
+    }
+    first_signal = 0;
+    running_cpu = &cpu;
+    survive_truncated_files();
+    for (int number = 1; number <= SIGRTMAX; ++number) {
+        if (is_mirrored(number) || number == timer_signal()) {
+            struct sigaction previous{};
+            sigaction(number, nullptr, &previous);
+            previous_actions_.emplace_back(number, previous);
+            if (number == timer_signal() || (is_fatal_by_default(number) && previous.sa_handler != SIG_IGN)) {
+                set_handler(number, on_signal);
+            }
+        }
+    }
+    sigset_t only_timer;
+    sigemptyset(&only_timer);
+    sigaddset(&only_timer, timer_signal());
+    sigprocmask(SIG_UNBLOCK, &only_timer, &previous_mask_);
+    if (seconds) {
+        start_timer(*seconds);
+    }
+}
+
+HostSignals::~HostSignals() {
+    running_cpu = nullptr;
+    // What the guest left pending is taken here, and its timers are cancelled, so that neither kills abide later.
+    for (const auto which : {ITIMER_REAL, ITIMER_VIRTUAL, ITIMER_PROF}) {
+        constexpr itimerval never{};
+        setitimer(which, &never, nullptr);
+    }
+    first_signal = timer_signal();
+    sigprocmask(SIG_SETMASK, &previous_mask_, nullptr);
+    timer_delete(timer);
+    for (const auto& [number, action] : previous_actions_) {
+        sigaction(number, &action, nullptr);
+    }
+}
+
+bool HostSignals::timed_out() {
+    return first_signal == timer_signal();
+}
+
+int HostSignals::received() {
+    return timed_out() ? 0 : first_signal.load();
+}
+
+void HostSignals::set_ignored(int number, bool ignored) {
+    if (!is_mirrored(number)) {
+        return;
+    }
+    if (ignored) {
+        set_handler(number, SIG_IGN);
+    } else {
+        set_handler(number, is_fatal_by_default(number) ? on_signal : SIG_DFL);
+    }
+}
+
+void HostSignals::set_blocked(std::uint64_t mask) {
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    for (int number = 1; number <= SIGRTMAX; ++number) {
+        if ((mask & signal_bit(number)) != 0 && is_mirrored(number)) {
+            sigaddset(&blocked, number);
+        }
+    }
+    sigprocmask(SIG_SETMASK, &blocked, nullptr);
+}
+
+bool is_fatal_by_default(int number) {
+    constexpr std::array others{SIGCHLD, SIGCONT, SIGURG, SIGWINCH, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
+    return std::ranges::find(others, number) == others.end();
+}
+
+std::string signal_name(int number) {
+    const char* abbreviation = sigabbrev_np(number);
+    return abbreviation != nullptr ? text("SIG{}", abbreviation) : text("signal {}", number);
+}
+
+} // namespace abide

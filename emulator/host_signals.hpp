@@ -1,0 +1,44 @@
+#pragma once
+
+#include "emulator/cpu.hpp"
+
+#include <csignal>
+#include <ctime>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace abide {
+
+/// While one exists, the time limit and the host signals that would kill abide halt the CPU and interrupt a blocking
+/// system call instead, so that the reports still get written. There is one at a time.
+class HostSignals {
+public:
+    HostSignals(Cpu& cpu, std::optional<double> seconds);
+    HostSignals(const HostSignals&) = delete;
+    HostSignals& operator=(const HostSignals&) = delete;
+    ~HostSignals();
+
+    [[nodiscard]] static bool timed_out();
+    /// The signal that came, or 0.
+    [[nodiscard]] static int received();
+
+    /// These mirror the guest's choices, so that the host's kernel drops or holds a signal for it.
+    static void set_ignored(int number, bool ignored);
+    static void set_blocked(std::uint64_t mask);
+
+private:
+    std::vector<std::pair<int, struct sigaction>> previous_actions_;
+    sigset_t previous_mask_{};
+};
+
+/// Whether the signal ends a process that has not chosen otherwise.
+bool is_fatal_by_default(int number);
+
+std::string signal_name(int number);
+
+constexpr std::uint64_t signal_bit(int number) {
+    return std::uint64_t{1} << (number - 1);
+}
+
+} // namespace abide

@@ -1,0 +1,207 @@
+// System calls that change the address space.
+#include "emulator/linux/proc_files.hpp"
+#include "emulator/linux/system_call.hpp"
+
+#include <sys/mman.h>
+
+namespace abide::linux_os {
+namespace {
+
+std::int64_t as_result(Address address) {
+    return static_cast<std::int64_t>(address.value);
+}
+
+Permissions permissions_of(int protection) {
+    return {(protection & PROT_READ) != 0, (protection & PROT_WRITE) != 0, (protection & PROT_EXEC) != 0};
+}
+
+std::uint64_t whole_pages(std::uint64_t size) {
+    if (size > address_space_end.value) {
+        fail_with(ENOMEM);
+    }
+    return pages_of({}, size).size();
+}
+
+/// The range that the first two arguments name.
+AddressRange named_pages(const SystemCall& call) {
+    if (!call.address(0).aligned_to(page_size)) {
+        fail_with(EINVAL);
+    }
+    return {call.address(0), call.address(0) + whole_pages(call.number(1))};
+}
+
+/// The dynamic linker loads libraries with mmap, so a mapping of an image's code is how abide learns of one.
+void notice_library(Machine& machine, Address start, const MappingSource& source) {
+    std::unique_ptr<Image> image;
+    try {
+        image = load_image(std::make_unique<MappedFile>(source.descriptor, source.name));
+    } catch (const Error&) {
+        return; // Code from any other kind of file runs without names.
+    }
+    for (const Segment& segment : image->plan().segments) {
+        if (segment.permissions.execute &&
+            static_cast<std::uint64_t>(segment.offset) / page_size == source.offset / page_size) {
+            const std::uint64_t slide = start - segment.range.start.rounded_down(page_size);
+            if (const Module* known = machine.modules.at(start); known == nullptr || known->slide != slide) {
+                machine.add_module({std::move(image), slide});
+            }
+            return;
+        }
+    }
+}
+
+Address place_mapping(const SystemCall& call, std::uint64_t size) {
+    const int flags = call.integer(3);
+    if ((flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) != 0) {
+        const AddressRange wanted = named_pages(call);
+        if ((flags & MAP_FIXED_NOREPLACE) != 0 && !call.memory().is_free(wanted)) {
+            fail_with(wanted.end > address_space_end ? ENOMEM : EEXIST);
+        }
+        return wanted.start;
+    }
+    const Address hint = call.address(0).rounded_down(page_size);
+    return call.memory().is_free({hint, hint + size}) ? hint
+                                                      : call.memory().find_free(size, call.process.layout.mappings_top);
+}
+
+std::int64_t map_memory(SystemCall& call) {
+    const int flags = call.integer(3);
+    const int type = flags & MAP_TYPE;
+    const std::uint64_t size = whole_pages(call.number(1));
+    if (size == 0 || call.number(5) % page_size != 0 ||
+        (type != MAP_PRIVATE && type != MAP_SHARED && type != MAP_SHARED_VALIDATE)) {
+        return -EINVAL;
+    }
+    MappingSource source{.shared = type != MAP_PRIVATE, .reserves_swap = (flags & MAP_NORESERVE) == 0};
+    if ((flags & MAP_ANONYMOUS) == 0) {
+        source.descriptor = call.descriptor(4);
+        if (source.descriptor < 0) {
+            return -EBADF;
+        }
+        source.offset = call.number(5);
+        source.name = path_of_descriptor(source.descriptor);
+    }
+    const Permissions permissions = permissions_of(call.integer(2));
+    const Address start = place_mapping(call, size);
+    call.memory().map({start, start + size}, permissions, source);
+    if (permissions.execute && source.descriptor >= 0) {
+        notice_library(call.process.machine, start, source);
+    }
+    return as_result(start);
+}
+
+std::int64_t unmap_memory(SystemCall& call) {
+    const AddressRange range = named_pages(call);
+    if (range.size() == 0) {
+        return -EINVAL;
+    }
+    call.memory().unmap(range);
+    call.process.machine.modules.unload(range);
+    return 0;
+}
+
+std::int64_t protect_memory(SystemCall& call) {
+    AddressRange range = named_pages(call);
+    if (const Mapping* mapping = call.memory().find(range.start);
+        mapping != nullptr && (call.integer(2) & PROT_GROWSDOWN) != 0) {
+        range.start = mapping->range.start;
+    }
+    if (range.size() != 0) {
+        call.memory().protect(range, permissions_of(call.integer(2)));
+    }
+    return 0;
+}
+
+std::int64_t remap_memory(SystemCall& call) {
+    const AddressRange from = named_pages(call);
+    const std::uint64_t size = whole_pages(call.number(2));
+    const int flags = call.integer(3);
+    if (size == 0 || from.size() == 0 ||
+        (flags != 0 && flags != MREMAP_MAYMOVE && flags != (MREMAP_MAYMOVE | MREMAP_FIXED))) {
+        return -EINVAL;
+    }
+    Address start = from.start;
+    if ((flags & MREMAP_FIXED) != 0) {
+        start = call.address(4);
+        if (!start.aligned_to(page_size) || from.overlaps({start, start + size})) {
+            return -EINVAL;
+        }
+    } else if (size > from.size() && !call.memory().is_free({from.end, from.start + size})) {
+        if (flags == 0) {
+            return -ENOMEM;
+        }
+        start = call.memory().find_free(size, call.process.layout.mappings_top);
+    }
+    call.memory().remap(from, {start, start + size});
+    return as_result(start);
+}
+
+/// Returns the end of the heap, moved or not: brk never returns an error.
+std::int64_t move_heap_end(SystemCall& call) {
+    Process& process = call.process;
+    const Address wanted = call.address(0);
+    if (wanted >= process.heap_start && wanted < address_space_end) {
+        const AddressRange growth{process.heap_end.rounded_up(page_size), wanted.rounded_up(page_size)};
+        try {
+            if (growth.end <= growth.start) {
+                call.memory().unmap({growth.end, growth.start});
+            } else if (call.memory().is_free(growth)) {
+                call.memory().map(growth, read_write, {.name = "[heap]"});
+            } else {
+                fail_with(ENOMEM);
+            }
+            process.heap_end = wanted;
+        } catch (const std::system_error&) {
+            return as_result(process.heap_end);
+        }
+    }
+    return as_result(process.heap_end);
+}
+
+/// Only the advice that changes what memory holds is passed on. The rest are hints.
+std::int64_t advise_memory(SystemCall& call) {
+    const AddressRange range = named_pages(call);
+    if (const int advice = call.integer(2); range.size() != 0) {
+        call.memory().advise(range, advice == MADV_DONTNEED || advice == MADV_REMOVE ? advice : MADV_NORMAL);
+    }
+    return 0;
+}
+
+template <long HostNumber>
+std::int64_t on_mapped_pages(SystemCall& call) {
+    if (whole_pages(call.number(1)) == 0) {
+        return 0;
+    }
+    const AddressRange range = pages_of(call.address(0), call.number(1));
+    if (!call.memory().is_mapped(range)) {
+        return -ENOMEM;
+    }
+    call.arguments[0] = reinterpret_cast<std::uintptr_t>(call.memory().window() + call.address(0).value);
+    if constexpr (HostNumber == SYS_mincore) {
+        const auto residency = call.memory().writable_bytes(call.address(2), range.size() / page_size);
+        call.arguments[2] = reinterpret_cast<std::uintptr_t>(residency.data());
+    }
+    return forward(call, HostNumber, {});
+}
+
+constexpr auto memory_rows = std::to_array<SystemCallRow>({
+    {"brk", move_heap_end},
+    {"mmap", map_memory},
+    {"munmap", unmap_memory},
+    {"mprotect", protect_memory},
+    {"mremap", remap_memory},
+    {"madvise", advise_memory},
+    {"msync", on_mapped_pages<SYS_msync>},
+    {"mlock", on_mapped_pages<SYS_mlock>},
+    {"mlock2", on_mapped_pages<SYS_mlock2>},
+    {"munlock", on_mapped_pages<SYS_munlock>},
+    {"mincore", on_mapped_pages<SYS_mincore>},
+});
+
+} // namespace
+
+std::span<const SystemCallRow> memory_calls() {
+    return memory_rows;
+}
+
+} // namespace abide::linux_os

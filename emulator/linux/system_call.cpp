@@ -1,0 +1,119 @@
+#include "emulator/linux/system_call.hpp"
+
+#include "emulator/linux/proc_files.hpp"
+
+#include <algorithm>
+#include <climits>
+
+namespace abide::linux_os {
+namespace {
+
+constexpr std::size_t table_size = 512;
+
+const SystemCallRow* row_for(std::uint64_t number) {
+    static std::array<const SystemCallRow*, table_size> known{};
+    if (number >= table_size) {
+        return nullptr;
+    }
+    if (known[number] == nullptr) {
+        for (const auto rows : {descriptor_calls(), path_calls(), terminal_calls(), memory_calls(), time_calls(),
+                                process_calls(), signal_calls()}) {
+            if (const auto row = std::ranges::find(rows, system_call_name(number), &SystemCallRow::name);
+                row != rows.end()) {
+                known[number] = &*row;
+            }
+        }
+    }
+    return known[number];
+}
+
+std::uint64_t host_buffer(const SystemCall& call, unsigned index, Argument argument) {
+    std::uint64_t size = argument.size;
+    if (argument.count >= 0 &&
+        __builtin_mul_overflow(size, call.number(static_cast<unsigned>(argument.count)), &size)) {
+        fail_with(EINVAL);
+    }
+    const Address start = call.address(index);
+    if (!start) {
+        return 0;
+    }
+    return reinterpret_cast<std::uintptr_t>(argument.kind == Argument::Kind::input
+                                                ? call.memory().bytes(start, size).data()
+                                                : call.memory().writable_bytes(start, size).data());
+}
+
+std::int64_t carry_out(SystemCall& call, std::uint32_t number) {
+    const SystemCallRow* row = row_for(number);
+    if (row == nullptr) {
+        const std::string_view name = system_call_name(number);
+        return call.unsupported(name.empty() ? text("system call {}, which AArch64 Linux does not have", number)
+                                             : text("system call {} ({})", name, number),
+                                ENOSYS);
+    }
+    try {
+        return row->handler != nullptr ? row->handler(call) : forward(call, row->host_number, row->signature);
+    } catch (const std::system_error& failure) {
+        return -failure.code().value();
+    }
+}
+
+} // namespace
+
+int SystemCall::descriptor(unsigned index) const {
+    if (OutputFile::descriptors().contains(integer(index))) {
+        fail_with(EBADF);
+    }
+    return integer(index);
+}
+
+std::string SystemCall::path(unsigned index) const {
+    return memory().read_string(address(index), PATH_MAX);
+}
+
+std::string SystemCall::path_to_read(unsigned index) const {
+    const std::string name = path(index);
+    return own_proc_file(name) == "exe" ? process.executable.native() : process.sysroot.resolve(name);
+}
+
+std::int64_t SystemCall::unsupported(const std::string& what, int error_number) const {
+    process.note_unsupported(what);
+    return -error_number;
+}
+
+std::int64_t forward(const SystemCall& call, long host_number, const Signature& signature) {
+    std::array<std::uint64_t, 6> host = call.arguments;
+    std::array<std::string, 6> paths;
+    for (unsigned index = 0; index < signature.size(); ++index) {
+        switch (const Argument argument = signature[index]; argument.kind) {
+        case Argument::Kind::number:
+            break;
+        case Argument::Kind::descriptor:
+            host[index] = static_cast<std::uint64_t>(call.descriptor(index));
+            break;
+        case Argument::Kind::path:
+        case Argument::Kind::path_to_read:
+            if (call.address(index)) {
+                paths[index] = argument.kind == Argument::Kind::path ? call.path(index) : call.path_to_read(index);
+            }
+            host[index] = call.address(index) ? reinterpret_cast<std::uintptr_t>(paths[index].c_str()) : 0;
+            break;
+        case Argument::Kind::input:
+        case Argument::Kind::output:
+            host[index] = host_buffer(call, index, argument);
+            break;
+        }
+    }
+    return result_of(syscall(host_number, host[0], host[1], host[2], host[3], host[4], host[5]));
+}
+
+void dispatch_system_call(Process& process, Thread& thread) {
+    Cpu& cpu = process.machine.cpu;
+    SystemCall call{process, thread};
+    for (unsigned index = 0; index < call.arguments.size(); ++index) {
+        call.arguments[index] = cpu.read(x_register(index));
+    }
+    const std::int64_t result = carry_out(call, static_cast<std::uint32_t>(cpu.read(Register::x8)));
+    cpu.write(Register::x0, static_cast<std::uint64_t>(result));
+}
+
+} // namespace abide::linux_os

@@ -1,0 +1,69 @@
+// ioctl. Request numbers and structures for terminals are the same on AArch64 and x86-64. A request that is not listed
+// is never passed on, since nobody knows what memory it touches.
+#include "emulator/linux/system_call.hpp"
+
+#include <sys/ioctl.h>
+
+#include <algorithm>
+
+namespace abide::linux_os {
+namespace {
+
+struct Request {
+    std::uint32_t number;
+    Argument argument;
+};
+
+// The kernel's structures, which are not the C library's.
+constexpr std::size_t termios_size = 36;
+constexpr std::size_t termios2_size = 44;
+constexpr std::uint32_t tcgets2 = 0x802c542a;
+constexpr std::uint32_t tcsets2 = 0x402c542b;
+
+constexpr auto requests = std::to_array<Request>({
+    {TCGETS, arg::output(termios_size)},
+    {TCSETS, arg::input(termios_size)},
+    {TCSETSW, arg::input(termios_size)},
+    {TCSETSF, arg::input(termios_size)},
+    {tcgets2, arg::output(termios2_size)},
+    {tcsets2, arg::input(termios2_size)},
+    {tcsets2 + 1, arg::input(termios2_size)},
+    {tcsets2 + 2, arg::input(termios2_size)},
+    {TCSBRK, arg::number},
+    {TCXONC, arg::number},
+    {TCFLSH, arg::number},
+    {TIOCSCTTY, arg::number},
+    {TIOCNOTTY, arg::number},
+    {TIOCGPGRP, arg::output(sizeof(int))},
+    {TIOCSPGRP, arg::input(sizeof(int))},
+    {TIOCGSID, arg::output(sizeof(int))},
+    {TIOCOUTQ, arg::output(sizeof(int))},
+    {TIOCGWINSZ, arg::output(sizeof(winsize))},
+    {TIOCSWINSZ, arg::input(sizeof(winsize))},
+    {TIOCGPTN, arg::output(sizeof(int))},
+    {TIOCSPTLCK, arg::input(sizeof(int))},
+    {TIOCGPTPEER, arg::number},
+    {FIONREAD, arg::output(sizeof(int))},
+    {FIONBIO, arg::input(sizeof(int))},
+    {FIOCLEX, arg::number},
+    {FIONCLEX, arg::number},
+});
+
+std::int64_t control_device(SystemCall& call) {
+    const auto number = static_cast<std::uint32_t>(call.number(1));
+    const auto* request = std::ranges::find(requests, number, &Request::number);
+    if (request == requests.end()) {
+        return call.unsupported(text("ioctl request {:#x}", number), ENOTTY);
+    }
+    return forward(call, SYS_ioctl, {arg::descriptor, arg::number, request->argument});
+}
+
+constexpr auto terminal_rows = std::to_array<SystemCallRow>({{"ioctl", control_device}});
+
+} // namespace
+
+std::span<const SystemCallRow> terminal_calls() {
+    return terminal_rows;
+}
+
+} // namespace abide::linux_os

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "loader/image.hpp"
+
+#include <deque>
+#include <memory>
+
+namespace abide {
+
+/// An image at the place where it was loaded.
+struct Module {
+    std::unique_ptr<Image> image;
+    std::uint64_t slide = 0;
+
+    [[nodiscard]] Address slid(Address linked) const { return linked + slide; }
+    [[nodiscard]] AddressRange slid(AddressRange linked) const { return {slid(linked.start), slid(linked.end)}; }
+    [[nodiscard]] Address unslid(Address loaded) const { return loaded - slide; }
+    [[nodiscard]] AddressRange range() const { return slid(image->plan().pages()); }
+    [[nodiscard]] std::string name() const { return image->path().filename(); }
+};
+
+class Modules {
+public:
+    /// A module stays valid after it is unloaded, since call stacks may still name it.
+    const Module& add(Module module);
+    /// Forgets the modules that lie wholly in the range.
+    void unload(AddressRange range);
+    [[nodiscard]] const Module* at(Address address) const;
+    [[nodiscard]] const Module& executable() const { return all_.front(); }
+
+private:
+    std::deque<Module> all_;
+    std::vector<const Module*> loaded_;
+};
+
+} // namespace abide

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "support/address.hpp"
+
+#include <cstdint>
+
+namespace abide {
+
+struct Fault;
+struct Module;
+
+/// Is told what the guest does, just before it does it. It may read the machine and ask it to halt, and changes
+/// nothing.
+class Observer {
+public:
+    Observer() = default;
+    Observer(const Observer&) = delete;
+    Observer& operator=(const Observer&) = delete;
+    virtual ~Observer() = default;
+
+    /// A run of instructions is about to start. Only its last one can branch.
+    virtual void on_block(Address start, std::uint32_t size) = 0;
+    /// Only in the ranges given to Cpu::watch_instructions.
+    virtual void on_instruction(Address address) = 0;
+    /// None of its code has run yet.
+    virtual void on_module_loaded(const Module& module) = 0;
+    /// What was learnt about the code in the range no longer holds.
+    virtual void on_code_changed(AddressRange range) = 0;
+    /// The fault is about to end the program.
+    virtual void on_fatal_fault(const Fault& fault) = 0;
+};
+
+} // namespace abide

@@ -1,0 +1,46 @@
+#include "emulator/truncated_files.hpp"
+
+#include "support/address.hpp"
+
+#include <sys/mman.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdint>
+
+namespace abide {
+namespace {
+
+std::atomic<std::byte*> missing_page = nullptr;
+
+void replace_page(int number, siginfo_t* info, void* /*context*/) {
+    auto* byte = static_cast<std::byte*>(info->si_addr);
+    std::byte* page = byte - reinterpret_cast<std::uintptr_t>(byte) % page_size;
+    if (info->si_code != BUS_ADRERR ||
+        mmap(page, page_size, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED) {
+        std::signal(number, SIG_DFL);
+        std::raise(number);
+    }
+    missing_page = page;
+}
+
+} // namespace
+
+void survive_truncated_files() {
+    struct sigaction action{};
+    action.sa_sigaction = replace_page;
+    action.sa_flags = SA_SIGINFO;
+    sigaction(SIGBUS, &action, nullptr);
+    missing_page = nullptr;
+}
+
+bool page_has_contents(const std::byte* page) {
+    static_cast<void>(*static_cast<const volatile std::byte*>(page));
+    return missing_page != page;
+}
+
+const std::byte* page_without_contents() {
+    return missing_page;
+}
+
+} // namespace abide

@@ -1,0 +1,17 @@
+// Touching a mapped page past the end of its file raises SIGBUS on the host, and a guest can arrange that at will.
+#pragma once
+
+#include <cstddef>
+
+namespace abide {
+
+/// From now on such a page reads as zeros, and abide lives.
+void survive_truncated_files();
+
+/// Touches the page, and says whether it had a file's contents behind it.
+bool page_has_contents(const std::byte* page);
+
+/// The last such page that was touched, if any.
+const std::byte* page_without_contents();
+
+} // namespace abide
