@@ -1,0 +1,43 @@
+#pragma once
+
+#include "abi_checks/code/block_cache.hpp"
+#include "abi_checks/finding_log.hpp"
+#include "abi_checks/stack/call_tracker.hpp"
+#include "emulator/observer.hpp"
+
+namespace abide {
+
+/// Watches a guest and yields findings. Make it before the program is loaded.
+class Checker final : public Observer {
+public:
+    /// `on_trace` may be empty.
+    Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::Sink on_finding, CallTrace::Sink on_trace);
+
+    void on_block(Address start, std::uint32_t size) override;
+    void on_instruction(Address address) override;
+    void on_module_loaded(const Module& module) override;
+    void on_code_changed(AddressRange range) override;
+    void on_fatal_fault(const Fault& fault) override;
+
+    /// Call it once the guest has ended.
+    void finish() { log_.finish(); }
+
+    [[nodiscard]] const FindingLog& log() const { return log_; }
+    [[nodiscard]] const Coverage& coverage() const { return coverage_; }
+    /// Whether a finding, or what followed from one, ended the run.
+    [[nodiscard]] bool ended_run() const { return inquiry_.ended_run; }
+    [[nodiscard]] Scene scene() const { return tracker_.scene(); }
+
+private:
+    Policy policy_;
+    Coverage coverage_;
+    FindingLog log_;
+    Inquiry inquiry_;
+    Provenance provenance_;
+    std::optional<CallTrace> trace_;
+    std::vector<AddressRange> watched_;
+    CallTracker tracker_;
+    BlockCache blocks_;
+};
+
+} // namespace abide

@@ -1,0 +1,162 @@
+#include "abi_checks/code/block.hpp"
+
+#include <algorithm>
+
+namespace abide {
+namespace {
+
+/// What a general register holds, in terms of the start of the block.
+struct Value {
+    Register from = Register::none; ///< sp, x29, pc for a constant address, or none for anything else.
+    bool exact = false;
+    std::int64_t offset = 0; ///< For pc, the address itself.
+};
+
+/// Follows addresses through the registers of one block.
+class Values {
+public:
+    Values() {
+        (*this)[Register::sp] = {Register::sp, true};
+        (*this)[Register::fp] = {Register::fp, true};
+    }
+
+    Value& operator[](Register reg) { return values_.at(index_of(reg)); }
+
+    void apply(const Instruction& instruction, Address pc, const AddressSpace& memory) {
+        constexpr RegisterSet general = RegisterSet::span(Register::x0, Register::sp);
+        const Value summed = instruction.sum ? sum(*instruction.sum, pc) : Value{};
+        const Value other = other_result(instruction, pc, memory);
+        for (const Register reg : instruction.writes& general) {
+            if (instruction.sum && instruction.sum->result == reg) {
+                (*this)[reg] = summed;
+            } else if (instruction.memory && instruction.memory->base == reg && reg == Register::sp) {
+                (*this)[reg].exact = false; // Post-indexed by a register.
+            } else {
+                (*this)[reg] = other;
+            }
+        }
+    }
+
+private:
+    Value sum(const Sum& sum, Address pc) {
+        Value value =
+            sum.source == Register::pc ? Value{Register::pc, true, pc.distance_from({})} : (*this)[sum.source];
+        value.offset = Address{}.moved(value.offset).moved(sum.constant).distance_from({});
+        return value;
+    }
+
+    Value other_result(const Instruction& instruction, Address pc, const AddressSpace& memory) {
+        if (const auto& access = instruction.memory) {
+            const bool is_literal = access->base == Register::pc && access->size == sizeof(Address);
+            const auto literal = is_literal ? memory.try_read<std::int64_t>(pc.moved(access->offset)) : std::nullopt;
+            return literal ? Value{Register::pc, true, *literal} : Value{};
+        }
+        for (const Register reg : instruction.reads& RegisterSet::span(Register::x0, Register::sp)) {
+            if (const Register from = (*this)[reg].from; from == Register::sp || from == Register::fp) {
+                return {from};
+            }
+        }
+        return {};
+    }
+
+    std::array<Value, 32> values_{};
+};
+
+void add_saves(Block& block, Address pc, const MemoryAccess& access, Values& values, RegisterSet savable) {
+    if (!access.writes || access.data_size == 0 || access.index != Register::none) {
+        return;
+    }
+    const Value base = values[access.base];
+    if (!base.exact || base.from == Register::pc) {
+        return;
+    }
+    std::int64_t offset = base.offset + access.offset;
+    for (const Register reg : access.data) {
+        if (savable.contains(reg) && !block.saves.contains(reg)) {
+            block.saves.add(reg);
+            block.save_sites.push_back({pc, reg, base.from, std::min<std::uint8_t>(access.data_size, 8), offset});
+            block.saves_through_fp |= base.from == Register::fp;
+        }
+        offset += access.data_size;
+    }
+}
+
+SpSource source_of(Value sp) {
+    if (sp.from == Register::sp) {
+        return sp.exact ? SpSource::fixed : SpSource::computed;
+    }
+    return sp.from == Register::fp ? SpSource::frame_pointer : SpSource::replaced;
+}
+
+/// Stubs may use x16 and x17 and nothing else. The first entry of a PLT also pushes x16 and x30 for the resolver.
+bool is_stub_instruction(const Instruction& instruction) {
+    if (const auto& access = instruction.memory; access && access->writes) {
+        return access->data[0] == Register::x16 && access->data[1] == Register::lr;
+    }
+    return (instruction.writes - RegisterSet{Register::x16, Register::x17}).empty();
+}
+
+/// Whether a step may misalign sp, or free a save slot while the routine goes on.
+bool has_notable_step(const Block& block, const Platform& platform) {
+    std::int64_t level = 0;
+    return std::ranges::any_of(block.sp_steps, [&](const SpStep& step) {
+        if (!step.level || *step.level % static_cast<std::int64_t>(platform.stack_alignment) != 0) {
+            return true;
+        }
+        return *step.level > std::exchange(level, *step.level) && block.exit != Flow::ret;
+    });
+}
+
+} // namespace
+
+Block summarize_block(const AddressSpace& memory, AddressRange range, const Platform& platform,
+                      const Provenance& provenance) {
+    const RegisterSet answerable = platform.callee_saved | RegisterSet{Register::lr};
+    Block block{.start = range.start,
+                .size = static_cast<std::uint32_t>(range.size()),
+                .origin = provenance.origin_of(range.start)};
+    Values values;
+    bool could_be_stub = true;
+    for (Address pc = range.start; pc < range.end; pc = pc + instruction_size) {
+        const Instruction instruction = decode_at(memory, pc);
+        if (instruction.memory) {
+            add_saves(block, pc, *instruction.memory, values, answerable - block.writes);
+        }
+        if (block.origin.checks_instructions) {
+            block.accesses.push_back(instruction.memory);
+        }
+        if (block.origin.author == Author::person) {
+            block.reads_first |= (instruction.reads & answerable) - block.writes;
+            block.loads |= instruction.memory ? instruction.writes & answerable : RegisterSet{};
+        }
+        values.apply(instruction, pc, memory);
+        if (const Value sp = values[Register::sp]; instruction.writes.contains(Register::sp)) {
+            block.sp_steps.push_back({pc, source_of(sp) == SpSource::fixed ? std::optional(sp.offset) : std::nullopt});
+        }
+        block.writes |= instruction.writes & answerable;
+        block.writes_fpcr |= instruction.writes_fpcr && !provenance.may_set_fpcr(pc);
+        block.exit = instruction.flow;
+        block.exit_register = instruction.target;
+        could_be_stub = could_be_stub && is_stub_instruction(instruction);
+    }
+
+    block.sp_source = source_of(values[Register::sp]);
+    block.sp_change = block.sp_source == SpSource::fixed ? values[Register::sp].offset : 0;
+    block.is_stub = could_be_stub && block.exit == Flow::indirect_jump &&
+                    (block.exit_register == Register::x16 || block.exit_register == Register::x17);
+    if (const Value link = values[Register::lr]; link.exact && link.from == Register::pc &&
+                                                 block.exit_register != Register::lr &&
+                                                 (block.exit == Flow::jump || block.exit == Flow::indirect_jump)) {
+        const Address target = Address{}.moved(link.offset);
+        block.link_by_hand = memory.accessible(target, instruction_size, Access::execute) != 0 ? target : Address{};
+    }
+    const bool is_users = !block.origin.trusted && !block.is_stub;
+    block.watched = is_users && (!(block.writes | block.saves | block.reads_first).empty() || block.writes_fpcr ||
+                                 !block.sp_steps.empty());
+    block.irregular =
+        block.sp_source != SpSource::fixed || (is_users && (block.writes_fpcr || has_notable_step(block, platform)));
+    block.eventful_exit = block.irregular || (block.exit != Flow::next && block.exit != Flow::conditional);
+    return block;
+}
+
+} // namespace abide

@@ -1,0 +1,82 @@
+// The checker sees the guest one block at a time. A block is decoded once, into a summary that says which few registers
+// have to be read when it runs: reading one costs as much as running a dozen instructions.
+#pragma once
+
+#include "abi_checks/code/provenance.hpp"
+#include "abi_checks/instructions/instruction.hpp"
+#include "abi_checks/platform.hpp"
+
+#include <optional>
+#include <vector>
+
+namespace abide {
+
+/// Where sp's value at the end of a block comes from.
+enum class SpSource : std::uint8_t {
+    fixed, ///< Its value at the start, plus a constant.
+    frame_pointer,
+    computed, ///< sp and something else: alloca, a large frame, or the unwinder.
+    replaced, ///< Another register: longjmp, a change of stack, or the end of a variable-length array.
+};
+
+/// Which checks a call gets. docs/checks.md has the reasons.
+enum class CallClass : std::uint8_t {
+    private_call, ///< None at its return; what it changes is charged to its caller.
+    doubtful,     ///< All, as warnings: the callee may or may not be public.
+    public_call,
+};
+
+/// A store of a callee-saved register or x30, as the block found it, at a known place on the stack.
+struct SaveSite {
+    Address instruction;
+    Register reg = Register::none;
+    Register base = Register::sp; ///< sp or x29, as it was at the start of the block.
+    std::uint8_t size = 0;
+    std::int64_t offset = 0;
+};
+
+struct SpStep {
+    Address instruction;
+    std::optional<std::int64_t> level; ///< sp after it, less sp at the start of the block.
+};
+
+struct Block {
+    // What every run of the block looks at comes first.
+    Address start;
+    std::uint32_t size = 0;
+    Flow exit = Flow::next;
+    bool eventful_exit = false; ///< It may call, return or jump away, or `irregular` is set.
+    bool watched = false;       ///< It writes or saves something that a return has to answer for.
+    bool irregular = false;     ///< It moves sp in a way that needs a closer look, or writes FPCR.
+    std::int64_t sp_change = 0; ///< 0 unless `sp_source` is fixed.
+    RegisterSet writes;         ///< The callee-saved registers and x30.
+    RegisterSet saves;
+
+    const Block* last_callee = nullptr;
+    CallClass last_callee_class = CallClass::private_call;
+    SpSource sp_source = SpSource::fixed;
+    Register exit_register = Register::none;
+    bool is_stub = false; ///< A PLT entry, veneer or thunk, which passes a call on.
+    bool writes_fpcr = false;
+    bool saves_through_fp = false;
+    bool was_called = false;
+    bool was_checked = false;
+    Origin origin;
+
+    /// Only for hand-written code, to tell a register that is destroyed and ends up with the same value by luck.
+    RegisterSet reads_first;
+    RegisterSet loads;
+
+    Address link_by_hand; ///< The return address, if the block sets x30 itself and then jumps.
+    std::vector<SaveSite> save_sites;
+    std::vector<SpStep> sp_steps;
+    std::vector<std::optional<MemoryAccess>> accesses; ///< By instruction, if those are checked.
+
+    [[nodiscard]] Address end() const { return start + size; }
+    [[nodiscard]] Address last_instruction() const { return end() - instruction_size; }
+};
+
+Block summarize_block(const AddressSpace& memory, AddressRange range, const Platform& platform,
+                      const Provenance& provenance);
+
+} // namespace abide

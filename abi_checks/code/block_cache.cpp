@@ -1,0 +1,33 @@
+#include "abi_checks/code/block_cache.hpp"
+
+#include <algorithm>
+
+namespace abide {
+
+Block& BlockCache::find_or_summarize(Address start, std::uint32_t size) {
+    Known& known = known_[start];
+    const auto code = [&] { return memory_->bytes(start, size); };
+    if (!known.valid || known.block.size != size ||
+        (!known.bytes.empty() && !std::ranges::equal(known.bytes, code()))) {
+        known.block = summarize_block(*memory_, {start, start + size}, *platform_, *provenance_);
+        known.valid = true;
+        known.bytes.clear();
+        if (const Mapping* mapping = memory_->find(start);
+            mapping != nullptr && (mapping->permissions.write || mapping->shared)) {
+            known.bytes.assign(code().begin(), code().end());
+        }
+    }
+    slot(start) = known.bytes.empty() ? &known.block : nullptr;
+    return known.block;
+}
+
+void BlockCache::forget(AddressRange range) {
+    // A block never crosses a page.
+    const auto end = known_.lower_bound(range.end);
+    for (auto next = known_.lower_bound(range.start.rounded_down(page_size)); next != end; ++next) {
+        next->second.valid = false;
+        slot(next->first) = nullptr;
+    }
+}
+
+} // namespace abide

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "abi_checks/code/block.hpp"
+
+#include <array>
+#include <map>
+#include <memory>
+
+namespace abide {
+
+/// The summaries of the blocks that have run. A Block keeps its place in memory, so call stacks can point to it.
+class BlockCache {
+public:
+    BlockCache(const AddressSpace& memory, const Platform& platform, const Provenance& provenance)
+        : memory_(&memory), platform_(&platform), provenance_(&provenance) {}
+
+    Block& at(Address start, std::uint32_t size) {
+        Block* block = slot(start);
+        if (block != nullptr && block->start == start && block->size == size) [[likely]] {
+            return *block;
+        }
+        return find_or_summarize(start, size);
+    }
+
+    void forget(AddressRange range);
+
+private:
+    struct Known {
+        Block block;
+        bool valid = false;
+        std::vector<std::byte> bytes; ///< Only for code that the guest can overwrite without a system call.
+    };
+    static constexpr std::size_t slot_count = 1U << 14;
+
+    Block*& slot(Address start) { return recent_[start.value / instruction_size % slot_count]; }
+    Block& find_or_summarize(Address start, std::uint32_t size);
+
+    std::array<Block*, slot_count> recent_{};
+    const AddressSpace* memory_;
+    const Platform* platform_;
+    const Provenance* provenance_;
+    std::map<Address, Known> known_;
+};
+
+} // namespace abide

@@ -1,0 +1,196 @@
+#include "abi_checks/code/provenance.hpp"
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+namespace abide {
+namespace {
+
+using Names = std::span<const char* const>;
+
+/// Before glibc 2.34 the files were named like libc-2.31.so.
+constexpr std::array runtime_libraries{"ld-2.",     "libc-2.",      "libm-2.",      "libpthread-2.", "ld-linux-",
+                                       "ld-musl-",  "libc.so",      "libc.musl-",   "libm.so",       "libpthread.so",
+                                       "libdl.so",  "librt.so",     "libstdc++.so", "libgcc_s.so",   "libatomic.so",
+                                       "libc++.so", "libc++abi.so", "libunwind.so"};
+
+/// The toolchain's start-up files leave these without a size.
+constexpr std::array start_up_code{"_init",
+                                   "_fini",
+                                   "call_weak_fn",
+                                   "__wrap_main",
+                                   "deregister_tm_clones",
+                                   "register_tm_clones",
+                                   "__do_global_dtors_aux",
+                                   "frame_dummy"};
+
+/// LLVM's outlined fragments and thunks, HWASan's checks, and Swift.
+constexpr std::array own_convention_prefixes{"OUTLINED_FUNCTION_", "__llvm_slsblr_thunk_", "__hwasan_check_", "$s"};
+
+constexpr std::array fpcr_setters{"fesetround",     "fesetenv",        "fesetmode",  "feholdexcept", "feupdateenv",
+                                  "feenableexcept", "fedisableexcept", "setcontext", "set_fast_math"};
+
+bool starts_with_any(std::string_view name, Names prefixes) {
+    return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+bool is_one_of(std::string_view name, Names names) {
+    return std::ranges::find(names, name) != names.end();
+}
+
+bool is_runtime_library(const Module& module) {
+    return starts_with_any(module.name(), runtime_libraries);
+}
+
+/// A label with no type or no size, outside any proper function, reaches to the next sign of other code.
+void add_bare_symbols(const Image& image, std::vector<AddressRange>& ranges) {
+    const auto symbols = image.symbols().all();
+    std::optional<std::vector<Address>> unwind_starts;
+    Address covered_to;
+    for (auto symbol = symbols.begin(); symbol != symbols.end(); ++symbol) {
+        const auto later =
+            std::find_if(symbol, symbols.end(), [&](const Symbol& other) { return other.address > symbol->address; });
+        for (const Symbol& alias : std::span(symbol, later)) {
+            covered_to = std::max(covered_to, alias.is_complete_function() ? alias.address + alias.size : Address{});
+        }
+        if (symbol->in_code && symbol->address >= covered_to && !is_one_of(symbol->name, start_up_code)) {
+            if (!unwind_starts) {
+                unwind_starts = image.unwind_starts();
+            }
+            Address end = later != symbols.end() ? std::min(later->address, symbol->section_end) : symbol->section_end;
+            if (const auto next = std::ranges::upper_bound(*unwind_starts, symbol->address);
+                next != unwind_starts->end()) {
+                end = std::min(end, *next);
+            }
+            ranges.push_back({symbol->address, symbol->size != 0 ? symbol->address + symbol->size : end});
+        }
+        symbol = std::prev(later);
+    }
+}
+
+void add_assembled_code(const Image& image, const std::vector<CodeSection>& sections,
+                        std::vector<AddressRange>& ranges) {
+    std::unordered_map<std::string_view, const CodeSection*> by_symbol;
+    for (const CodeSection& section : sections) {
+        by_symbol.emplace(section.symbol, &section);
+    }
+    for (const Symbol& symbol : image.symbols().all()) {
+        if (const auto found = by_symbol.find(symbol.name);
+            found != by_symbol.end() && symbol.visibility != Visibility::local) {
+            const Address start = symbol.address - found->second->symbol_offset;
+            ranges.push_back({start, start + found->second->size});
+        }
+    }
+}
+
+/// Sorts the ranges, and joins those that are at most `gap` apart.
+std::vector<AddressRange> joined(std::vector<AddressRange> ranges, std::uint64_t gap) {
+    std::erase_if(ranges, [](AddressRange range) { return range.start >= range.end; });
+    std::ranges::sort(ranges, {}, &AddressRange::start);
+    std::vector<AddressRange> result;
+    for (const AddressRange range : ranges) {
+        if (!result.empty() && (range.start <= result.back().end || range.start - result.back().end <= gap)) {
+            result.back().end = std::max(result.back().end, range.end);
+        } else {
+            result.push_back(range);
+        }
+    }
+    return result;
+}
+
+/// The engine walks the list of ranges at each watched instruction, so a few loose ones beat many exact ones.
+std::vector<AddressRange> few_ranges(std::vector<AddressRange> ranges) {
+    constexpr std::size_t most = 6;
+    for (std::uint64_t gap = 64; ranges.size() > most; gap *= 2) {
+        ranges = joined(std::move(ranges), gap);
+    }
+    return ranges;
+}
+
+Entry entry_at(const Image& image, Address linked) {
+    const Symbol* symbol = image.symbols().at(linked);
+    if (symbol == nullptr) {
+        return Entry::none;
+    }
+    if (starts_with_any(symbol->name, own_convention_prefixes)) {
+        return Entry::own_convention;
+    }
+    return symbol->visibility == Visibility::local ? Entry::local : Entry::linkable;
+}
+
+} // namespace
+
+std::vector<AddressRange> Provenance::add(const Module& module) {
+    ModuleCode& code = code_[&module];
+    const bool is_executable = &module == &modules_->executable();
+    code.trusted = !is_executable && !policy_->check_runtime_libraries && is_runtime_library(module);
+    if (code.trusted) {
+        return {};
+    }
+    const Image& image = *module.image;
+    std::vector<AddressRange> ranges;
+    for (const UnitRange& unit : image.debug_info().units()) {
+        if (unit.assembly) {
+            ranges.push_back(unit.range);
+        }
+    }
+    add_bare_symbols(image, ranges);
+    if (is_executable && !policy_->assembled_code.empty()) {
+        add_assembled_code(image, policy_->assembled_code, ranges);
+    }
+    code.hand_written = joined(std::move(ranges), 0);
+
+    if (!policy_->enabled) {
+        return {};
+    }
+    if (policy_->check_every_instruction) {
+        return {module.range()};
+    }
+    std::vector<AddressRange> watched = few_ranges(code.hand_written);
+    std::ranges::transform(watched, watched.begin(), [&](AddressRange range) { return module.slid(range); });
+    return watched;
+}
+
+Origin Provenance::origin_of(Address address) const {
+    const Module* module = modules_->at(address);
+    if (module == nullptr) {
+        return {};
+    }
+    const ModuleCode& code = code_.at(module);
+    if (code.trusted) {
+        return {.module = module, .trusted = true};
+    }
+    const Address linked = module->unslid(address);
+    Origin origin{.module = module, .entry = entry_at(*module->image, linked)};
+    if (const UnitRange* unit = module->image->debug_info().unit_at(linked)) {
+        origin.unit = unit->unit;
+        origin.author = Author::compiler;
+    }
+    const auto above = std::ranges::upper_bound(code.hand_written, linked, {}, &AddressRange::start);
+    if (above != code.hand_written.begin() && std::prev(above)->contains(linked)) {
+        origin.author = Author::person;
+    }
+    origin.checks_instructions =
+        policy_->enabled && (origin.author == Author::person || policy_->check_every_instruction);
+    return origin;
+}
+
+bool Provenance::may_set_fpcr(Address address) const {
+    const Module* module = modules_->at(address);
+    if (module == nullptr) {
+        return false;
+    }
+    if (module != &modules_->executable() && is_runtime_library(*module)) {
+        return true;
+    }
+    const Address linked = module->unslid(address);
+    const auto below = module->image->symbols().up_to(linked);
+    if (below.empty() || !below.back().may_cover(linked)) {
+        return true; // Stripped code may be a static C library's setter, or set_fast_math.
+    }
+    const std::string_view name = below.back().name;
+    return is_one_of(name.substr(std::min(name.find_first_not_of('_'), name.size())), fpcr_setters);
+}
+
+} // namespace abide

@@ -1,0 +1,210 @@
+#include "abi_checks/crash.hpp"
+
+#include "emulator/host_signals.hpp"
+#include "loader/layout.hpp"
+
+#include <csignal>
+
+namespace abide {
+namespace {
+
+struct Wreck {
+    const Machine& machine;
+    const Locator& locator;
+    const std::optional<Scene>& scene;
+
+    [[nodiscard]] std::string describe(Address address) const {
+        return text("{} is {}", address, locator.describe_memory(address));
+    }
+    [[nodiscard]] bool is_code(Address address) const {
+        return machine.memory.accessible(address, 1, Access::execute) != 0;
+    }
+
+    /// The full address, if `address` is the low half of one that is mapped.
+    [[nodiscard]] std::optional<Address> uncut(Address address) const {
+        constexpr std::uint64_t half = std::uint64_t{1} << 32;
+        const std::uint64_t upper = address.value / half;
+        if (upper == 0 || upper == half - 1 || upper == untagged({~std::uint64_t{0}}).value / half) {
+            for (const auto& [start, mapping] : machine.memory.mappings()) {
+                if (const Address whole = start.rounded_down(half) + address.value % half;
+                    start.value >= half && mapping.range.contains(whole)) {
+                    return whole;
+                }
+            }
+        }
+        return std::nullopt;
+    }
+};
+
+CallStack follow_frame_records(const Wreck& wreck, Address pc) {
+    struct FrameRecord {
+        Address next;
+        Address return_address;
+    };
+    std::vector<Address> sites;
+    const auto add = [&](Address return_address) {
+        const bool is_call = wreck.is_code(return_address) &&
+                             decode_at(wreck.machine.memory, return_address - instruction_size).is_call();
+        if (is_call) {
+            sites.push_back(return_address - instruction_size);
+        }
+        return is_call;
+    };
+    Address fp = wreck.machine.cpu.read_address(Register::fp);
+    // A leaf routine has no record, and its caller is in x30.
+    const Address link = wreck.machine.cpu.read_address(Register::lr);
+    if (wreck.locator.routine_at(link) != wreck.locator.routine_at(pc) &&
+        wreck.machine.memory.try_read<FrameRecord>(fp).value_or(FrameRecord{}).return_address != link) {
+        add(link);
+    }
+    for (auto record = wreck.machine.memory.try_read<FrameRecord>(fp);
+         record && add(record->return_address) && record->next > fp;
+         record = wreck.machine.memory.try_read<FrameRecord>(fp)) {
+        fp = record->next;
+    }
+    return describe_calls(wreck.locator, pc, sites);
+}
+
+std::string likely_cause_of_access(const Wreck& wreck, const MemoryAccess& access, Address address, Access kind) {
+    const std::string base = name_of(access.base);
+    const AddressRange stack = wreck.machine.stack;
+    if (address < lowest_mapping) {
+        return text("{} holds a null pointer, or a small number where an address belongs", base);
+    }
+    if (const Mapping* mapping = wreck.machine.memory.find(address)) {
+        return kind == Access::write && mapping->allows(Access::read)
+                   ? "what a program changes must be in .data, .bss, the heap or the stack"
+                   : "the program has protected this memory";
+    }
+    if (address < stack.start && stack.start - address < gibibyte) {
+        return "the stack has overflowed";
+    }
+    if (const auto whole = wreck.uncut(address)) {
+        return text("{} holds only the low half of the address {}: keep pointers in x registers, not w registers", base,
+                    *whole);
+    }
+    if (wreck.machine.memory.find(address - page_size) != nullptr ||
+        wreck.machine.memory.find(address + page_size) != nullptr) {
+        return "an index or a loop has run past the end of its memory";
+    }
+    return text("{} does not hold a valid address",
+                access.index == Register::none ? base : text("{} plus {}", base, name_of(access.index)));
+}
+
+Story explain_access(const Wreck& wreck, const Fault& fault) {
+    Story story{.location = wreck.locator.locate(fault.pc)};
+    const auto access = decode_at(wreck.machine.memory, fault.pc).memory;
+    // An access that straddles two pages faults at the start of the second.
+    const Address start = access ? access->range(wreck.machine.cpu, fault.pc).start : fault.page;
+    const Address address = start.rounded_down(page_size) + page_size == fault.page ? fault.page : start;
+    const bool stores =
+        fault.kind == Fault::Kind::misaligned_data ? access && access->writes : fault.access == Access::write;
+    story.message = text("{} {} {}", story.location.routine(), stores ? "stores to" : "loads from", address);
+    story.operand = access ? access->base : Register::none;
+    story.label = wreck.describe(address);
+    if (fault.kind == Fault::Kind::past_end_of_file) {
+        story.fix = "this page of the mapping lies past the end of the file";
+    } else if (fault.kind == Fault::Kind::misaligned_data) {
+        story.fix = "exclusive and atomic accesses need an address that is a multiple of their size";
+    } else if (access) {
+        story.fix = likely_cause_of_access(wreck, *access, address, fault.access);
+    }
+    return story;
+}
+
+/// pc is where no instruction can be. The one to show is the last that ran.
+Story explain_jump(const Wreck& wreck, const Fault& fault) {
+    const Block* last = wreck.scene && wreck.scene->block.size != 0 ? &wreck.scene->block : nullptr;
+    Story story{.location = wreck.locator.locate(last != nullptr ? last->last_instruction() : fault.pc),
+                .label = wreck.describe(fault.pc)};
+    story.message = text("{} goes to {}", last != nullptr ? story.location.routine() : "the program", fault.pc);
+    story.operand = last != nullptr ? last->exit_register : Register::none;
+    if (last != nullptr && last->exit == Flow::ret && wreck.scene->frame().is_root()) {
+        story.fix =
+            "nothing called the entry point, so it cannot return: end it with `bl exit`, or with system call 93";
+    } else if (fault.kind == Fault::Kind::misaligned_pc && wreck.is_code(fault.pc)) {
+        story.fix = "code must start at a multiple of 4: put `.p2align 2` between data and the label that follows it";
+    } else if (last != nullptr && fault.pc == last->end()) {
+        story.fix = "execution has run off the end of the code: a `ret` or an exit is missing";
+    } else if (wreck.machine.memory.find(fault.pc) != nullptr) {
+        story.fix = "that is data, not code: check the branch's target, and that the routine is in .text";
+    } else {
+        story.fix = "a function pointer or a return address is null or has been overwritten";
+    }
+    return story;
+}
+
+Story explain_instruction(const Wreck& wreck, const Fault& fault) {
+    Story story{.location = wreck.locator.locate(fault.pc)};
+    const std::string& instruction = story.location.instruction;
+    if (fault.kind == Fault::Kind::breakpoint) {
+        story.message = text("{} reaches a breakpoint instruction", story.location.routine());
+        story.fix = "compilers put `brk` where __builtin_trap is called, and where behaviour is undefined";
+        return story;
+    }
+    story.message = text("{} reaches an instruction that cannot be executed", story.location.routine());
+    story.label = instruction;
+    const bool is_data = instruction.starts_with(".inst") || instruction.starts_with("udf");
+    story.fix = is_data ? "this is data or padding, not code: a `ret` or an exit may be missing before it"
+                        : "it is privileged, it needs an extension that abide lacks (such as SVE, SME, MTE, I8MM or "
+                          "BF16), or it is data";
+    return story;
+}
+
+Story explain_fault(const Wreck& wreck, const Fault& fault) {
+    if (fault.kind == Fault::Kind::misaligned_pc || fault.access == Access::execute) {
+        return explain_jump(wreck, fault);
+    }
+    if (fault.kind == Fault::Kind::undefined_instruction || fault.kind == Fault::Kind::breakpoint) {
+        return explain_instruction(wreck, fault);
+    }
+    return explain_access(wreck, fault);
+}
+
+Story explain_stop(const Wreck& wreck, const Ending& ending, Address pc) {
+    Story story{.location = wreck.locator.locate(pc)};
+    story.message = text("the program was in {}", story.location.routine());
+    if (ending.kind == Ending::Kind::signalled && !ending.from_outside) {
+        story.message = ending.code == SIGABRT ? "the program aborts"
+                                               : text("the program sends itself {}", signal_name(ending.code));
+    }
+    return story;
+}
+
+/// A crash inside a runtime library is nearly always the caller's doing, so the story moves to the user's call.
+void move_to_users_call(const Wreck& wreck, Story& story) {
+    auto& callers = story.calls.callers;
+    const auto frames = wreck.scene->stack.frames();
+    const auto call = std::find_if(frames.rbegin(), frames.rend(), [](const Frame& frame) {
+        return frame.is_root() || !frame.call_site->origin.trusted;
+    });
+    if (call->is_root() || callers.empty() || callers.front().site.address != call->call_site->last_instruction()) {
+        return;
+    }
+    const std::string callee = wreck.locator.locate(call->entry->start).routine();
+    if (!story.label.empty()) {
+        story.notes.push_back(text("`{}` at {}: {}", story.location.instruction, story.location.brief(), story.label));
+        story.fix = text("an argument of {} is not a valid pointer, or memory that it uses has been corrupted", callee);
+    }
+    story.message = replaced(story.message, story.location.routine(), callee);
+    story.label = text("inside this call to {}", callee);
+    story.operand = Register::none;
+    story.location = callers.front().site;
+    callers.erase(callers.begin());
+}
+
+} // namespace
+
+Story explain_ending(const Machine& machine, const Locator& locator, const std::optional<Scene>& scene,
+                     const Ending& ending) {
+    const Wreck wreck{machine, locator, scene};
+    const Address pc = machine.cpu.read_address(Register::pc);
+    Story story = ending.fault ? explain_fault(wreck, *ending.fault) : explain_stop(wreck, ending, pc);
+    story.calls = scene ? scene->callers() : follow_frame_records(wreck, pc);
+    if (scene && scene->block.origin.trusted) {
+        move_to_users_call(wreck, story);
+    }
+    return story;
+}
+
+} // namespace abide

@@ -1,0 +1,68 @@
+// The values that checking yields. The report layer lays them out.
+#pragma once
+
+#include "abi_checks/rule.hpp"
+#include "emulator/location.hpp"
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace abide {
+
+enum class Severity : std::uint8_t { error, warning, note };
+
+struct Caller {
+    Location site;
+    std::uint64_t repeats = 1; ///< More than 1 in a recursion.
+};
+
+/// The innermost calls that are open, innermost first.
+struct CallStack {
+    std::vector<Caller> callers;
+    std::uint64_t omitted = 0;
+};
+
+/// Something that happened at an instruction, told in the user's names.
+struct Story {
+    std::string message;
+    Location location;
+    Register operand = Register::none; ///< The part of the instruction that the label is about.
+    std::string label;
+    std::vector<std::string> notes;
+    std::string fix;
+    CallStack calls;
+};
+
+struct Finding {
+    Rule rule{};
+    Severity severity = Severity::error;
+    std::string function; ///< The routine that breaks the rule.
+    Story story;
+};
+
+/// How much of a run was checked, so that silence can be told from a pass.
+struct Coverage {
+    std::uint64_t checked_calls = 0;
+    std::uint64_t checked_routines = 0;
+    std::uint64_t private_calls = 0; ///< Within the user's code, and not to a public routine.
+    std::uint64_t instruction_checked_routines = 0;
+};
+
+struct AllowedCount {
+    std::string allowance; ///< As the user wrote it.
+    std::uint64_t findings = 0;
+};
+
+struct TraceEvent {
+    enum class Kind : std::uint8_t { call, tail_call, ret, non_local_exit, stack_switch };
+    Kind kind = Kind::call;
+    std::uint32_t depth = 0;
+    std::string routine;
+    std::array<std::uint64_t, 9> x{};
+    std::uint64_t d0 = 0;
+    Address sp;
+};
+
+} // namespace abide

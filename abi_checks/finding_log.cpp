@@ -1,0 +1,93 @@
+#include "abi_checks/finding_log.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+namespace abide {
+namespace {
+
+/// Rules that one mistake can break together count as one.
+Rule family_of(Rule rule) {
+    switch (rule) {
+    case Rule::callee_saved_fpr:
+    case Rule::frame_pointer_restored:
+        return Rule::callee_saved_gpr;
+    case Rule::sp_aligned_access:
+        return Rule::sp_aligned_call;
+    case Rule::below_sp_read:
+        return Rule::below_sp_write;
+    default:
+        return rule;
+    }
+}
+
+bool names(const std::string& pattern, const Symbol* symbol) {
+    if (symbol == nullptr) {
+        return false;
+    }
+    const std::string source_name = demangled(symbol->name);
+    const std::array spellings{std::string(symbol->name), source_name, source_name.substr(0, source_name.find('('))};
+    return std::ranges::any_of(spellings, [&](const std::string& name) {
+        return name == pattern || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+    });
+}
+
+} // namespace
+
+FindingLog::FindingLog(const Policy& policy, const Locator& locator, Sink sink)
+    : policy_(&policy), locator_(&locator), sink_(std::move(sink)) {
+    for (const auto& [rule, symbol] : policy.allowances) {
+        allowed_.push_back({text("{}{}{}", text_of(rule).name, symbol.empty() ? "" : ":", symbol)});
+    }
+}
+
+bool FindingLog::is_allowed(const Violation& violation) {
+    const auto [verdict, is_new] =
+        allowed_before_.try_emplace({violation.rule, violation.instruction, violation.routine});
+    for (std::size_t index = 0; is_new && !verdict->second && index < allowed_.size(); ++index) {
+        const auto& [rule, symbol] = policy_->allowances[index];
+        if (rule == violation.rule && (symbol.empty() || names(symbol, locator_->routine_at(violation.routine)) ||
+                                       names(symbol, locator_->routine_at(violation.instruction)))) {
+            verdict->second = true;
+            ++allowed_[index].findings;
+        }
+    }
+    return verdict->second;
+}
+
+bool FindingLog::report(const Violation& violation, const std::function<Story()>& tell) {
+    const Cause cause{family_of(violation.rule), violation.instruction};
+    seen_.insert(cause);
+    if (!policy_->enabled || is_allowed(violation)) {
+        return false;
+    }
+    if (errors_.contains(cause) || (violation.severity != Severity::error && waiting_.contains(cause))) {
+        return true;
+    }
+    Finding finding{violation.rule, violation.severity, locator_->locate(violation.routine).function, tell()};
+    if (violation.severity == Severity::error) {
+        errors_.insert(cause);
+        waiting_.erase(cause);
+        publish(std::move(finding));
+    } else {
+        waiting_.emplace(cause, std::move(finding));
+    }
+    return true;
+}
+
+bool FindingLog::has_seen(Rule rule, Address instruction) const {
+    return seen_.contains({family_of(rule), instruction});
+}
+
+void FindingLog::finish() {
+    for (auto& [cause, finding] : std::exchange(waiting_, {})) {
+        publish(std::move(finding));
+    }
+}
+
+void FindingLog::publish(Finding finding) {
+    sink_(findings_.emplace_back(std::move(finding)));
+}
+
+} // namespace abide

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "abi_checks/finding.hpp"
+#include "abi_checks/policy.hpp"
+
+#include <functional>
+#include <map>
+#include <set>
+#include <tuple>
+
+namespace abide {
+
+/// A break that has been detected, and not yet told. Cheap, since it may recur millions of times.
+struct Violation {
+    Rule rule{};
+    Address instruction; ///< The one to change.
+    Address routine;     ///< The entry of the routine that answers for it.
+    Severity severity = Severity::error;
+};
+
+/// Lets one finding through for each cause, unless the user allows it.
+class FindingLog {
+public:
+    using Sink = std::function<void(const Finding&)>;
+
+    FindingLog(const Policy& policy, const Locator& locator, Sink sink);
+
+    /// Calls `tell` only for a new cause. Returns false if the violation is allowed.
+    bool report(const Violation& violation, const std::function<Story()>& tell);
+    [[nodiscard]] bool has_seen(Rule rule, Address instruction) const;
+    /// Passes on the warnings and notes, which wait in case their cause turns out to be an error.
+    void finish();
+
+    [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
+    [[nodiscard]] const std::vector<AllowedCount>& allowed() const { return allowed_; }
+
+private:
+    using Cause = std::pair<Rule, Address>;
+
+    [[nodiscard]] bool is_allowed(const Violation& violation);
+    void publish(Finding finding);
+
+    const Policy* policy_;
+    const Locator* locator_;
+    Sink sink_;
+    std::vector<Finding> findings_;
+    std::vector<AllowedCount> allowed_;
+    std::map<std::tuple<Rule, Address, Address>, bool> allowed_before_;
+    std::set<Cause> seen_;
+    std::set<Cause> errors_;
+    std::map<Cause, Finding> waiting_;
+};
+
+} // namespace abide

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace abide {
+
+enum class Rule : std::uint8_t {
+    callee_saved_gpr,
+    callee_saved_fpr,
+    frame_pointer_restored,
+    sp_restored,
+    return_address,
+    sp_aligned_call,
+    sp_aligned_access,
+    below_sp_write,
+    below_sp_read,
+    saved_slot_overwrite,
+    fpcr_preserved,
+    sp_in_bounds,
+};
+
+struct RuleText {
+    Rule rule;
+    std::string_view name;
+    std::string_view summary;
+    std::string_view reason;
+    /// The bodies of a global routine `f`. A test runs both.
+    std::string_view wrong;
+    std::string_view right;
+    std::string_view section; ///< Of Arm's AAPCS64.
+};
+
+std::span<const RuleText> all_rules();
+const RuleText& text_of(Rule rule);
+
+/// Throws an Error that lists the rules if there is none of that name. `subject` says where the name was found.
+const RuleText& rule_named(std::string_view name, std::string_view subject);
+
+} // namespace abide

@@ -1,0 +1,275 @@
+// callee-saved-gpr, callee-saved-fpr, frame-pointer-restored, sp-restored and fpcr-preserved.
+#include "abi_checks/rules/register_history.hpp"
+#include "abi_checks/rules/rules.hpp"
+
+#include <algorithm>
+
+namespace abide {
+namespace {
+
+/// One return that is being judged.
+struct Return {
+    const Scene& scene;
+    Address exit; ///< The `ret`, or the user's tail call if a library returned for it.
+    bool by_tail_call;
+    Severity severity;
+
+    [[nodiscard]] Address entry() const { return scene.frame().entry->start; }
+    [[nodiscard]] std::string exit_phrase() const {
+        return text("{} at {}", by_tail_call ? "left by a tail call" : "returned", scene.place(exit));
+    }
+    [[nodiscard]] std::uint64_t entry_value(Register reg) const {
+        const auto writes = scene.stack.top_writes();
+        const auto write = std::ranges::find(writes, reg, &FirstWrite::reg);
+        return write != writes.end() ? write->entry_value : scene.cpu().read(reg);
+    }
+    /// The routine that holds the instruction if it is public, and otherwise the one that the user's caller sees.
+    [[nodiscard]] Address answerable_for(Address instruction) const {
+        const Symbol* symbol = scene.inquiry.locator.routine_at(instruction);
+        return symbol != nullptr && symbol->visibility != Visibility::local && !symbol->name.starts_with("OUTLINED_")
+                   ? scene.entry_of(instruction)
+                   : entry();
+    }
+    void finish(Story& story) const {
+        if (severity == Severity::warning) {
+            story.notes.emplace_back("this is only a warning: the routine is reached through a pointer, and nothing "
+                                     "shows that it is public");
+        }
+        story.calls = scene.callers();
+    }
+};
+
+Rule rule_for(Register reg) {
+    if (reg == Register::fp) {
+        return Rule::frame_pointer_restored;
+    }
+    return is_vector(reg) ? Rule::callee_saved_fpr : Rule::callee_saved_gpr;
+}
+
+std::string never_saved_fix(Register reg, const std::string& names, bool several) {
+    if (reg == Register::fp) {
+        return "save it with `stp x29, x30, [sp, #-16]!` on entry and restore it with `ldp x29, x30, [sp], #16`";
+    }
+    return text("save {} on entry and restore {} before `ret`, or use {}{}", names, several ? "them" : "it",
+                several ? "" : "one of ", is_vector(reg) ? "v16-v31" : "x9-x15");
+}
+
+/// The register whose saved value this one got, if any.
+Register mistaken_for(const Return& ending, Register reg) {
+    const std::uint64_t value = ending.scene.cpu().read(reg);
+    for (const Register other : ending.scene.frame().saved) {
+        if (other != reg &&
+            value == (other == Register::lr ? ending.scene.frame().return_address.value : ending.entry_value(other))) {
+            return other;
+        }
+    }
+    return Register::none;
+}
+
+Story tell_mistake(const Return& ending, Register reg, const RegisterHistory& history, const std::string& names,
+                   bool several) {
+    const Scene& scene = ending.scene;
+    const std::string routine = scene.routine(ending.answerable_for(history.culprit));
+    const std::string name = name_of(reg);
+    const std::string held = text("held {:#x} when {} was called", ending.entry_value(reg), routine);
+    const std::string unrestored =
+        text("{} overwrites {} and returns without restoring {}", routine, names, several ? "them" : "it");
+    const std::string saved_at = history.save ? text("{} was saved at {}", name, scene.place(history.save)) : "";
+    switch (history.mistake) {
+    case Mistake::never_saved:
+        return {.message = unrestored, .label = held, .fix = never_saved_fix(reg, names, several)};
+    case Mistake::not_restored:
+        return {.message = unrestored,
+                .label = held,
+                .notes = {saved_at + ", and is not loaded again on this path"},
+                .fix = text("restore {} before {}", names, scene.place(ending.exit))};
+    case Mistake::written_after_restore:
+        return {.message = unrestored,
+                .label = held,
+                .notes = {saved_at, text("it was last loaded at {}, before this", scene.place(history.restore))},
+                .fix = text("restore {} from where it was saved, after its last use", names)};
+    case Mistake::saved_too_late:
+        return {.message = text("{} overwrites {} before saving it", routine, names),
+                .label = held,
+                .notes = {text("the store at {} saves the new value", scene.place(history.save))},
+                .fix = "move the save above this instruction"};
+    case Mistake::half_saved:
+        return {
+            .message = text("{} saves only part of {}", routine, names),
+            .label = text("all 64 bits {}", held),
+            .fix = text("save and restore {}, not {}", name, name_of(reg, static_cast<unsigned>(history.slot.size())))};
+    case Mistake::half_restored:
+        return {.message = text("{} restores only part of {}", routine, names),
+                .label = text("all 64 bits {}", held),
+                .notes = {saved_at},
+                .fix = text("load the whole of {}", name)};
+    case Mistake::slot_overwritten:
+        return {.message = text("{} restores {} from a slot that has been overwritten", routine, names),
+                .label = history.overwrite ? text("this store hits the saved {}", name)
+                                           : text("the slot no longer holds {:#x}", ending.entry_value(reg)),
+                .notes = {saved_at},
+                .fix = "keep variables and buffers clear of the save slots; the frame may be too small"};
+    case Mistake::wrong_slot:
+        break;
+    }
+    const Register other = mistaken_for(ending, reg);
+    return {.message = text("{} restores {} from the wrong place", routine, names),
+            .label = other != Register::none ? text("gets the saved {}", name_of(other)) : held,
+            .notes = {saved_at},
+            .fix = "load with the same order of registers and the same offset as the save"};
+}
+
+Story tell_register(const Return& ending, RegisterSet registers, const RegisterHistory& history) {
+    const Scene& scene = ending.scene;
+    std::vector<std::string> names;
+    std::vector<std::string> values;
+    for (const Register reg : registers) {
+        names.push_back(name_of(reg));
+        values.push_back(text("{} = {:#x}", name_of(reg), scene.cpu().read(reg)));
+    }
+    const Register reg = *registers.begin();
+    Story story = tell_mistake(ending, reg, history, prose_list(names), names.size() > 1);
+    story.location = scene.locate(history.culprit);
+    story.operand = history.overwrite ? Register::none : reg;
+    if (const Address routine = ending.answerable_for(history.culprit); scene.entry_of(history.culprit) != routine) {
+        story.notes.push_back(text("{} is private and may change registers, but {} lets the change out",
+                                   story.location.routine(), scene.routine(routine)));
+    }
+    const bool by_luck = scene.cpu().read(reg) == ending.entry_value(reg);
+    story.notes.push_back(
+        text("{} with {}{}", ending.exit_phrase(), prose_list(values), by_luck ? ", the same value only by luck" : ""));
+    ending.finish(story);
+    return story;
+}
+
+/// A restore that fails because sp, x29 or the slot is wrong is part of that other fault.
+bool follows_from_other_fault(const Return& ending, Register reg, Mistake mistake) {
+    const Frame& frame = ending.scene.frame();
+    const bool restore_failed = mistake == Mistake::wrong_slot || mistake == Mistake::slot_overwritten;
+    return restore_failed &&
+           (ending.scene.sp != frame.entry_sp || frame.damaged.intersects({reg, Register::sp, Register::fp}));
+}
+
+void check_registers(const Return& ending, RegisterSet changed) {
+    const Scene& scene = ending.scene;
+    // One instruction may hit several registers, and one misplaced load may stand for a whole epilogue.
+    std::vector<std::pair<RegisterSet, RegisterHistory>> causes;
+    for (const Register reg : changed) {
+        const RegisterHistory history = history_of(scene, reg, ending.entry_value(reg));
+        const bool changed_by_callee = scene.frame().damaged.contains(reg) && history.mistake != Mistake::never_saved &&
+                                       history.last_write == history.restore;
+        if (changed_by_callee || follows_from_other_fault(ending, reg, history.mistake)) {
+            continue;
+        }
+        const auto same = std::ranges::find_if(causes, [&](const auto& cause) {
+            return cause.second.culprit == history.culprit ||
+                   (cause.second.mistake == Mistake::wrong_slot && history.mistake == Mistake::wrong_slot);
+        });
+        if (same != causes.end()) {
+            same->first.add(reg);
+        } else {
+            causes.push_back({{reg}, history});
+        }
+    }
+    std::ranges::sort(causes, {}, [](const auto& cause) { return cause.second.culprit; });
+    for (const auto& cause : causes) {
+        const Address culprit = cause.second.culprit;
+        scene.inquiry.log.report(
+            {rule_for(*cause.first.begin()), culprit, ending.answerable_for(culprit), ending.severity},
+            [&] { return tell_register(ending, cause.first, cause.second); });
+    }
+}
+
+void check_sp(const Return& ending) {
+    const Scene& scene = ending.scene;
+    const Frame& frame = scene.frame();
+    if (scene.sp == frame.entry_sp || frame.damaged.intersects({Register::sp, Register::fp})) {
+        return;
+    }
+    scene.inquiry.log.report(
+        {Rule::sp_restored, ending.exit, ending.answerable_for(ending.exit), ending.severity}, [&] {
+            const bool low = scene.sp < frame.entry_sp;
+            Story story{
+                .message = text("{} returns with sp {} than it was at the call",
+                                scene.routine(ending.answerable_for(ending.exit)),
+                                describe_distance(scene.sp, frame.entry_sp)),
+                .location = scene.locate(ending.exit),
+                .label = text("sp is {}, and was {}", scene.sp, frame.entry_sp),
+                .fix =
+                    low ? text("free {} more before this instruction", counted(frame.entry_sp - scene.sp, "byte"))
+                        : text("free {} less, or allocate them on entry", counted(scene.sp - frame.entry_sp, "byte"))};
+            if (const std::string moves = describe_sp_moves(scene); !moves.empty()) {
+                story.notes.push_back(moves);
+            }
+            ending.finish(story);
+            return story;
+        });
+}
+
+std::string describe_fpcr_change(std::uint64_t before, std::uint64_t after) {
+    struct Field {
+        std::uint64_t mask;
+        const char* name;
+    };
+    constexpr std::array<Field, 5> fields{{{3U << 22, "the rounding mode"},
+                                           {1U << 24, "flush-to-zero"},
+                                           {1U << 19, "half-precision flush-to-zero"},
+                                           {1U << 25, "default-NaN mode"},
+                                           {1U << 26, "the half-precision format"}}};
+    std::vector<std::string> names;
+    for (const Field& field : fields) {
+        if (((before ^ after) & field.mask) != 0) {
+            names.emplace_back(field.name);
+        }
+    }
+    return names.empty() ? "reserved bits" : prose_list(names);
+}
+
+void check_fpcr(const Return& ending) {
+    const Scene& scene = ending.scene;
+    const std::uint64_t before = ending.entry_value(Register::fpcr);
+    const Address culprit = history_of(scene, Register::fpcr, before).first_write;
+    scene.inquiry.log.report({Rule::fpcr_preserved, culprit, ending.answerable_for(culprit), ending.severity}, [&] {
+        const std::uint64_t after = scene.cpu().read(Register::fpcr);
+        const std::string routine = scene.routine(ending.answerable_for(culprit));
+        Story story{.message = text("{} changes {} in FPCR and returns without restoring it", routine,
+                                    describe_fpcr_change(before, after)),
+                    .location = scene.locate(culprit),
+                    .operand = Register::fpcr,
+                    .label = text("held {:#x} when {} was called", before, routine),
+                    .notes = {text("{} with FPCR = {:#x}", ending.exit_phrase(), after)},
+                    .fix = "keep the old value with `mrs`, and put it back with `msr` before `ret`"};
+        ending.finish(story);
+        return story;
+    });
+}
+
+/// Only debug information tells a preserve_none function from a faulty one, and it is read only when it matters.
+bool has_own_convention(const Scene& scene) {
+    const Block* entry = scene.frame().entry;
+    const auto [known, is_new] = scene.inquiry.has_own_convention.try_emplace(entry);
+    if (const Module* module = entry->origin.module; is_new && entry->origin.author == Author::compiler) {
+        known->second = module->image->debug_info().has_own_convention(module->unslid(entry->start));
+    }
+    return known->second;
+}
+
+} // namespace
+
+bool check_preservation(const Scene& scene, const Block& last, Changes changes) {
+    if (has_own_convention(scene)) {
+        return false;
+    }
+    const Frame& frame = scene.frame();
+    const Address exit = scene.exit_of(last);
+    const Return ending{scene, exit, exit != last.last_instruction(),
+                        frame.call_class == CallClass::doubtful ? Severity::warning : Severity::error};
+    check_registers(ending, changes.registers);
+    check_sp(ending);
+    if (changes.fpcr) {
+        check_fpcr(ending);
+    }
+    return true;
+}
+
+} // namespace abide

@@ -1,0 +1,135 @@
+#include "abi_checks/rules/register_history.hpp"
+
+#include <algorithm>
+
+namespace abide {
+namespace {
+
+/// In the order of the code.
+std::vector<Address> writers_in(const Scene& scene, const Block& block, Register reg) {
+    std::vector<Address> found;
+    for (Address pc = block.start; pc < block.end(); pc = pc + instruction_size) {
+        const Instruction instruction = scene.decode(pc);
+        if (reg == Register::fpcr ? instruction.writes_fpcr : instruction.writes.contains(reg)) {
+            found.push_back(pc);
+        }
+    }
+    return found;
+}
+
+bool moves_on_stack(const Instruction& instruction, Register reg) {
+    const auto& access = instruction.memory;
+    return access && (access->base == Register::sp || access->base == Register::fp) &&
+           std::ranges::find(access->data, reg) != access->data.end();
+}
+
+void find_writes(const Scene& scene, Register reg, RegisterHistory& history) {
+    const auto writes = scene.stack.top_writes();
+    if (const auto first = std::ranges::find(writes, reg, &FirstWrite::reg); first != writes.end()) {
+        const auto writers = writers_in(scene, *first->block, reg);
+        history.first_write = writers.empty() ? first->block->start : writers.front();
+    }
+    for (const Block* block : scene.frame().recent_blocks()) {
+        const auto writers = writers_in(scene, *block, reg);
+        for (auto writer = writers.rbegin(); writer != writers.rend() && !history.restore; ++writer) {
+            history.last_write = history.last_write ? history.last_write : *writer;
+            const Instruction instruction = scene.decode(*writer);
+            history.restore = instruction.loads(reg) && moves_on_stack(instruction, reg) ? *writer : Address{};
+        }
+    }
+}
+
+void find_save(const Scene& scene, Register reg, RegisterHistory& history) {
+    for (const SaveRecord& record : scene.stack.top_saves()) {
+        const auto site = std::ranges::find(record.block->save_sites, reg, &SaveSite::reg);
+        if (record.saved.contains(reg) && site != record.block->save_sites.end()) {
+            history.save = site->instruction;
+            history.slot = record.slot(*site);
+        }
+    }
+}
+
+/// The first store of the register to the stack after its first write, in the same run of code.
+Address find_late_save(const Scene& scene, Register reg, Address first_write) {
+    constexpr unsigned reach = 8;
+    Address pc = first_write;
+    for (unsigned step = 0; step < reach && scene.decode(pc).flow == Flow::next; ++step) {
+        pc = pc + instruction_size;
+        if (const Instruction instruction = scene.decode(pc);
+            moves_on_stack(instruction, reg) && !instruction.loads(reg)) {
+            return pc;
+        }
+    }
+    return {};
+}
+
+unsigned data_size(const Instruction& instruction) {
+    return instruction.memory ? instruction.memory->data_size : 0;
+}
+
+std::pair<Mistake, Address> judge(const Scene& scene, Register reg, std::uint64_t entry_value,
+                                  RegisterHistory& history) {
+    if (!history.save) {
+        history.save = history.restore ? find_late_save(scene, reg, history.first_write) : Address{};
+        return {history.save ? Mistake::saved_too_late : Mistake::never_saved, history.first_write};
+    }
+    if (!history.restore) {
+        return {Mistake::not_restored, history.first_write};
+    }
+    if (history.last_write != history.restore) {
+        return {Mistake::written_after_restore, history.last_write};
+    }
+    if (history.slot.size() < sizeof entry_value) {
+        return {Mistake::half_saved, history.save};
+    }
+    if (data_size(scene.decode(history.restore)) < sizeof entry_value) {
+        return {Mistake::half_restored, history.restore};
+    }
+    if (scene.memory().try_read<std::uint64_t>(history.slot.start) == entry_value) {
+        return {Mistake::wrong_slot, history.restore};
+    }
+    if (const auto known = scene.inquiry.slot_overwrites.find(history.slot.start.value);
+        known != scene.inquiry.slot_overwrites.end()) {
+        history.overwrite = known->second;
+    }
+    return {Mistake::slot_overwritten, history.overwrite ? history.overwrite : history.restore};
+}
+
+} // namespace
+
+RegisterHistory history_of(const Scene& scene, Register reg, std::uint64_t entry_value) {
+    RegisterHistory history;
+    find_writes(scene, reg, history);
+    find_save(scene, reg, history);
+    std::tie(history.mistake, history.culprit) = judge(scene, reg, entry_value, history);
+    return history;
+}
+
+std::string describe_sp_moves(const Scene& scene) {
+    constexpr std::size_t most = 6;
+    std::vector<const Block*> blocks = scene.frame().recent_blocks();
+    blocks.push_back(scene.frame().entry);
+    std::vector<Address> instructions;
+    for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
+        for (const SpStep& step : (*block)->sp_steps) {
+            if (!(*block)->origin.trusted && std::ranges::find(instructions, step.instruction) == instructions.end()) {
+                instructions.push_back(step.instruction);
+            }
+        }
+    }
+    std::vector<std::string> moves;
+    for (const Address address : std::span(instructions).first(std::min(most, instructions.size()))) {
+        const auto sum = scene.decode(address).sum;
+        const bool by_constant = sum && sum->source == Register::sp && sum->result == Register::sp;
+        moves.push_back(by_constant ? text("{:+} at {}", sum->constant, scene.place(address))
+                                    : text("set at {}", scene.place(address)));
+    }
+    return moves.empty() ? "" : "changes of sp include " + prose_list(moves);
+}
+
+std::string describe_distance(Address address, Address reference) {
+    return address < reference ? counted(reference - address, "byte") + " lower"
+                               : counted(address - reference, "byte") + " higher";
+}
+
+} // namespace abide

@@ -1,0 +1,151 @@
+// return-address.
+#include "abi_checks/rules/register_history.hpp"
+#include "abi_checks/rules/rules.hpp"
+
+namespace abide {
+namespace {
+
+constexpr const char* save_link_fix = "save x30 on entry with `stp x29, x30, [sp, #-16]!`, and restore it before "
+                                      "returning with `ldp x29, x30, [sp], #16`";
+
+/// A story without its place, and the instruction that it is about.
+struct Diagnosis {
+    Address culprit;
+    Story story;
+};
+
+Diagnosis diagnose_lost_link(const Scene& scene, const std::string& routine, const RegisterHistory& history,
+                             Address target) {
+    const Address call = target - instruction_size;
+    if (history.save && !history.restore) {
+        return {call,
+                {.message = text("{} returns without reloading x30 after this call", routine),
+                 .label = "overwrites x30, the return address",
+                 .notes = {text("x30 was saved at {}", scene.place(history.save))},
+                 .fix = "load x30 from the stack before every `ret` and tail call"}};
+    }
+    return {call,
+            {.message = text("{} loses its return address", routine),
+             .label = "overwrites x30, the return address",
+             .fix = save_link_fix}};
+}
+
+Diagnosis diagnose_restore(const Scene& scene, const std::string& routine, const RegisterHistory& history) {
+    const Frame& frame = scene.frame();
+    if (!history.save) {
+        return {history.restore,
+                {.message = text("{} loads x30 from the stack, where it never saved it", routine),
+                 .operand = Register::lr,
+                 .label = "this is not the return address",
+                 .fix = "save x30 on entry, before any call, or do not load it"}};
+    }
+    const std::string saved_at = text("x30 was saved at {}", scene.place(history.save));
+    switch (history.mistake) {
+    case Mistake::half_saved:
+    case Mistake::half_restored:
+        return {history.culprit,
+                {.message = text("{} keeps only half of its return address", routine),
+                 .operand = Register::lr,
+                 .label = "an address has 64 bits",
+                 .fix = "save and restore x30, not w30"}};
+    case Mistake::slot_overwritten:
+        if (history.overwrite || scene.sp == frame.entry_sp) {
+            return {
+                history.culprit,
+                {.message = text("the return address that {} saved is overwritten", routine),
+                 .label = history.overwrite ? "this store hits the saved x30" : "the slot has changed since the save",
+                 .notes = {saved_at},
+                 .fix = "keep variables and buffers clear of the saved x29 and x30; the frame or a buffer may be too "
+                        "small"}};
+        }
+        break;
+    default:
+        break;
+    }
+    Story story{.message = text("{} restores x30 from the wrong place", routine),
+                .operand = Register::lr,
+                .label = "this is not the return address",
+                .notes = {saved_at},
+                .fix = "load with the same order of registers and the same offset as the save"};
+    if (scene.sp != frame.entry_sp) {
+        story.notes.push_back(
+            text("at the return sp is {} than it was at the call", describe_distance(scene.sp, frame.entry_sp)));
+        story.notes.push_back(describe_sp_moves(scene));
+        story.fix =
+            "free exactly as much stack as was allocated, so that sp is back at the saved x30 when it is loaded";
+    }
+    return {history.restore, story};
+}
+
+Diagnosis diagnose(const Scene& scene, const Block& last, Address target) {
+    const Frame& frame = scene.frame();
+    const std::string routine = scene.routine(frame.entry->start);
+    const RegisterHistory history = history_of(scene, Register::lr, frame.return_address.value);
+    if (returns_into_own_body(scene, target) &&
+        !(history.save && history.restore && history.restore == history.last_write)) {
+        return diagnose_lost_link(scene, routine, history, target);
+    }
+    if (last.exit_register != Register::lr || !history.last_write) {
+        return {scene.exit_of(last),
+                {.message = text("{} does not return to its caller", routine),
+                 .operand = last.exit_register,
+                 .label = "does not hold the return address",
+                 .fix = "keep the value that x30 has on entry where no call changes it, and return to that"}};
+    }
+    if (history.last_write == history.restore) {
+        return diagnose_restore(scene, routine, history);
+    }
+    return {history.last_write,
+            {.message = text("{} overwrites x30, its return address", routine),
+             .operand = Register::lr,
+             .label = text("held {} when {} was called", frame.return_address, routine),
+             .fix = text("use another register, or {}", save_link_fix)}};
+}
+
+} // namespace
+
+bool returns_into_own_body(const Scene& scene, Address target) {
+    const Frame& frame = scene.frame();
+    if (frame.last_call == nullptr || frame.is_root()) {
+        return false;
+    }
+    if (target == frame.last_call->end()) {
+        return true;
+    }
+    // In a recursion, outer frames have return addresses in this routine too.
+    const Symbol* routine = scene.inquiry.locator.routine_at(target - instruction_size);
+    return routine != nullptr && !frame.entry->origin.trusted &&
+           routine == scene.inquiry.locator.routine_at(frame.entry->start) &&
+           scene.decode(target - instruction_size).is_call() && scene.stack.find(scene.sp, target) == 0 &&
+           !frame.saved.contains(Register::lr);
+}
+
+bool report_bad_return(const Scene& scene, const Block& last, Address target) {
+    const Frame& frame = scene.frame();
+    Inquiry& inquiry = scene.inquiry;
+    const bool follows_from_other_fault = !frame.damaged.empty() && !returns_into_own_body(scene, target);
+    if (follows_from_other_fault && inquiry.log.findings().empty()) {
+        return false; // The user allowed that fault.
+    }
+    if (!follows_from_other_fault) {
+        Diagnosis diagnosis = diagnose(scene, last, target);
+        const bool counts = inquiry.log.report({Rule::return_address, diagnosis.culprit, frame.entry->start}, [&] {
+            Story& story = diagnosis.story;
+            story.location = scene.locate(diagnosis.culprit);
+            const bool is_code = scene.memory().accessible(target, 1, Access::execute) != 0;
+            story.notes.push_back(
+                text("the return at {} goes to {}, and not to {}", scene.place(scene.exit_of(last)),
+                     is_code ? scene.place(target) : text("{} ({})", target, inquiry.locator.describe_memory(target)),
+                     scene.routine(frame.call_site->start)));
+            story.calls = scene.callers();
+            return story;
+        });
+        if (!counts) {
+            return false;
+        }
+    }
+    inquiry.end_run();
+    return true;
+}
+
+} // namespace abide

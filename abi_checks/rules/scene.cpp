@@ -1,0 +1,54 @@
+#include "abi_checks/rules/scene.hpp"
+
+namespace abide {
+
+Address Scene::entry_of(Address instruction) const {
+    const Symbol* symbol = inquiry.locator.routine_at(instruction);
+    const Module* module = inquiry.machine.modules.at(instruction);
+    return symbol != nullptr && module != nullptr ? module->slid(symbol->address) : frame().entry->start;
+}
+
+Address Scene::exit_of(const Block& last) const {
+    const Block* left_by = frame().left_by;
+    const bool another_returns =
+        left_by != nullptr && (last.origin.trusted || (entry_of(left_by->start) == entry_of(frame().entry->start) &&
+                                                       entry_of(left_by->start) != entry_of(last.start)));
+    return (another_returns ? *left_by : last).last_instruction();
+}
+
+CallStack Scene::callers(std::size_t depth) const {
+    const auto frames = stack.frames().first(depth + 1);
+    // Calls within a runtime library say nothing to the user.
+    std::vector<Address> sites;
+    for (auto frame = frames.rbegin(); frame != frames.rend() && !frame->is_root(); ++frame) {
+        const bool inside_library = frame->call_site->origin.trusted && frame->entry->origin.trusted;
+        if (!inside_library) {
+            sites.push_back(frame->call_site->last_instruction());
+        }
+    }
+    return describe_calls(inquiry.locator, frames.back().entry->start, sites);
+}
+
+CallStack describe_calls(const Locator& locator, Address innermost_entry, std::span<const Address> sites) {
+    constexpr std::size_t most_shown = 10;
+    const auto is_main = [&](Address address) {
+        const Symbol* symbol = locator.routine_at(address);
+        return symbol != nullptr && symbol->name == "main";
+    };
+    CallStack stack;
+    for (std::size_t index = 0; index < sites.size(); ++index) {
+        if (!stack.callers.empty() && stack.callers.back().site.address == sites[index]) {
+            ++stack.callers.back().repeats;
+        } else if (is_main(index == 0 ? innermost_entry : sites[index - 1]) && !is_main(sites[index])) {
+            break;
+        } else if (stack.callers.size() == most_shown) {
+            stack.omitted = sites.size() - index;
+            break;
+        } else {
+            stack.callers.push_back({locator.locate(sites[index])});
+        }
+    }
+    return stack;
+}
+
+} // namespace abide

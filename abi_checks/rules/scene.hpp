@@ -1,0 +1,70 @@
+#pragma once
+
+#include "abi_checks/finding_log.hpp"
+#include "abi_checks/stack/shadow_stack.hpp"
+#include "emulator/location.hpp"
+#include "emulator/machine.hpp"
+
+#include <unordered_map>
+
+namespace abide {
+
+/// What the rules share for the length of a run.
+struct Inquiry {
+    Machine& machine;
+    const Policy& policy;
+    Locator& locator;
+    FindingLog& log;
+    /// For a save slot's address, the hand-written store that last hit it.
+    std::unordered_map<std::uint64_t, Address> slot_overwrites;
+    std::map<std::pair<Rule, Address>, Address> first_in_routine;
+    std::unordered_map<const Block*, bool> has_own_convention;
+    bool ended_run = false;
+
+    /// For a break after which the guest cannot go on.
+    void end_run() {
+        ended_run = true;
+        machine.cpu.halt();
+    }
+};
+
+/// The moment at which a rule is applied.
+struct Scene {
+    Inquiry& inquiry;
+    ShadowStack& stack;
+    const Block& block;
+    Address sp; ///< At the start of the block.
+
+    [[nodiscard]] const Cpu& cpu() const { return inquiry.machine.cpu; }
+    [[nodiscard]] const AddressSpace& memory() const { return inquiry.machine.memory; }
+    [[nodiscard]] Frame& frame() const { return stack.top(); }
+    [[nodiscard]] Instruction decode(Address address) const { return decode_at(memory(), address); }
+    [[nodiscard]] Location locate(Address address) const { return inquiry.locator.locate(address); }
+    [[nodiscard]] std::string place(Address address) const { return locate(address).brief(); }
+    [[nodiscard]] std::string routine(Address address) const { return locate(address).routine(); }
+    /// The entry of the routine that holds the instruction, as far as symbols and the open calls tell.
+    [[nodiscard]] Address entry_of(Address instruction) const;
+    /// A routine whose frame is too small or missing makes many bad accesses. They are one mistake, told at the first.
+    [[nodiscard]] bool is_first_in_routine(Rule rule, Address instruction) const {
+        return inquiry.first_in_routine.try_emplace({rule, frame().entry->start}, instruction).first->second ==
+               instruction;
+    }
+    /// Where the top frame's routine gave up control, given the block that returns: there, or at an earlier tail call.
+    [[nodiscard]] Address exit_of(const Block& last) const;
+    /// The callers of the frame at `depth`.
+    [[nodiscard]] CallStack callers(std::size_t depth) const;
+    [[nodiscard]] CallStack callers() const { return callers(stack.depth()); }
+};
+
+/// What differs at a return from what it was at the call.
+struct Changes {
+    RegisterSet registers;
+    bool fpcr = false;
+
+    [[nodiscard]] bool any() const { return !registers.empty() || fpcr; }
+};
+
+/// Makes a call stack from the call sites, innermost first: joins a recursion's and leaves out the start-up code's.
+CallStack describe_calls(const Locator& locator, Address innermost_entry, std::span<const Address> sites);
+
+} // namespace abide

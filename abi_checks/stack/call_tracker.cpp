@@ -1,0 +1,282 @@
+// The ordinary events: blocks, calls, tail calls and returns. non_local.cpp has the rest.
+#include "abi_checks/stack/call_tracker.hpp"
+
+#include "abi_checks/code/call_class.hpp"
+#include "abi_checks/rules/rules.hpp"
+
+namespace abide {
+
+CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace)
+    : cpu_(&inquiry.machine.cpu), inquiry_(&inquiry), coverage_(&coverage), trace_(trace) {
+    stack_ = &stacks_.emplace(AddressRange{}, before_start_).current();
+}
+
+void CallTracker::record(const Block& block) {
+    Frame& frame = stack_->top();
+    frame.remember(block);
+    const RegisterSet news =
+        (block.writes | (block.saves - frame.saved) | (block.reads_first - frame.read)) - frame.written;
+    if (!news.empty() || block.writes_fpcr) {
+        record_first_uses(frame, block);
+    }
+    frame.destroyed = frame.destroyed - block.loads;
+}
+
+void CallTracker::record_first_uses(Frame& frame, const Block& block) {
+    if (const RegisterSet saved = block.saves - frame.saved - frame.written; !saved.empty()) {
+        stack_->saves.push_back(
+            {&block, sp_, block.saves_through_fp ? cpu_->read_address(Register::fp) : Address{}, saved, saved});
+        frame.saved |= saved;
+    }
+    const RegisterSet written = block.writes - frame.written - RegisterSet{Register::lr};
+    for (const Register reg : written) {
+        stack_->writes.push_back({cpu_->read(reg), &block, reg});
+    }
+    if (block.origin.author == Author::person) {
+        frame.read |= block.reads_first - frame.written;
+        // A routine that began in other code may have been read there, unseen.
+        if (frame.entry->origin.author == Author::person) {
+            frame.destroyed |= written - frame.read - frame.saved;
+        }
+    }
+    frame.written |= block.writes;
+    if (block.writes_fpcr && !frame.wrote_fpcr) {
+        stack_->writes.push_back({cpu_->read(Register::fpcr), &block, Register::fpcr});
+        frame.wrote_fpcr = true;
+    }
+}
+
+void CallTracker::leave(Block& from, Block& to) {
+    if (from.irregular) {
+        follow_irregular(from);
+    }
+    switch (from.exit) {
+    case Flow::call:
+    case Flow::indirect_call:
+        // A `bl` to the next instruction reads the pc, or stands for a call to an undefined weak symbol.
+        if (to.start != from.end() || to.origin.entry == Entry::linkable) {
+            call(from, to, from.end());
+        }
+        break;
+    case Flow::ret:
+        if (const Frame& frame = stack_->top();
+            to.start == frame.return_address && (sp_ == frame.entry_sp || !frame.sp_replaced)) {
+            finish_call(from);
+        } else {
+            unmatched_return(from, to);
+        }
+        break;
+    case Flow::jump:
+    case Flow::indirect_jump:
+        jump(from, to);
+        break;
+    default:
+        if (&from == &before_start_) {
+            sp_ = cpu_->read_address(Register::sp);
+            stack_ = &stacks_.emplace(inquiry_->machine.stack, to).current();
+            note_routine(to);
+        }
+    }
+}
+
+void CallTracker::follow_irregular(const Block& from) {
+    const Address sp_at_start = sp_.moved(-from.sp_change);
+    Frame& frame = stack_->top();
+    if (from.sp_source != SpSource::fixed) {
+        sp_ = cpu_->read_address(Register::sp);
+        frame.sp_computed = frame.sp_computed || from.sp_source == SpSource::computed;
+        if (from.sp_source == SpSource::replaced) {
+            frame.sp_replaced = true;
+            sp_before_replacement_ = sp_at_start;
+            for (const SpStep& step : from.sp_steps) {
+                sp_before_replacement_ = step.level ? sp_at_start.moved(*step.level) : sp_before_replacement_;
+            }
+        }
+    }
+    if (from.writes_fpcr) {
+        users_fpcr_ = cpu_->read(Register::fpcr);
+    }
+    if (from.origin.trusted) {
+        return;
+    }
+    stack_->misalignment = trace_misalignment({*inquiry_, *stack_, from, sp_at_start}, from.end(), sp_);
+    Address highest = sp_;
+    for (const SpStep& step : from.sp_steps) {
+        highest = std::max(highest, sp_at_start.moved(step.level.value_or(0) > 0 ? *step.level : 0));
+    }
+    if (highest > sp_at_start && from.sp_source != SpSource::replaced) {
+        stack_->release_slots_below(highest);
+    }
+}
+
+CallClass CallTracker::classify(const Block& from, const Block& to) const {
+    const CallClass found = classify_call(
+        from.origin, to.origin, from.exit_register == Register::none ? Reached::directly : Reached::through_pointer);
+    const bool is_users_label =
+        !to.origin.trusted && to.origin.module != nullptr && to.origin.entry != Entry::own_convention;
+    return inquiry_->policy.strict && is_users_label && !to.is_stub ? CallClass::public_call : found;
+}
+
+void CallTracker::call(Block& from, Block& to, Address return_address) {
+    if (from.last_callee != &to) [[unlikely]] {
+        from.last_callee = &to;
+        from.last_callee_class =
+            to.is_stub && to.origin.entry != Entry::linkable ? CallClass::private_call : classify(from, to);
+    }
+    if (!stack_->bounds.contains(sp_ - 1) || (stack_->top().sp_replaced && sp_ > stack_->top().entry_sp)) [[unlikely]] {
+        call_outside_stack(from);
+    }
+    if (!from.origin.trusted) {
+        stack_->top().last_call = &from;
+    }
+    Frame& frame = stack_->push(return_address, sp_, from, to);
+    if (to.is_stub) {
+        frame.sender = &from;
+        if (from.last_callee_class == CallClass::private_call) {
+            return;
+        }
+    }
+    begin_activation(from, to, from.last_callee_class, TraceEvent::Kind::call);
+}
+
+void CallTracker::begin_activation(const Block& from, Block& to, CallClass call_class, TraceEvent::Kind kind) {
+    Frame& frame = stack_->top();
+    frame.entry = &to;
+    frame.call_class = call_class;
+    if (!to.was_called) [[unlikely]] {
+        note_routine(to);
+    }
+    if (trace_ != nullptr && !(from.origin.trusted && to.origin.trusted)) [[unlikely]] {
+        trace_->on_call(*stack_, kind);
+    }
+    if (call_class == CallClass::private_call) {
+        coverage_->private_calls += to.origin.trusted ? 0 : 1;
+        return;
+    }
+    frame.public_depth = static_cast<std::uint32_t>(stack_->depth());
+    ++coverage_->checked_calls;
+    coverage_->checked_routines += std::exchange(to.was_checked, true) ? 0U : 1U;
+    if ((sp_.value & (inquiry_->policy.platform.stack_alignment - 1)) != 0) [[unlikely]] {
+        report_misaligned_call(scene(), from);
+    }
+}
+
+void CallTracker::note_routine(Block& entry) {
+    entry.was_called = true;
+    inquiry_->locator.note_call_target(entry.start);
+    coverage_->instruction_checked_routines += entry.origin.checks_instructions ? 1 : 0;
+}
+
+void CallTracker::jump(Block& from, Block& to) {
+    Frame& frame = stack_->top();
+    if (from.link_by_hand && from.link_by_hand != frame.return_address) [[unlikely]] {
+        return call(from, to, from.link_by_hand);
+    }
+    if (from.exit == Flow::indirect_jump) {
+        // Without the test of sp, a jump table in a recursive function could pass for a return.
+        const bool is_through_link = from.exit_register == Register::lr && !frame.sp_replaced;
+        if (to.start == frame.return_address && (sp_ == frame.entry_sp || is_through_link)) {
+            return finish_call(from);
+        }
+        if (is_through_link && frame.last_call != nullptr && to.start == frame.last_call->end() &&
+            from.origin.author == Author::person) {
+            return unmatched_return(from, to);
+        }
+        if ((frame.sp_replaced || sp_ > frame.entry_sp) &&
+            (return_to_outer_frame(from, to) || follow_moved_sp(from, to))) {
+            return;
+        }
+    }
+    if (to.is_stub || frame.sender != nullptr || to.origin.entry != Entry::none ||
+        to.origin.module != from.origin.module) {
+        arrive(from, to);
+    }
+}
+
+/// A jump that may be a tail call, or the last step of a call through a stub.
+void CallTracker::arrive(const Block& from, Block& to) {
+    Frame& frame = stack_->top();
+    const bool through_stub = frame.sender != nullptr;
+    const Block& sender = through_stub ? *frame.sender : from;
+    const bool is_tail_call = &sender != frame.call_site;
+    if (to.is_stub) {
+        frame.sender = &sender;
+        return;
+    }
+    const bool by_pointer =
+        from.exit == Flow::indirect_jump && (to.origin.entry != Entry::none || sender.exit_register != Register::none);
+    const CallClass call_class =
+        classify_call(sender.origin, to.origin, by_pointer ? Reached::through_pointer : Reached::directly);
+    if (call_class == CallClass::private_call && !through_stub) {
+        return;
+    }
+    if (is_tail_call && !sender.origin.trusted && &to != frame.entry) {
+        frame.left_by = &sender;
+    }
+    // Anything else is the lazy resolver at work, a loop, or a jump into a tail that two routines share.
+    if (frame.is_root() || sp_ != frame.entry_sp || (&to == frame.entry && !through_stub) ||
+        (is_tail_call && cpu_->read_address(Register::lr) != frame.return_address)) {
+        return;
+    }
+    frame.sender = nullptr;
+    if (is_tail_call) {
+        const Changes changes = compare_registers();
+        if (call_class == CallClass::private_call || (changes.any() && frame.call_class != CallClass::private_call)) {
+            return; // What the frame has done so far is judged at its return.
+        }
+        const Frame old = frame;
+        stack_->pop_into_caller(changes.registers, changes.fpcr, sp_);
+        Frame& renewed = stack_->push(old.return_address, sp_, *old.call_site, to);
+        renewed.left_by = old.left_by;
+        renewed.trace_depth = old.trace_depth;
+    }
+    begin_activation(sender, to, std::max(call_class, stack_->top().call_class),
+                     is_tail_call ? TraceEvent::Kind::tail_call : TraceEvent::Kind::call);
+}
+
+Changes CallTracker::compare_registers() const {
+    Changes changes{.registers = stack_->top().destroyed};
+    for (const FirstWrite& write : stack_->top_writes()) {
+        if (const std::uint64_t value = cpu_->read(write.reg); value != write.entry_value) [[unlikely]] {
+            changes.registers.add(write.reg);
+            // If the user's code did not write this value, a function of <fenv.h> did.
+            changes.fpcr = changes.fpcr || (write.reg == Register::fpcr && value == users_fpcr_);
+        }
+    }
+    return changes;
+}
+
+void CallTracker::finish_call(const Block& from) {
+    const Frame& frame = stack_->top();
+    if (frame.trace_depth != 0) [[unlikely]] {
+        trace_->on_return(*stack_);
+    }
+    const Changes changes = compare_registers();
+    const bool helps_assembly =
+        frame.call_class == CallClass::private_call && frame.entry->origin.author == Author::person;
+    if (changes.any() || sp_ != frame.entry_sp || !frame.damaged.empty() || helps_assembly) [[unlikely]] {
+        finish_call_with_changes(from, changes);
+    } else {
+        stack_->pop();
+    }
+}
+
+void CallTracker::finish_call_with_changes(const Block& from, Changes changes) {
+    Frame& frame = stack_->top();
+    // What the routine saved and has put back is whole again, whatever its callees did.
+    frame.damaged = frame.damaged - (frame.written - changes.registers) -
+                    RegisterSet{sp_ == frame.entry_sp ? Register::sp : Register::none};
+    if (frame.call_class == CallClass::private_call || !check_preservation(scene(), from, changes) ||
+        frame.call_class == CallClass::doubtful) {
+        return stack_->pop_into_caller(changes.registers, changes.fpcr, sp_);
+    }
+    const RegisterSet damage =
+        frame.damaged | changes.registers | RegisterSet{sp_ != frame.entry_sp ? Register::sp : Register::none};
+    stack_->pop();
+    stack_->top().damaged |= damage;
+    if (changes.fpcr) {
+        users_fpcr_ = ~users_fpcr_; // The callers are not to answer for this value too.
+    }
+}
+
+} // namespace abide

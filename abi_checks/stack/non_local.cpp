@@ -1,0 +1,184 @@
+// Transfers that do not pair with the last call: longjmp, C++ unwinding, coroutines, and broken returns.
+//
+// The legal ones all set sp from another register first. Where such a transfer cannot be placed it starts a new shadow
+// stack, whose root may return anywhere: a wrong guess then costs some checks, and never gives a false alarm.
+#include "abi_checks/stack/call_tracker.hpp"
+
+#include "abi_checks/rules/rules.hpp"
+
+#include <algorithm>
+
+namespace abide {
+
+bool CallTracker::follows_call(const Block& block) const {
+    return block.origin.entry != Entry::linkable &&
+           decode_at(inquiry_->machine.memory, block.start - instruction_size).is_call();
+}
+
+void CallTracker::unmatched_return(const Block& from, Block& to) {
+    Frame& frame = stack_->top();
+    if (to.start == frame.return_address) {
+        // sp is wrong: either that is the fault, or another coroutine stopped at the same call.
+        if (resume_other_stack()) {
+            land(from, to);
+        } else if (!saw_non_local_transfer_ || !follow_moved_sp(from, to)) {
+            finish_call(from);
+        }
+        return;
+    }
+    const bool into_own_body =
+        returns_into_own_body(scene(), to.start) && (!frame.sp_replaced || sp_ == frame.entry_sp);
+    if (!into_own_body && (return_to_outer_frame(from, to) || follow_moved_sp(from, to))) {
+        return;
+    }
+    if (frame.is_root() || frame.lenient || (sp_ == stack_->resumed_sp && sp_ != frame.entry_sp)) {
+        return;
+    }
+    // In a private routine a `ret` may be a jump. Going back to the same finished call twice is the loop of a lost x30.
+    const bool strayed_before = frame.strayed;
+    frame.strayed = into_own_body;
+    if (frame.call_class == CallClass::public_call || (into_own_body && strayed_before)) {
+        frame.lenient = !report_bad_return(scene(), from, to.start);
+    }
+}
+
+/// A return that skips calls which are still open.
+bool CallTracker::return_to_outer_frame(const Block& from, const Block& to) {
+    const std::size_t depth = stack_->find(sp_, to.start);
+    if (depth == 0) {
+        return false;
+    }
+    const auto skipped = stack_->frames().subspan(depth + 1);
+    const bool non_local = sp_ == stack_->resumed_sp || std::ranges::any_of(skipped, [](const Frame& frame) {
+                               return frame.sp_replaced || frame.sp_computed || frame.lenient;
+                           });
+    while (stack_->depth() > depth) {
+        const Frame& frame = stack_->top();
+        if (non_local && !frame.lenient) {
+            stack_->pop();
+        } else if (!non_local && frame.call_class == CallClass::public_call &&
+                   report_bad_return(scene(), from, to.start)) {
+            return true;
+        } else {
+            const Changes changes = compare_registers();
+            stack_->pop_into_caller(changes.registers, changes.fpcr, sp_);
+        }
+    }
+    finish_call(from);
+    return true;
+}
+
+bool CallTracker::follow_moved_sp(const Block& from, Block& to) {
+    const Frame& frame = stack_->top();
+    const bool unwound = sp_ > frame.entry_sp && (frame.sp_replaced || frame.sp_computed);
+    const bool like_return = from.exit == Flow::ret || from.exit_register == Register::lr;
+    if (unwound && stack_->find(sp_) != 0) {
+        land(from, to);
+        return true;
+    }
+    if (!frame.sp_replaced && !frame.is_root()) {
+        return false;
+    }
+    if (sp_ != frame.entry_sp && resume_other_stack()) {
+        land(from, to);
+        return true;
+    }
+    if (!frame.sp_replaced) {
+        return false;
+    }
+    const bool same_memory = stack_->bounds.contains(sp_ - 1);
+    if (same_memory && sp_ >= frame.entry_sp && like_return && follows_call(to)) {
+        land(from, to); // longjmp, to a routine that has grown its frame since setjmp or that called longjmp itself.
+        return true;
+    }
+    // What is left of the harmless cases is a jump table or a tail call after alloca.
+    const bool stays = from.exit != Flow::ret && same_memory && sp_ <= frame.entry_sp &&
+                       (sp_ == frame.entry_sp || to.is_stub || from.is_stub ||
+                        (to.origin.module == from.origin.module &&
+                         inquiry_->locator.routine_at(to.start) == inquiry_->locator.routine_at(from.start)));
+    if (stays || sp_ == frame.entry_sp) {
+        return false;
+    }
+    start_stack(to);
+    // makecontext enters a function by a jump, with the address that it is to return to in x30.
+    if (const Address link = cpu_->read_address(Register::lr); link && link != to.start) {
+        stack_->push(link, sp_, from, to);
+        begin_activation(from, to, to.origin.entry == Entry::linkable ? CallClass::doubtful : CallClass::private_call,
+                         TraceEvent::Kind::call);
+        stack_->top().lenient = true;
+    }
+    return true;
+}
+
+bool CallTracker::resume_other_stack() {
+    if (!stacks_->resume(sp_, sp_before_replacement_)) {
+        return false;
+    }
+    stack_ = &stacks_->current();
+    if (trace_ != nullptr) {
+        trace_->on_transfer(*stack_, TraceEvent::Kind::stack_switch, current_->start);
+    }
+    return true;
+}
+
+/// Drops the calls that sp has left behind on the current stack, and returns from one if that is what `to` means.
+void CallTracker::land(const Block& from, const Block& to) {
+    saw_non_local_transfer_ = true;
+    const std::size_t returning = stack_->find(sp_, to.start);
+    while (stack_->depth() > returning && stack_->top().entry_sp <= sp_) {
+        stack_->pop();
+    }
+    stack_->top().destroyed = {};
+    if (returning != 0) {
+        return finish_call(from);
+    }
+    stack_->resumed_sp = sp_;
+    if (trace_ != nullptr) {
+        trace_->on_transfer(*stack_, TraceEvent::Kind::non_local_exit, to.start);
+    }
+}
+
+void CallTracker::start_stack(const Block& entry) {
+    saw_non_local_transfer_ = true;
+    const Mapping* mapping = inquiry_->machine.memory.find(sp_ - 1);
+    stacks_->start(mapping != nullptr ? mapping->range : AddressRange{}, entry, sp_before_replacement_);
+    stack_ = &stacks_->current();
+    if (trace_ != nullptr) {
+        trace_->on_transfer(*stack_, TraceEvent::Kind::stack_switch, entry.start);
+    }
+}
+
+void CallTracker::call_outside_stack(const Block& from) {
+    const Mapping* mapping = inquiry_->machine.memory.find(sp_ - 1);
+    const bool usable = mapping != nullptr && mapping->permissions.write;
+    if (usable && stack_->top().sp_replaced) {
+        if (!resume_other_stack()) {
+            start_stack(from);
+        }
+        while (stack_->top().entry_sp < sp_) {
+            stack_->pop();
+        }
+    } else if (usable && !stack_->primary) {
+        stack_->bounds = mapping->range;
+    } else if (sp_ != stack_->bounds.start) {
+        report_sp_out_of_bounds(scene(), from.last_instruction(), sp_);
+    }
+}
+
+void CallTracker::on_fault(const Fault& fault) {
+    const Block& block = *current_;
+    if (fault.access == Access::execute || fault.kind == Fault::Kind::misaligned_pc) {
+        sp_ = cpu_->read_address(Register::sp);
+        const bool returned =
+            block.exit == Flow::ret || (block.exit == Flow::indirect_jump && block.exit_register == Register::lr);
+        const Frame& frame = stack_->top();
+        const bool by_user = !block.origin.trusted || frame.left_by != nullptr;
+        if (returned && by_user && !frame.is_root() && fault.pc != frame.return_address) {
+            report_bad_return(scene(), block, fault.pc);
+        }
+    } else if (fault.kind == Fault::Kind::memory) {
+        check_faulting_access(scene(), fault.pc);
+    }
+}
+
+} // namespace abide

@@ -1,0 +1,106 @@
+#include "abi_checks/stack/shadow_stack.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace abide {
+
+std::vector<const Block*> Frame::recent_blocks() const {
+    std::vector<const Block*> blocks;
+    for (std::size_t age = 1; age <= recent.size(); ++age) {
+        if (const Block* block = recent[(recent_count + recent.size() - age) % recent.size()]) {
+            blocks.push_back(block);
+        }
+    }
+    return blocks;
+}
+
+ShadowStack::ShadowStack(AddressRange memory, bool is_first, const Block& entry) : bounds(memory), primary(is_first) {
+    frames_.push_back(
+        {.entry_sp = Address{std::numeric_limits<std::uint64_t>::max()}.rounded_down(page_size), .entry = &entry});
+}
+
+std::span<SaveRecord> ShadowStack::saves_of(std::size_t depth) {
+    const std::size_t first = frames_[depth].first_save;
+    return std::span(saves).subspan(first, (depth + 1 < frames_.size() ? frames_[depth + 1].first_save : saves.size()) -
+                                               first);
+}
+
+void ShadowStack::pop_into_caller(RegisterSet changed, bool fpcr_changed, Address sp) {
+    release_slots_below(sp);
+    const Frame& callee = top();
+    Frame& caller = frames_[depth() - 1];
+    const RegisterSet inherited = changed - caller.written;
+    const bool inherits_fpcr = fpcr_changed && !caller.wrote_fpcr;
+    writes.erase(std::remove_if(writes.begin() + callee.first_write, writes.end(),
+                                [&](const FirstWrite& write) {
+                                    return write.reg == Register::fpcr ? !inherits_fpcr
+                                                                       : !inherited.contains(write.reg);
+                                }),
+                 writes.end());
+    for (SaveRecord& record : saves_of(depth())) {
+        record.saved = record.live = record.live - caller.written - caller.saved - RegisterSet{Register::lr};
+        caller.saved |= record.saved;
+    }
+    saves.erase(std::remove_if(saves.begin() + callee.first_save, saves.end(),
+                               [](const SaveRecord& record) { return record.saved.empty(); }),
+                saves.end());
+
+    const RegisterSet maybe_restored = callee.written - callee.destroyed - callee.read;
+    caller.destroyed = (caller.destroyed - maybe_restored) | ((callee.destroyed & inherited) - caller.read);
+    caller.read |= callee.read - caller.written;
+    caller.written |= inherited;
+    caller.wrote_fpcr = caller.wrote_fpcr || inherits_fpcr;
+    caller.damaged |= callee.damaged;
+    caller.lenient = caller.lenient || callee.lenient;
+    if (sp != callee.entry_sp) {
+        caller.sp_computed = caller.sp_computed || callee.sp_computed;
+        caller.sp_replaced = caller.sp_replaced || callee.sp_replaced;
+    }
+    if (!changed.empty() || sp != callee.entry_sp) {
+        const auto blocks = callee.recent_blocks();
+        std::for_each(blocks.rbegin(), blocks.rend(), [&](const Block* block) { caller.remember(*block); });
+    }
+    frames_.pop_back();
+}
+
+void ShadowStack::release_slots_below(Address sp) {
+    for (SaveRecord& record : saves_of(depth())) {
+        for (const SaveSite& site : record.block->save_sites) {
+            if (record.slot(site).start < sp) {
+                record.live.remove(site.reg);
+            }
+        }
+    }
+}
+
+std::size_t ShadowStack::find(Address sp, Address return_address) const {
+    for (std::size_t index = depth(); index > 0 && frames_[index].entry_sp <= sp; --index) {
+        if (frames_[index].entry_sp == sp && (!return_address || frames_[index].return_address == return_address)) {
+            return index;
+        }
+    }
+    return 0;
+}
+
+std::size_t ShadowStack::owner_of(Address address) const {
+    if (address < top().entry_sp) {
+        return depth();
+    }
+    const auto inner = std::partition_point(frames_.begin() + 1, frames_.end(),
+                                            [&](const Frame& frame) { return frame.entry_sp > address; });
+    return static_cast<std::size_t>(inner - frames_.begin()) - 1;
+}
+
+/// A loop that uses `bl` as a jump opens calls without end and uses no stack, so nothing else would bound the frames.
+void ShadowStack::fold_stackless_calls(Address sp) {
+    const std::size_t keep = frames_.size() - stackless_limit / 2;
+    if (frames_[keep].entry_sp <= sp) {
+        while (frames_.size() > keep) {
+            pop_into_caller(top().written, top().wrote_fpcr, sp);
+        }
+        top().lenient = true;
+    }
+}
+
+} // namespace abide

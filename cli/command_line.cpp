@@ -1,0 +1,246 @@
+#include "cli/command_line.hpp"
+
+#include "harness/allow_list.hpp"
+#include "report/explain.hpp"
+
+#include <CLI/CLI.hpp>
+#include <unistd.h>
+
+#include <charconv>
+#include <random>
+
+namespace abide {
+namespace {
+
+constexpr const char* usage = R"(abide runs AArch64 Linux programs and reports where they break the calling convention.
+
+Usage:
+  abide run [OPTIONS] PROGRAM [ARG...]       run a linked executable; what follows it goes to the program
+  abide run [OPTIONS] FILE... [-- ARG...]    build .s .S .asm .c .cpp .o .a files, then run the result
+  abide [OPTIONS] PROGRAM [ARG...]           the same as run, for use in place of qemu-aarch64
+  abide explain [RULE]                       list the rules, or explain one
+  abide --version
+)";
+
+constexpr const char* statuses = R"(
+Exit status: 86 after an error-level finding, 124 at a limit, 125 if abide cannot do the job, else the program's own.
+)";
+
+/// The options of `run`, as they are typed.
+struct RunFlags {
+    std::string check = "user";
+    std::string check_instructions = "hand-written";
+    std::string trace;
+    bool no_check = false;
+    bool no_aslr = false;
+    std::optional<std::uint64_t> seed;
+    std::optional<std::string> sysroot;
+    std::optional<std::string> json;
+    Words allowances;
+    Words allow_lists;
+    Words includes;
+    Words defines;
+    Words compile_flags;
+    Words link_flags;
+};
+
+/// CLI11 would read -1 as the largest number, and 010 as eight.
+std::string whole_number(std::string& word) {
+    std::uint64_t value = 0;
+    const auto [end, failure] = std::from_chars(word.data(), word.data() + word.size(), value);
+    if (failure != std::errc{} || end != word.data() + word.size()) {
+        return text("\"{}\" is not a whole number from 0 to 2^64-1", word);
+    }
+    word = std::to_string(value);
+    return {};
+}
+
+std::string positive_number(const std::string& word) {
+    double value = 0;
+    const bool is_positive = CLI::detail::lexical_cast(word, value) && value > 0;
+    return is_positive ? "" : text("\"{}\" is not a number of seconds above 0", word);
+}
+
+void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
+    const CLI::Validator whole(whole_number, "");
+    const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
+        return app.add_option(name, value, help)->option_text(type)->allow_extra_args(false);
+    };
+    app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+    const auto add_list = [&](const char* name, Words& values, const char* type, const char* help) {
+        add(name, values, type, help)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    };
+    Limits& limits = command.options.process.limits;
+
+    app.option_defaults()->group("Checks");
+    app.add_flag("--strict", command.options.policy.strict, "Hold every routine to the convention, local ones too");
+    add("--check", flags.check, "user|all", "With all, also check libc and the other runtime libraries")
+        ->check(CLI::IsMember({"user", "all"}));
+    add("--check-instructions", flags.check_instructions, "hand-written|all",
+        "Whose loads and stores to check; all is slow")
+        ->check(CLI::IsMember({"hand-written", "all"}));
+    app.add_flag("--no-check", flags.no_check, "Only run the program");
+    add_list("--allow", flags.allowances, "RULE[:SYMBOL]", "Accept a known deviation; SYMBOL may hold * and ?");
+    add_list("--allow-file", flags.allow_lists, "FILE", "Read such allowances from FILE, one to a line");
+
+    app.option_defaults()->group("Reports");
+    add("--json", flags.json, "FILE", "Also write the report as JSON");
+    app.add_flag("--summary", command.wants_summary, "Say how much was checked, even if nothing was found");
+    add("--trace", flags.trace, "calls", "Print the call tree, with x0-x8 and sp")->check(CLI::IsMember({"calls"}));
+
+    app.option_defaults()->group("Running");
+    add("-L,--sysroot", flags.sysroot, "FOLDER", "Where the AArch64 libraries are; also QEMU_LD_PREFIX")
+        ->envname("QEMU_LD_PREFIX");
+    add("--seed", flags.seed, "N", "Repeat a run's addresses and random bytes")->transform(whole);
+    app.add_flag("--no-aslr", flags.no_aslr, "Load everything at fixed addresses");
+    add("--timeout", limits.seconds, "SECONDS", "Stop after this much time")->check(positive_number);
+    add("--max-instructions", limits.instructions, "N", "Stop before this many instructions are exceeded")
+        ->transform(whole);
+    add("--max-memory", limits.memory, "SIZE", "Stop above this much writable memory, such as 64M")
+        ->transform(CLI::AsSizeValue(false));
+
+    app.option_defaults()->group("Building");
+    add("--cc", command.options.build.compiler, "COMPILER", "By default aarch64-linux-gnu-gcc, or else clang");
+    add_list("-I", flags.includes, "FOLDER", "Look for included files there");
+    add_list("-D", flags.defines, "NAME[=VALUE]", "Define a macro");
+    add_list("--cflags", flags.compile_flags, "FLAGS", "More flags for compiling and linking, such as '-O2 -Wall'");
+    add_list("--ldflags", flags.link_flags, "FLAGS", "More flags for the end of the link, such as '-static -lz'");
+}
+
+struct SortedWords {
+    Words options;
+    Words operands; ///< The program, or the files to build.
+    Words guest_arguments;
+    bool builds = false;
+};
+
+/// After a program every word is the guest's. Among files to build, options may stand anywhere before `--`.
+SortedWords sort_words(const CLI::App& app, const Words& words) {
+    SortedWords sorted;
+    auto next = words.begin();
+    bool options_ended = false;
+    while (next != words.end() && (sorted.operands.empty() || sorted.builds)) {
+        const std::string& word = *next++;
+        if (word == "--" && sorted.builds) {
+            break;
+        }
+        if (word == "--") {
+            options_ended = true;
+        } else if (options_ended || word.size() < 2 || !word.starts_with('-')) {
+            sorted.builds = sorted.builds || is_build_input(word);
+            sorted.operands.push_back(word);
+        } else if (const CLI::Option* option = app.get_option_no_throw(word);
+                   option == nullptr || option->get_items_expected_min() == 0) {
+            sorted.options.push_back(word);
+        } else if (next == words.end() || next->empty()) {
+            throw Error(word, "needs a value", "see abide --help");
+        } else {
+            // Joined to its option, a value may begin with a dash.
+            sorted.options.push_back(word + (word.starts_with("--") ? "=" : "") + *next++);
+        }
+    }
+    sorted.guest_arguments.assign(next, words.end());
+    return sorted;
+}
+
+Words split_flags(const Words& lines) {
+    Words flags;
+    for (const std::string& line : lines) {
+        std::ranges::copy(CLI::detail::split_up(line), std::back_inserter(flags));
+    }
+    return flags;
+}
+
+void apply_build_flags(const RunFlags& flags, BuildOptions& build) {
+    build.compile_flags = split_flags(flags.compile_flags);
+    build.link_flags = split_flags(flags.link_flags);
+    for (const std::string& folder : flags.includes) {
+        build.compile_flags.insert(build.compile_flags.end(), {"-I", folder});
+    }
+    for (const std::string& macro : flags.defines) {
+        build.compile_flags.insert(build.compile_flags.end(), {"-D", macro});
+    }
+}
+
+void apply_check_flags(const RunFlags& flags, Policy& policy) {
+    policy.enabled = !flags.no_check;
+    policy.check_runtime_libraries = flags.check == "all";
+    policy.check_every_instruction = flags.check_instructions == "all";
+    for (const std::string& entry : flags.allowances) {
+        policy.allowances.push_back(parse_allowance(entry, "--allow"));
+    }
+    for (const std::string& file : flags.allow_lists) {
+        std::ranges::copy(read_allow_list(file), std::back_inserter(policy.allowances));
+    }
+}
+
+void apply_process_flags(const RunFlags& flags, linux_os::ProcessOptions& process) {
+    process.sysroot = flags.sysroot;
+    process.aslr = !flags.no_aslr;
+    process.seeded_entropy = flags.seed.has_value();
+    process.seed = flags.seed ? *flags.seed : std::random_device("/dev/urandom")();
+    for (char** variable = environ; *variable != nullptr; ++variable) {
+        process.environment.emplace_back(*variable);
+    }
+}
+
+Command parse_run(const Words& words) {
+    RunCommand command;
+    RunFlags flags;
+    CLI::App app;
+    app.get_formatter()->column_width(30);
+    app.set_help_flag("-h,--help")->group("");
+    declare_options(app, command, flags);
+    SortedWords sorted = sort_words(app, words);
+    try {
+        app.parse(Words(sorted.options.rbegin(), sorted.options.rend()));
+    } catch (const CLI::CallForHelp&) {
+        const std::string help = app.help();
+        return PrintCommand{usage + help.substr(help.find("\nChecks:")) + statuses};
+    } catch (const CLI::ParseError& error) {
+        throw Error("command line", error.what(), "see abide --help");
+    }
+    if (sorted.operands.empty()) {
+        throw Error("command line", "names no program or source to run", "try abide run hello.s, or see abide --help");
+    }
+
+    RunOptions& options = command.options;
+    if (sorted.builds) {
+        options.build.inputs.assign(sorted.operands.begin(), sorted.operands.end());
+    } else {
+        options.process.program = sorted.operands.front();
+    }
+    options.process.arguments = std::move(sorted.guest_arguments);
+    apply_build_flags(flags, options.build);
+    apply_check_flags(flags, options.policy);
+    apply_process_flags(flags, options.process);
+    command.json = flags.json;
+    command.traces_calls = !flags.trace.empty();
+    return command;
+}
+
+Command parse_explain(const Words& words) {
+    if (words.size() > 1) {
+        throw Error("explain", "takes one rule", "run abide explain for the list");
+    }
+    if (words.empty() || words.front() == "--help" || words.front() == "-h") {
+        return PrintCommand{rule_list_text()};
+    }
+    return PrintCommand{words.front() == "--markdown" ? rules_markdown()
+                                                      : rule_text(rule_named(words.front(), "explain"))};
+}
+
+} // namespace
+
+Command parse_command_line(Words words) {
+    const std::string first = words.empty() ? "" : words.front();
+    if (first == "--version") {
+        return PrintCommand{text("abide {} ({})\n", ABIDE_VERSION, Cpu::engine_version())};
+    }
+    if (first == "run" || first == "explain") {
+        words.erase(words.begin());
+    }
+    return first == "explain" ? parse_explain(words) : parse_run(words);
+}
+
+} // namespace abide

@@ -1,0 +1,43 @@
+#include "cli/command_line.hpp"
+#include "cli/run_command.hpp"
+#include "report/text.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace abide {
+namespace {
+
+Style style_for(const OutputFile& stream) {
+    const char* no_colour = std::getenv("NO_COLOR");
+    const char* terminal = std::getenv("TERM");
+    return {.coloured = stream.is_terminal() && (no_colour == nullptr || *no_colour == '\0') &&
+                        (terminal == nullptr || std::string_view(terminal) != "dumb")};
+}
+
+int run_main(const Words& words) {
+    const OutputFile errors(STDERR_FILENO, "standard error");
+    const Style style = style_for(errors);
+    try {
+        const Command command = parse_command_line(words);
+        if (const auto* print = std::get_if<PrintCommand>(&command)) {
+            OutputFile(STDOUT_FILENO, "standard output").write(print->output);
+            return 0;
+        }
+        return execute(std::get<RunCommand>(command), errors, style);
+    } catch (const Error& error) {
+        errors.try_write(error_text(error, style));
+    } catch (const std::exception& error) {
+        errors.try_write(
+            error_text(Error("internal error", error.what(), "if memory is not short, please report it"), style));
+    }
+    return status_cannot_do_job;
+}
+
+} // namespace
+} // namespace abide
+
+int main(int argc, char** argv) {
+    return abide::run_main({argv + 1, argv + argc});
+}

@@ -1,0 +1,56 @@
+#include "harness/assembly_source.hpp"
+
+#include "support/error.hpp"
+#include "support/subprocess.hpp"
+
+#include <iomanip>
+#include <sstream>
+
+namespace abide {
+namespace {
+
+/// The line that a C preprocessor would write, which both assemblers understand.
+std::string line_marker(std::string_view line, const Path& source) {
+    std::ostringstream marker;
+    marker << "# " << line << ' ' << std::quoted(source.native()) << '\n';
+    return marker.str();
+}
+
+} // namespace
+
+std::optional<std::string> cleaned_assembly(const Path& source) {
+    const std::string contents = read_text(source);
+    if (contents == MappedFile(source).characters()) {
+        return std::nullopt;
+    }
+    return line_marker("1", source) + contents;
+}
+
+std::string expanded_assembly(const Path& source, const Path& scratch) {
+    OutputFile(scratch).write(read_text(source));
+    const CommandResult m4 = run_command(
+        {"m4", "--synclines", "--include=" + std::filesystem::absolute(source).parent_path().native(), scratch});
+    if (m4.status != 0) {
+        throw Error(source, "m4 could not expand it", "correct the macro that m4 names",
+                    replaced(m4.errors, scratch.native(), source.native()));
+    }
+    // m4 writes `#line 7 "file"` when the file changes, and `#line 7` otherwise.
+    constexpr std::string_view directive = "#line ";
+    std::string expanded;
+    Path file = source;
+    for (const std::string_view line : split_lines(m4.output)) {
+        if (!line.starts_with(directive)) {
+            expanded.append(line) += '\n';
+            continue;
+        }
+        const std::string_view rest = line.substr(directive.size());
+        if (const auto quote = rest.find('"'); quote != std::string_view::npos) {
+            const Path named = rest.substr(quote + 1, rest.size() - quote - 2);
+            file = named == scratch ? source : named;
+        }
+        expanded += line_marker(rest.substr(0, rest.find(' ')), file);
+    }
+    return expanded;
+}
+
+} // namespace abide

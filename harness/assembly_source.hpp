@@ -1,0 +1,17 @@
+#pragma once
+
+#include "support/file.hpp"
+
+#include <optional>
+#include <string>
+
+namespace abide {
+
+/// What to give the assembler in place of a `.s` file that has a byte-order mark or odd line ends; nothing for a clean
+/// one. Messages and line tables still name the original.
+std::optional<std::string> cleaned_assembly(const Path& source);
+
+/// The same for an `.asm` file, whose macros m4 expands. `scratch` is a path that may be written.
+std::string expanded_assembly(const Path& source, const Path& scratch);
+
+} // namespace abide

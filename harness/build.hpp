@@ -1,0 +1,28 @@
+#pragma once
+
+#include "harness/toolchain.hpp"
+#include "loader/object_summary.hpp"
+#include "support/file.hpp"
+
+namespace abide {
+
+struct BuildOptions {
+    std::vector<Path> inputs;
+    std::optional<std::string> compiler;
+    Words compile_flags; ///< They go to the link as well, as -flto and -fsanitize need.
+    Words link_flags;
+};
+
+struct BuiltProgram {
+    Path executable;
+    std::vector<CodeSection> assembled_code;
+    std::string warnings; ///< The compiler's.
+};
+
+/// Whether the file's name says that it is a source, an object or an archive, and its contents do not say otherwise.
+bool is_build_input(const Path& path);
+
+/// Compiles and links into `folder`, with debug information. Throws an Error that holds the toolchain's messages.
+BuiltProgram build_program(const BuildOptions& options, const Path& folder);
+
+} // namespace abide

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "abi_checks/policy.hpp"
+#include "emulator/linux/process.hpp"
+#include "harness/build.hpp"
+#include "harness/run_result.hpp"
+
+#include <functional>
+
+namespace abide {
+
+struct RunOptions {
+    BuildOptions build;               ///< If it has inputs, they make the program, and `process.program` is not used.
+    linux_os::ProcessOptions process; ///< `arguments` lacks argv[0].
+    Policy policy;
+};
+
+/// What is told while the run goes on, since a guest may run for long.
+struct RunEvents {
+    std::function<void(const std::string&)> on_build_warnings;
+    std::function<void()> on_start;
+    std::function<void(const Finding&)> on_finding;
+    std::function<void(const TraceEvent&)> on_trace; ///< Empty for no trace.
+};
+
+/// Builds if need be, loads, runs and checks. Throws an Error only if the guest cannot be started.
+RunResult run_program(RunOptions options, const RunEvents& events);
+
+} // namespace abide

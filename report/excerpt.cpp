@@ -1,0 +1,127 @@
+#include "report/excerpt.hpp"
+
+#include "support/error.hpp"
+#include "support/file.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+
+namespace abide {
+namespace {
+
+struct Span {
+    std::size_t start = 0;
+    std::size_t size = 0;
+};
+
+/// Empty if the file has gone or is shorter now.
+std::string source_line(const Location& location) {
+    constexpr std::size_t widest = 200;
+    static std::map<Path, std::vector<std::string>> files;
+    const auto [file, is_new] = files.try_emplace(location.source_path);
+    if (is_new && location.line != 0) {
+        try {
+            const std::string contents = read_text(location.source_path);
+            const auto lines = split_lines(contents);
+            file->second.assign(lines.begin(), lines.end());
+        } catch (const Error&) {
+            return {};
+        }
+    }
+    if (location.line == 0 || location.line > file->second.size()) {
+        return {};
+    }
+    const std::string line = replaced(harmless(file->second[location.line - 1]), "\t", "    ").substr(0, widest);
+    return line.substr(0, line.find_last_not_of(' ') + 1);
+}
+
+bool is_word_character(char character) {
+    return std::isalnum(static_cast<unsigned char>(character)) != 0 || character == '_';
+}
+
+std::vector<std::string> spellings_of(Register reg) {
+    if (reg == Register::none) {
+        return {};
+    }
+    if (is_vector(reg)) {
+        return {name_of(reg, 1), name_of(reg, 2),  name_of(reg, 4),
+                name_of(reg),    name_of(reg, 16), "v" + name_of(reg).substr(1)};
+    }
+    return {name_of(reg), name_of(reg, 4), reg == Register::fp ? "fp" : "", reg == Register::lr ? "lr" : "",
+            reg == Register::fpcr ? "fpcr" : ""};
+}
+
+/// The register's first mention, or else the whole statement.
+Span part_to_mark(std::string_view line, Register operand) {
+    std::string code(line.substr(0, std::min(line.find("//"), line.find("/*"))));
+    std::ranges::transform(code, code.begin(), [](char letter) {
+        return static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    });
+    const auto spellings = spellings_of(operand);
+    for (auto word = code.begin(); (word = std::find_if(word, code.end(), is_word_character)) != code.end();) {
+        const auto end = std::find_if_not(word, code.end(), is_word_character);
+        if (std::ranges::find(spellings, std::string(word, end)) != spellings.end()) {
+            return {static_cast<std::size_t>(word - code.begin()), static_cast<std::size_t>(end - word)};
+        }
+        word = end;
+    }
+    const std::string_view statement = trimmed(code);
+    return {code.find(statement), statement.size()};
+}
+
+/// The bytes that continue a UTF-8 character take no column.
+std::size_t columns(std::string_view words) {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(words, [](char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80; }));
+}
+
+std::string marked_line(const Story& story, const std::string& margin, std::string_view line, const Style& style,
+                        Colour colour) {
+    const Span span = part_to_mark(line, story.operand);
+    const std::string marks(std::max<std::size_t>(columns(line.substr(span.start, span.size)), 1), '^');
+    return text("{} {}\n{} {}{}\n", style.paint(Colour::blue, margin + " |"), line,
+                style.paint(Colour::blue, std::string(margin.size(), ' ') + " |"),
+                std::string(columns(line.substr(0, span.start)), ' '),
+                style.paint(colour, story.label.empty() ? marks : marks + " " + story.label));
+}
+
+std::string heading(const Location& location) {
+    const std::string in_function = text("{}+{:#x}", location.function, location.offset);
+    if (location.line != 0) {
+        return location.function.empty() ? location.brief() : text("{} ({})", location.brief(), in_function);
+    }
+    if (location.image.empty()) {
+        return location.brief();
+    }
+    return text("{}{} (at {}, unslid {})", location.function.empty() ? "" : in_function + " in ", location.image,
+                location.address, location.unslid);
+}
+
+} // namespace
+
+std::string excerpt(const Story& story, const Style& style, Colour colour) {
+    const Location& location = story.location;
+    std::string result = text("  {} {}\n", style.paint(Colour::blue, "-->"), harmless(heading(location)));
+    if (const std::string line = source_line(location); !line.empty()) {
+        result += marked_line(story, text("{:>4}", location.line), line, style, colour);
+        // A macro, or a line of C, does not show the instruction.
+        const std::string mnemonic = location.instruction.substr(0, location.instruction.find(' '));
+        const bool is_plain = std::ranges::search(line, mnemonic, {}, [](char letter) {
+                                  return std::tolower(static_cast<unsigned char>(letter));
+                              }).begin() != line.end();
+        return is_plain ? result : result + text("  the instruction is `{}`\n", location.instruction);
+    }
+    if (location.instruction.empty()) {
+        return story.label.empty() ? result : result + text("  {}\n", harmless(story.label));
+    }
+    for (const DisassembledLine& line : location.surroundings) {
+        const std::string margin = text("  {}", line.address);
+        result += line.address == location.address
+                      ? marked_line(story, margin, line.instruction, style, colour)
+                      : text("{} {}\n", style.paint(Colour::blue, margin + " |"), line.instruction);
+    }
+    return result;
+}
+
+} // namespace abide

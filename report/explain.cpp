@@ -1,0 +1,42 @@
+#include "report/explain.hpp"
+
+#include "support/format.hpp"
+
+namespace abide {
+namespace {
+
+std::string indented(std::string_view code) {
+    return "    " + replaced(std::string(code), "\n", "\n    ");
+}
+
+/// Reads the same on a terminal and as Markdown.
+std::string body_of(const RuleText& rule) {
+    return text("{}\n\n{}\n\nWrong:\n\n{}\n\nRight:\n\n{}\n\nSee \"{}\" in Arm's AAPCS64.\n", rule.summary, rule.reason,
+                indented(rule.wrong), indented(rule.right), rule.section);
+}
+
+} // namespace
+
+std::string rule_list_text() {
+    std::string list;
+    for (const RuleText& rule : all_rules()) {
+        list += text("{:<24}{}\n", rule.name, rule.summary);
+    }
+    return list + "\nFor the reason and examples: abide explain RULE\n";
+}
+
+std::string rule_text(const RuleText& rule) {
+    return text("{}: {}", rule.name, body_of(rule));
+}
+
+std::string rules_markdown() {
+    std::string page = "# Rules\n\n<!-- Written by `abide explain --markdown`. Edit abi_checks/rule.cpp. -->\n\n"
+                       "`abide explain RULE` prints the same text. Each example is the body of a global routine.\n"
+                       "[What is checked](checks.md) says which code each rule applies to.\n";
+    for (const RuleText& rule : all_rules()) {
+        page += text("\n## {}\n\n{}", rule.name, body_of(rule));
+    }
+    return page;
+}
+
+} // namespace abide

@@ -1,0 +1,154 @@
+#include "report/text.hpp"
+
+#include "emulator/host_signals.hpp"
+#include "report/excerpt.hpp"
+
+#include <array>
+#include <csignal>
+
+namespace abide {
+namespace {
+
+std::string describe_caller(const Caller& caller) {
+    const Location& site = caller.site;
+    std::string place = site.brief();
+    if (!site.function.empty()) {
+        place = site.line != 0 ? text("{} ({})", site.function, place) : text("{} in {}", place, site.image);
+    }
+    return text("called from {}{}", place, caller.repeats > 1 ? text(", {} times", caller.repeats) : "");
+}
+
+std::string story_text(const std::string& title, const Story& story, std::string_view advice_title, const Style& style,
+                       Colour colour) {
+    std::string result = text("{}{}\n{}", style.paint(colour, title), style.paint(Colour::bold, ": " + story.message),
+                              excerpt(story, style, colour));
+    for (const std::string& note : story.notes) {
+        result += note.empty() ? "" : text("  {}\n", harmless(note));
+    }
+    for (const Caller& caller : story.calls.callers) {
+        result += text("  {}\n", harmless(describe_caller(caller)));
+    }
+    if (story.calls.omitted != 0) {
+        result += text("  and {} more\n", story.calls.omitted);
+    }
+    if (!story.fix.empty()) {
+        result += text("  {} {}\n", style.paint(Colour::green, advice_title), harmless(story.fix));
+    }
+    return result;
+}
+
+std::string limit_title(const RunResult& result) {
+    switch (result.ending.limit) {
+    case Limit::time:
+        return text("limit[--timeout {}]", result.limits.seconds.value_or(0));
+    case Limit::instructions:
+        return text("limit[--max-instructions {}]", result.limits.instructions.value_or(0));
+    default:
+        return text("limit[--max-memory {}]", result.limits.memory.value_or(0));
+    }
+}
+
+std::string last_moment_text(const RunResult& result, const Style& style) {
+    const Ending& ending = result.ending;
+    // A closed pipe is how `| head` ends a program, and no shell mentions it.
+    if (!result.last_moment || (ending.kind == Ending::Kind::signalled && ending.code == SIGPIPE)) {
+        return {};
+    }
+    std::string title = limit_title(result);
+    if (ending.kind == Ending::Kind::signalled) {
+        title = text("{}[{}]", ending.from_outside ? "stopped" : "crash", signal_name(ending.code));
+    }
+    Story story = *result.last_moment;
+    if (ending.fault && result.count(Severity::error) != 0) {
+        story.fix = "the errors above; correct those first";
+    }
+    return story_text(title, story, "likely cause:", style, Colour::red) + "\n";
+}
+
+std::string summary_text(const RunResult& result) {
+    std::vector<std::string> counts{counted(result.count(Severity::error), "error")};
+    for (const Severity severity : {Severity::warning, Severity::note}) {
+        if (result.count(severity) != 0) {
+            counts.push_back(counted(result.count(severity), name_of(severity)));
+        }
+    }
+    const std::string stopped =
+        result.ending.kind == Ending::Kind::halted_by_observer ? "; the program could not go on" : "";
+    std::string summary = text("abide: {}{} (--seed {})\n",
+                               result.coverage ? prose_list(counts) : "nothing was checked", stopped, result.seed);
+    if (const auto& coverage = result.coverage) {
+        summary += text("  checked {} to {} at the call and the return, and {} at every instruction\n",
+                        counted(coverage->checked_calls, "call"), counted(coverage->checked_routines, "routine"),
+                        counted(coverage->instruction_checked_routines, "routine"));
+        if (coverage->private_calls != 0) {
+            summary += text("  {} went to routines that are local or have no symbol; --strict checks those too\n",
+                            counted(coverage->private_calls, "other call"));
+        }
+    }
+    for (const AllowedCount& allowed : result.allowed) {
+        summary += text("  allowed by {}: {}\n", harmless(allowed.allowance), allowed.findings);
+    }
+    return summary;
+}
+
+} // namespace
+
+std::string_view name_of(Severity severity) {
+    return std::array{"error", "warning", "note"}.at(static_cast<std::size_t>(severity));
+}
+
+std::string_view name_of(Limit limit) {
+    return std::array{"timeout", "max-instructions", "max-memory"}.at(static_cast<std::size_t>(limit));
+}
+
+std::string finding_text(const Finding& finding, const Style& style) {
+    const std::string_view rule = text_of(finding.rule).name;
+    const Colour colour = finding.severity == Severity::error ? Colour::red : Colour::yellow;
+    return story_text(text("{}[{}]", name_of(finding.severity), rule), finding.story, "fix:", style, colour) +
+           text("  more: abide explain {}\n\n", rule);
+}
+
+std::string error_text(const Error& error, const Style& style) {
+    return text("{}{} {}\n  {} {}\n", harmless(error.tool_output()), style.paint(Colour::red, "abide:"),
+                harmless(error.what()), style.paint(Colour::green, "fix:"), harmless(error.advice()));
+}
+
+std::string trace_text(const TraceEvent& event) {
+    // Past this the lines would grow with the depth, and a deep recursion's trace with its square.
+    constexpr std::size_t deepest_indent = 40;
+    const std::string indent = event.depth <= deepest_indent
+                                   ? std::string(2 * std::size_t{event.depth}, ' ')
+                                   : text("{:>{}} ", text("[{}]", event.depth), 2 * deepest_indent - 1);
+    const std::string routine = harmless(event.routine);
+    switch (event.kind) {
+    case TraceEvent::Kind::ret:
+        return text("{}<- {} x0={:#x} x1={:#x} d0={}\n", indent, routine, event.x[0], event.x[1],
+                    std::bit_cast<double>(event.d0));
+    case TraceEvent::Kind::non_local_exit:
+        return text("{}<= back in {} sp={}\n", indent, routine, event.sp);
+    case TraceEvent::Kind::stack_switch:
+        return text("{}<> another stack, in {} sp={}\n", indent, routine, event.sp);
+    default:
+        break;
+    }
+    std::string line = text("{}{} {}", indent, event.kind == TraceEvent::Kind::call ? "->" : "=>", routine);
+    for (std::size_t index = 0; index < event.x.size(); ++index) {
+        line += text(" x{}={:#x}", index, event.x[index]);
+    }
+    return line + text(" sp={}\n", event.sp);
+}
+
+std::string closing_text(const RunResult& result, bool wants_summary, const Style& style) {
+    std::string closing = last_moment_text(result, style);
+    if (result.failure) {
+        closing += error_text(*result.failure, style);
+    }
+    if (!result.guest_succeeded() && !result.unsupported.empty()) {
+        closing += text("abide: the program failed, perhaps because abide does not support {}\n",
+                        prose_list(result.unsupported));
+    }
+    const bool has_news = !result.findings.empty() || (!closing.empty() && !result.failure);
+    return has_news || wants_summary ? closing + summary_text(result) : closing;
+}
+
+} // namespace abide

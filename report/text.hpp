@@ -1,0 +1,20 @@
+// The report for people, which goes to standard error.
+#pragma once
+
+#include "harness/run_result.hpp"
+#include "report/style.hpp"
+
+namespace abide {
+
+std::string finding_text(const Finding& finding, const Style& style);
+std::string error_text(const Error& error, const Style& style);
+std::string trace_text(const TraceEvent& event);
+
+/// What follows the findings: a crash or a limit, what abide lacked, and the summary. Nothing for a clean run, unless
+/// the summary is asked for.
+std::string closing_text(const RunResult& result, bool wants_summary, const Style& style);
+
+std::string_view name_of(Severity severity);
+std::string_view name_of(Limit limit);
+
+} // namespace abide
