@@ -16,10 +16,6 @@ Checker::Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::
     machine.attach(*this);
 }
 
-void Checker::on_block(Address start, std::uint32_t size) {
-    tracker_.step(blocks_.at(start, size));
-}
-
 void Checker::on_instruction(Address address) {
     const Block& block = tracker_.current_block();
     if (const std::uint64_t index = (address - block.start) / instruction_size; index < block.accesses.size()) {
@@ -37,6 +33,9 @@ void Checker::on_module_loaded(const Module& module) {
             watched_.push_back(range);
             inquiry_.machine.cpu.watch_instructions(range);
         }
+    }
+    if (provenance_.origin_of(module.range().start).trusted) {
+        inquiry_.machine.cpu.observe_after(module.range());
     }
 }
 

@@ -13,7 +13,11 @@ public:
     /// `on_trace` may be empty.
     Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::Sink on_finding, CallTrace::Sink on_trace);
 
-    void on_block(Address start, std::uint32_t size) override;
+    bool try_quick_block(Address start, std::uint32_t size) noexcept {
+        Block* block = blocks_.recent(start, size);
+        return block != nullptr && tracker_.try_quick_step(*block);
+    }
+    void on_block(Address start, std::uint32_t size) override { tracker_.step(blocks_.at(start, size)); }
     void on_instruction(Address address) override;
     void on_module_loaded(const Module& module) override;
     void on_code_changed(AddressRange range) override;

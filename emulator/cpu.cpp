@@ -74,47 +74,14 @@ Access access_of(uc_mem_type type) {
 
 } // namespace
 
-/// What the engine calls. Nothing may be thrown through its frames.
+/// What the engine calls.
 struct Cpu::Hooks {
-    static void stop(Cpu& cpu, const Stop& reason) {
-        if (!cpu.stop_) {
-            cpu.stop_ = reason;
-        }
-        uc_emu_stop(cpu.engine_);
-    }
-
-    static void fail(Cpu& cpu) {
-        cpu.observer_failure_ = std::current_exception();
-        cpu.halt();
-    }
-
-    static void block(uc_engine* /*engine*/, std::uint64_t address, std::uint32_t size, void* context) {
-        Cpu& cpu = *static_cast<Cpu*>(context);
-        cpu.budget_ -= size;
-        if (cpu.budget_ < 0 || address % instruction_size != 0) [[unlikely]] {
-            refuse_block(cpu, {address}, size);
-        } else if (cpu.observer_ != nullptr) {
-            try {
-                cpu.observer_->on_block({address}, size);
-            } catch (...) {
-                fail(cpu);
-            }
-        }
-    }
-
-    [[gnu::noinline]] static void refuse_block(Cpu& cpu, Address address, std::uint32_t size) {
-        cpu.budget_ += size;
-        // The engine would run instructions at an odd address; hardware does not.
-        stop(cpu,
-             address.aligned_to(instruction_size) ? Stop{BudgetSpent{}} : Fault{.kind = Fault::Kind::misaligned_pc});
-    }
-
     static void instruction(uc_engine* /*engine*/, std::uint64_t address, std::uint32_t /*size*/, void* context) {
         Cpu& cpu = *static_cast<Cpu*>(context);
         try {
             cpu.observer_->on_instruction({address});
         } catch (...) {
-            fail(cpu);
+            cpu.halt_with_current_exception();
         }
     }
 
@@ -122,13 +89,13 @@ struct Cpu::Hooks {
         Cpu& cpu = *static_cast<Cpu*>(context);
         switch (static_cast<Trap>(number)) {
         case Trap::supervisor_call:
-            return stop(cpu, SupervisorCall{});
+            return cpu.stop_for(SupervisorCall{});
         case Trap::breakpoint:
-            return stop(cpu, Fault{.kind = Fault::Kind::breakpoint});
+            return cpu.stop_for(Fault{.kind = Fault::Kind::breakpoint});
         case Trap::data_abort: // Bad pages are caught in fill_tlb, which leaves only alignment.
-            return stop(cpu, Fault{.kind = Fault::Kind::misaligned_data});
+            return cpu.stop_for(Fault{.kind = Fault::Kind::misaligned_data});
         default:
-            return stop(cpu, Fault{.kind = Fault::Kind::undefined_instruction});
+            return cpu.stop_for(Fault{.kind = Fault::Kind::undefined_instruction});
         }
     }
 
@@ -146,9 +113,13 @@ struct Cpu::Hooks {
             cpu.stop_ = Fault{.kind = Fault::Kind::past_end_of_file, .page = page, .access = access};
             return false;
         }
-        cpu.grow_tlb();
         // Stores to a page that the TLB thinks executable take a slow path, so data pages must not say so.
-        const Permissions permissions = mapping->permissions;
+        Permissions permissions = mapping->permissions;
+        permissions.execute = permissions.execute && !cpu.waits_for_hook(page);
+        if (access == Access::execute && !permissions.execute) {
+            return false;
+        }
+        cpu.grow_tlb();
         mapping->executed |= permissions.execute;
         entry->paddr = page.value;
         entry->perms = static_cast<uc_prot>(UC_PROT_READ | (permissions.write ? UC_PROT_WRITE : UC_PROT_NONE) |
@@ -201,11 +172,31 @@ void Cpu::enter_user_mode() {
     memory_->unmap(stub);
 }
 
+bool Cpu::waits_for_hook(Address code) const {
+    return !blocks_hooked_ && block_hook_ != nullptr &&
+           (has_budget_ || std::ranges::none_of(unobserved_, [&](AddressRange range) { return range.contains(code); }));
+}
+
+void Cpu::hook_blocks() {
+    // A hook is compiled into each translation, so those made so far have to go.
+    for (const auto& [start, mapping] : memory_->mappings()) {
+        if (mapping.executed) {
+            forget_code(mapping.range);
+        }
+    }
+    add_hook(engine_, UC_HOOK_BLOCK, block_hook_, this);
+    blocks_hooked_ = true;
+    flush_tlb();
+}
+
 Stop Cpu::run() {
-    // The engine also returns after wfi, which needs nothing done.
+    // The engine also returns after wfi, and before code that waits for the hook.
     for (stop_.reset(); !stop_ && !halted_;) {
+        if (waits_for_hook(read_address(Register::pc))) {
+            hook_blocks();
+        }
         const uc_err result = uc_emu_start(engine_, read(Register::pc), 0, 0, 0);
-        if (!stop_) {
+        if (!stop_ && !waits_for_hook(read_address(Register::pc))) {
             require(result);
         }
     }
@@ -249,21 +240,36 @@ void Cpu::write_vector(Register reg, VectorValue value) {
     require(uc_reg_write(engine_, whole_vector(reg), value.data()));
 }
 
-void Cpu::observe(Observer& observer) {
-    observer_ = &observer;
-    hook_blocks();
+void Cpu::halt_with_current_exception() {
+    observer_failure_ = std::current_exception();
+    halt();
+}
+
+void Cpu::stop_for(const Stop& reason) {
+    if (!stop_) {
+        stop_ = reason;
+    }
+    uc_emu_stop(engine_);
+}
+
+void Cpu::refuse_block(Address start, std::uint32_t size) {
+    budget_ += size;
+    // The engine would run instructions at an odd address; hardware does not.
+    stop_for(start.aligned_to(instruction_size) ? Stop{BudgetSpent{}} : Fault{.kind = Fault::Kind::misaligned_pc});
 }
 
 void Cpu::set_budget(std::uint64_t instructions) {
     constexpr std::uint64_t most = std::numeric_limits<std::int64_t>::max() / instruction_size;
     budget_ = static_cast<std::int64_t>(std::min(instructions, most) * instruction_size);
-    hook_blocks();
-}
-
-/// The engine calls a lone hook directly, and walks a list when there are two, so budget and observer share one.
-void Cpu::hook_blocks() {
-    if (!std::exchange(blocks_hooked_, true)) {
-        add_hook(engine_, UC_HOOK_BLOCK, Hooks::block, this);
+    has_budget_ = true;
+    if (block_hook_ == nullptr) {
+        block_hook_ = [](uc_engine* /*engine*/, std::uint64_t address, std::uint32_t size, void* context) {
+            Cpu& cpu = *static_cast<Cpu*>(context);
+            cpu.budget_ -= size;
+            if (cpu.budget_ < 0) {
+                cpu.refuse_block({address}, size);
+            }
+        };
     }
 }
 

@@ -10,6 +10,7 @@
 #include <limits>
 #include <span>
 #include <variant>
+#include <vector>
 
 struct uc_struct;
 
@@ -58,9 +59,24 @@ public:
     void write_vector(Register reg, VectorValue value);
 
     /// These two put a hook on every block, and must come before the first `run`.
-    void observe(Observer& observer);
+    /// The hook is compiled for the observer's own type, and offers each block to its `try_quick_block` first.
+    /// That takes most blocks in about twenty host instructions, with no call.
+    template <typename Concrete>
+    void observe(Concrete& observer) {
+        observer_ = &observer;
+        block_hook_ = [](uc_struct* /*engine*/, std::uint64_t address, std::uint32_t size, void* context) {
+            Cpu& cpu = *static_cast<Cpu*>(context);
+            cpu.budget_ -= size;
+            if (cpu.budget_ < 0 || !static_cast<Concrete*>(cpu.observer_)->try_quick_block({address}, size)) {
+                cpu.enter_block<Concrete>({address}, size);
+            }
+        };
+    }
     /// `run` stops before a block that would exceed the budget.
     void set_budget(std::uint64_t instructions);
+    /// Until code outside all such ranges runs, blocks go unreported. It keeps hooks out of the dynamic linker's
+    /// start-up.
+    void observe_after(AddressRange range) { unobserved_.push_back(range); }
     /// Must come before code in the range runs. Each range slows down the others, so give few.
     void watch_instructions(AddressRange range);
 
@@ -68,7 +84,26 @@ public:
 
 private:
     struct Hooks;
+    using BlockHook = void (*)(uc_struct*, std::uint64_t, std::uint32_t, void*);
+
+    /// The block has been taken from the budget.
+    template <typename Concrete>
+    [[gnu::noinline]] void enter_block(Address start, std::uint32_t size) noexcept {
+        if (budget_ < 0 || !start.aligned_to(instruction_size)) [[unlikely]] {
+            return refuse_block(start, size);
+        }
+        try {
+            static_cast<Concrete*>(observer_)->on_block(start, size);
+        } catch (...) {
+            halt_with_current_exception();
+        }
+    }
+    void refuse_block(Address start, std::uint32_t size);
+    /// Nothing may be thrown through the engine's frames, so `run` throws it again.
+    void halt_with_current_exception();
+    void stop_for(const Stop& reason);
     void enter_user_mode();
+    [[nodiscard]] bool waits_for_hook(Address code) const;
     void hook_blocks();
     void forget_code(AddressRange range);
     void flush_tlb();
@@ -81,7 +116,10 @@ private:
     std::optional<Stop> stop_;
     std::exception_ptr observer_failure_;
     std::atomic<bool> halted_ = false;
+    BlockHook block_hook_ = nullptr; ///< The engine calls a lone hook directly, so budget and observer share one.
     bool blocks_hooked_ = false;
+    bool has_budget_ = false;
+    std::vector<AddressRange> unobserved_;
     std::uint64_t tlb_fills_ = 0;
     std::uint64_t fills_before_growth_ = 0;
 };

@@ -16,7 +16,8 @@ struct Machine {
     AddressRange stack; ///< The first thread's.
     Observer* observer = nullptr;
 
-    void attach(Observer& watcher) {
+    template <typename Concrete>
+    void attach(Concrete& watcher) {
         observer = &watcher;
         cpu.observe(watcher);
     }

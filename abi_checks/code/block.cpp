@@ -1,6 +1,7 @@
 #include "abi_checks/code/block.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace abide {
 namespace {
@@ -81,6 +82,39 @@ void add_saves(Block& block, Address pc, const MemoryAccess& access, Values& val
     }
 }
 
+void update_mirrors(Block& block, const Instruction& instruction, Values& values, RegisterSet callee_saved) {
+    block.final_values.remove(instruction.writes);
+    const auto& access = instruction.memory;
+    if (!access) {
+        return;
+    }
+    const Value base = access->base <= Register::sp ? values[access->base] : Value{};
+    const bool is_placed =
+        base.exact && base.from == Register::sp && access->index == Register::none && !access->rounds_down;
+    std::int64_t offset = is_placed ? base.offset + access->offset : 0;
+    for (Mirror* mirror : {&block.saved_values, &block.final_values}) {
+        if (access->writes && is_placed) {
+            mirror->overwrite(offset, access->size);
+        } else if (access->writes) {
+            mirror->remove(mirror->registers());
+        }
+    }
+    // A load into its own base, or of one register twice, has no defined result.
+    if (!is_placed || access->data_size < 8 || access->data[0] == access->data[1] ||
+        (access->base != Register::sp && instruction.sum)) {
+        return;
+    }
+    for (const Register reg : access->data) {
+        if (callee_saved.contains(reg) && access->reads) {
+            block.final_values.add(reg, offset);
+        } else if (callee_saved.contains(reg) && !block.writes.contains(reg) &&
+                   !instruction.writes.intersects(RegisterSet::span(Register::x0, Register::lr))) {
+            block.saved_values.add(reg, offset);
+        }
+        offset += access->data_size;
+    }
+}
+
 SpSource source_of(Value sp) {
     if (sp.from == Register::sp) {
         return sp.exact ? SpSource::fixed : SpSource::computed;
@@ -109,6 +143,21 @@ bool has_notable_step(const Block& block, const Platform& platform) {
 
 } // namespace
 
+void Mirror::add(Register reg, std::int64_t offset) {
+    if (std::in_range<std::int16_t>(offset)) {
+        registers_.add(reg);
+        offsets_[index_of(reg) % offsets_.size()] = static_cast<std::int16_t>(offset);
+    }
+}
+
+void Mirror::overwrite(std::int64_t offset, std::int64_t size) {
+    for (const Register reg : registers_) {
+        if (offset < offset_of(reg) + 8 && offset_of(reg) < offset + size) {
+            registers_.remove(reg);
+        }
+    }
+}
+
 Block summarize_block(const AddressSpace& memory, AddressRange range, const Platform& platform,
                       const Provenance& provenance) {
     const RegisterSet answerable = platform.callee_saved | RegisterSet{Register::lr};
@@ -124,6 +173,8 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Plat
         }
         if (block.origin.checks_instructions) {
             block.accesses.push_back(instruction.memory);
+        } else if (!block.origin.trusted) {
+            update_mirrors(block, instruction, values, platform.callee_saved);
         }
         if (block.origin.author == Author::person) {
             block.reads_first |= (instruction.reads & answerable) - block.writes;
@@ -153,9 +204,18 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Plat
     const bool is_users = !block.origin.trusted && !block.is_stub;
     block.watched = is_users && (!(block.writes | block.saves | block.reads_first).empty() || block.writes_fpcr ||
                                  !block.sp_steps.empty());
+    block.needs_full_record = block.writes_fpcr || block.origin.author == Author::person;
     block.irregular =
         block.sp_source != SpSource::fixed || (is_users && (block.writes_fpcr || has_notable_step(block, platform)));
-    block.eventful_exit = block.irregular || (block.exit != Flow::next && block.exit != Flow::conditional);
+    block.saved_values.remove(block.saved_values.registers() - block.writes);
+    // A system call may change memory behind the block's back.
+    if (block.exit == Flow::trap) {
+        block.saved_values = {};
+    }
+    if (block.sp_source != SpSource::fixed || block.exit != Flow::ret) {
+        block.final_values = {};
+    }
+    block.eventful_exit = block.irregular || !block.saved_values.registers().empty() || block.exit >= Flow::jump;
     return block;
 }
 

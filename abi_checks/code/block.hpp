@@ -40,16 +40,34 @@ struct SpStep {
     std::optional<std::int64_t> level; ///< sp after it, less sp at the start of the block.
 };
 
+/// Registers whose values can be taken from the stack once a block has run, for a tenth of what the engine asks.
+class Mirror {
+public:
+    [[nodiscard]] RegisterSet registers() const { return registers_; }
+    /// From sp at the start of the block.
+    [[nodiscard]] std::int64_t offset_of(Register reg) const { return offsets_[index_of(reg) % offsets_.size()]; }
+
+    void add(Register reg, std::int64_t offset);
+    void remove(RegisterSet registers) { registers_ = registers_ - registers; }
+    /// Drops those that a store of `size` bytes hits.
+    void overwrite(std::int64_t offset, std::int64_t size);
+
+private:
+    RegisterSet registers_;
+    std::array<std::int16_t, 32> offsets_{}; ///< The callee-saved registers differ modulo 32.
+};
+
 struct Block {
     // What every run of the block looks at comes first.
     Address start;
     std::uint32_t size = 0;
     Flow exit = Flow::next;
-    bool eventful_exit = false; ///< It may call, return or jump away, or `irregular` is set.
-    bool watched = false;       ///< It writes or saves something that a return has to answer for.
-    bool irregular = false;     ///< It moves sp in a way that needs a closer look, or writes FPCR.
-    std::int64_t sp_change = 0; ///< 0 unless `sp_source` is fixed.
-    RegisterSet writes;         ///< The callee-saved registers and x30.
+    bool eventful_exit = false;     ///< It may call, return or jump away, is irregular, or has saved values.
+    bool watched = false;           ///< It writes or saves something that a return has to answer for.
+    bool needs_full_record = false; ///< Even when it writes and saves nothing new.
+    bool irregular = false;         ///< It moves sp in a way that needs a closer look, or writes FPCR.
+    std::int64_t sp_change = 0;     ///< 0 unless `sp_source` is fixed.
+    RegisterSet writes;             ///< The callee-saved registers and x30.
     RegisterSet saves;
 
     const Block* last_callee = nullptr;
@@ -62,6 +80,8 @@ struct Block {
     bool was_called = false;
     bool was_checked = false;
     Origin origin;
+    Mirror saved_values; ///< What the registers that it saves and then writes held at its start.
+    Mirror final_values; ///< What the registers that it restores hold at its end.
 
     /// Only for hand-written code, to tell a register that is destroyed and ends up with the same value by luck.
     RegisterSet reads_first;

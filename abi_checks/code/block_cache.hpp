@@ -4,7 +4,7 @@
 
 #include <array>
 #include <map>
-#include <memory>
+#include <memory_resource>
 
 namespace abide {
 
@@ -14,12 +14,14 @@ public:
     BlockCache(const AddressSpace& memory, const Platform& platform, const Provenance& provenance)
         : memory_(&memory), platform_(&platform), provenance_(&provenance) {}
 
-    Block& at(Address start, std::uint32_t size) {
+    /// Null unless the block is at hand.
+    Block* recent(Address start, std::uint32_t size) {
         Block* block = slot(start);
-        if (block != nullptr && block->start == start && block->size == size) [[likely]] {
-            return *block;
-        }
-        return find_or_summarize(start, size);
+        return block != nullptr && block->start == start && block->size == size ? block : nullptr;
+    }
+    Block& at(Address start, std::uint32_t size) {
+        Block* block = recent(start, size);
+        return block != nullptr ? *block : find_or_summarize(start, size);
     }
 
     void forget(AddressRange range);
@@ -30,7 +32,7 @@ private:
         bool valid = false;
         std::vector<std::byte> bytes; ///< Only for code that the guest can overwrite without a system call.
     };
-    static constexpr std::size_t slot_count = 1U << 14;
+    static constexpr std::size_t slot_count = 1U << 15;
 
     Block*& slot(Address start) { return recent_[start.value / instruction_size % slot_count]; }
     Block& find_or_summarize(Address start, std::uint32_t size);
@@ -39,7 +41,8 @@ private:
     const AddressSpace* memory_;
     const Platform* platform_;
     const Provenance* provenance_;
-    std::map<Address, Known> known_;
+    std::pmr::monotonic_buffer_resource arena_;
+    std::pmr::map<Address, Known> known_{&arena_};
 };
 
 } // namespace abide

@@ -40,7 +40,7 @@ Instruction authenticated_return(Word /*word*/) {
 }
 
 Instruction supervisor_call(Word /*word*/) {
-    return {.writes = {Register::x0}, .reads = RegisterSet::span(Register::x0, Register::x8)};
+    return {.writes = {Register::x0}, .reads = RegisterSet::span(Register::x0, Register::x8), .flow = Flow::trap};
 }
 Instruction read_system_register(Word word) {
     return {.writes = {x(word.d())}};

@@ -12,7 +12,7 @@
 
 namespace abide {
 
-enum class Flow : std::uint8_t { next, conditional, jump, indirect_jump, call, indirect_call, ret };
+enum class Flow : std::uint8_t { next, trap, conditional, jump, indirect_jump, call, indirect_call, ret };
 
 enum class Extend : std::uint8_t { none, zero_from_32, sign_from_32 };
 

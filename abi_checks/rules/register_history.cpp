@@ -40,7 +40,7 @@ void find_writes(const Scene& scene, Register reg, RegisterHistory& history) {
 }
 
 void find_save(const Scene& scene, Register reg, RegisterHistory& history) {
-    for (const SaveRecord& record : scene.stack.top_saves()) {
+    for (const SaveRecord& record : scene.stack.saves_of(scene.stack.depth())) {
         const auto site = std::ranges::find(record.block->save_sites, reg, &SaveSite::reg);
         if (record.saved.contains(reg) && site != record.block->save_sites.end()) {
             history.save = site->instruction;

@@ -9,7 +9,7 @@ namespace {
 
 /// The value that x29 had when the frame at `depth` was called.
 Address entry_fp(const Scene& scene, std::size_t depth) {
-    const auto writes = std::span(scene.stack.writes).subspan(scene.stack.frames()[depth].first_write);
+    const auto writes = scene.stack.writes.from(scene.stack.frames()[depth].first_write);
     const auto write = std::ranges::find(writes, Register::fp, &FirstWrite::reg);
     return write != writes.end() ? Address{write->entry_value} : scene.cpu().read_address(Register::fp);
 }

@@ -7,46 +7,56 @@
 namespace abide {
 
 CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace)
-    : cpu_(&inquiry.machine.cpu), inquiry_(&inquiry), coverage_(&coverage), trace_(trace) {
+    : cpu_(&inquiry.machine.cpu), window_(inquiry.machine.memory.window()), inquiry_(&inquiry), coverage_(&coverage),
+      trace_(trace) {
     stack_ = &stacks_.emplace(AddressRange{}, before_start_).current();
-}
-
-void CallTracker::record(const Block& block) {
-    Frame& frame = stack_->top();
-    frame.remember(block);
-    const RegisterSet news =
-        (block.writes | (block.saves - frame.saved) | (block.reads_first - frame.read)) - frame.written;
-    if (!news.empty() || block.writes_fpcr) {
-        record_first_uses(frame, block);
-    }
-    frame.destroyed = frame.destroyed - block.loads;
 }
 
 void CallTracker::record_first_uses(Frame& frame, const Block& block) {
     if (const RegisterSet saved = block.saves - frame.saved - frame.written; !saved.empty()) {
-        stack_->saves.push_back(
-            {&block, sp_, block.saves_through_fp ? cpu_->read_address(Register::fp) : Address{}, saved, saved});
+        stack_->saves.push(&block, sp_, block.saves_through_fp ? cpu_->read_address(Register::fp) : Address{}, saved,
+                           saved);
         frame.saved |= saved;
     }
+    if (block.needs_full_record) {
+        record_hand_written(frame, block);
+    }
     const RegisterSet written = block.writes - frame.written - RegisterSet{Register::lr};
-    for (const Register reg : written) {
-        stack_->writes.push_back({cpu_->read(reg), &block, reg});
-    }
-    if (block.origin.author == Author::person) {
-        frame.read |= block.reads_first - frame.written;
-        // A routine that began in other code may have been read there, unseen.
-        if (frame.entry->origin.author == Author::person) {
-            frame.destroyed |= written - frame.read - frame.saved;
-        }
-    }
     frame.written |= block.writes;
+    for (const Register reg : written - block.saved_values.registers()) {
+        stack_->writes.push(cpu_->read(reg), &block, reg);
+    }
+    std::size_t count = 0;
+    for (const Register reg : written& block.saved_values.registers()) {
+        stack_->writes.push(sp_.moved(block.saved_values.offset_of(reg)).value, &block, reg);
+        ++count;
+    }
+    values_to_collect_ = count;
+}
+
+[[gnu::noinline]] void CallTracker::record_hand_written(Frame& frame, const Block& block) {
+    frame.read |= block.reads_first - frame.written;
+    // A routine that began in other code may have read a register there, unseen.
+    if (block.origin.author == Author::person && frame.entry->origin.author == Author::person) {
+        frame.destroyed |= block.writes - frame.written - frame.read - frame.saved - RegisterSet{Register::lr};
+    }
+    frame.destroyed = frame.destroyed - block.loads;
     if (block.writes_fpcr && !frame.wrote_fpcr) {
-        stack_->writes.push_back({cpu_->read(Register::fpcr), &block, Register::fpcr});
+        stack_->writes.push(cpu_->read(Register::fpcr), &block, Register::fpcr);
         frame.wrote_fpcr = true;
     }
 }
 
-void CallTracker::leave(Block& from, Block& to) {
+void CallTracker::collect_saved_values() {
+    for (FirstWrite& write : stack_->writes.last(std::exchange(values_to_collect_, 0))) {
+        write.entry_value = peek({write.entry_value});
+    }
+}
+
+[[gnu::flatten]] void CallTracker::leave(Block& from, Block& to) {
+    if (values_to_collect_ != 0) {
+        collect_saved_values();
+    }
     if (from.irregular) {
         follow_irregular(from);
     }
@@ -71,15 +81,27 @@ void CallTracker::leave(Block& from, Block& to) {
         jump(from, to);
         break;
     default:
-        if (&from == &before_start_) {
-            sp_ = cpu_->read_address(Register::sp);
-            stack_ = &stacks_.emplace(inquiry_->machine.stack, to).current();
-            note_routine(to);
+        if (&from == &before_start_) [[unlikely]] {
+            start(to);
         }
     }
 }
 
-void CallTracker::follow_irregular(const Block& from) {
+[[gnu::noinline]] void CallTracker::start(Block& entry) {
+    sp_ = cpu_->read_address(Register::sp);
+    stack_ = &stacks_.emplace(inquiry_->machine.stack, entry).current();
+    note_routine(entry);
+    // Before it jumps to the entry point, the dynamic linker may call a library's constructor or an IFUNC resolver.
+    const Address link = cpu_->read_address(Register::lr);
+    const Module& program = inquiry_->machine.modules.executable();
+    if (link && entry.start != program.slid(program.image->plan().entry)) {
+        before_start_ = {.start = link - instruction_size, .size = instruction_size, .origin = {.trusted = true}};
+        stack_->push(link, sp_, before_start_, entry);
+        begin_activation(before_start_, entry, CallClass::public_call, TraceEvent::Kind::call);
+    }
+}
+
+[[gnu::noinline]] void CallTracker::follow_irregular(const Block& from) {
     const Address sp_at_start = sp_.moved(-from.sp_change);
     Frame& frame = stack_->top();
     if (from.sp_source != SpSource::fixed) {
@@ -109,7 +131,7 @@ void CallTracker::follow_irregular(const Block& from) {
     }
 }
 
-CallClass CallTracker::classify(const Block& from, const Block& to) const {
+[[gnu::noinline]] CallClass CallTracker::classify(const Block& from, const Block& to) const {
     const CallClass found = classify_call(
         from.origin, to.origin, from.exit_register == Register::none ? Reached::directly : Reached::through_pointer);
     const bool is_users_label =
@@ -161,7 +183,7 @@ void CallTracker::begin_activation(const Block& from, Block& to, CallClass call_
     }
 }
 
-void CallTracker::note_routine(Block& entry) {
+[[gnu::noinline]] void CallTracker::note_routine(Block& entry) {
     entry.was_called = true;
     inquiry_->locator.note_call_target(entry.start);
     coverage_->instruction_checked_routines += entry.origin.checks_instructions ? 1 : 0;
@@ -194,7 +216,7 @@ void CallTracker::jump(Block& from, Block& to) {
 }
 
 /// A jump that may be a tail call, or the last step of a call through a stub.
-void CallTracker::arrive(const Block& from, Block& to) {
+[[gnu::noinline, gnu::flatten]] void CallTracker::arrive(const Block& from, Block& to) {
     Frame& frame = stack_->top();
     const bool through_stub = frame.sender != nullptr;
     const Block& sender = through_stub ? *frame.sender : from;
@@ -220,7 +242,7 @@ void CallTracker::arrive(const Block& from, Block& to) {
     }
     frame.sender = nullptr;
     if (is_tail_call) {
-        const Changes changes = compare_registers();
+        const Changes changes = compare_registers(from);
         if (call_class == CallClass::private_call || (changes.any() && frame.call_class != CallClass::private_call)) {
             return; // What the frame has done so far is judged at its return.
         }
@@ -234,10 +256,15 @@ void CallTracker::arrive(const Block& from, Block& to) {
                      is_tail_call ? TraceEvent::Kind::tail_call : TraceEvent::Kind::call);
 }
 
-Changes CallTracker::compare_registers() const {
+Changes CallTracker::compare_registers(const Block& last) const {
+    const Address sp_at_start = sp_.moved(-last.sp_change);
+    const Mirror& mirror = last.final_values;
     Changes changes{.registers = stack_->top().destroyed};
     for (const FirstWrite& write : stack_->top_writes()) {
-        if (const std::uint64_t value = cpu_->read(write.reg); value != write.entry_value) [[unlikely]] {
+        const std::uint64_t value = mirror.registers().contains(write.reg)
+                                        ? peek(sp_at_start.moved(mirror.offset_of(write.reg)))
+                                        : cpu_->read(write.reg);
+        if (value != write.entry_value) [[unlikely]] {
             changes.registers.add(write.reg);
             // If the user's code did not write this value, a function of <fenv.h> did.
             changes.fpcr = changes.fpcr || (write.reg == Register::fpcr && value == users_fpcr_);
@@ -251,7 +278,7 @@ void CallTracker::finish_call(const Block& from) {
     if (frame.trace_depth != 0) [[unlikely]] {
         trace_->on_return(*stack_);
     }
-    const Changes changes = compare_registers();
+    const Changes changes = compare_registers(from);
     const bool helps_assembly =
         frame.call_class == CallClass::private_call && frame.entry->origin.author == Author::person;
     if (changes.any() || sp_ != frame.entry_sp || !frame.damaged.empty() || helps_assembly) [[unlikely]] {
@@ -261,7 +288,7 @@ void CallTracker::finish_call(const Block& from) {
     }
 }
 
-void CallTracker::finish_call_with_changes(const Block& from, Changes changes) {
+[[gnu::noinline]] void CallTracker::finish_call_with_changes(const Block& from, Changes changes) {
     Frame& frame = stack_->top();
     // What the routine saved and has put back is whole again, whatever its callees did.
     frame.damaged = frame.damaged - (frame.written - changes.registers) -

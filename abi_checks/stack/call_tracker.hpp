@@ -13,6 +13,19 @@ class CallTracker {
 public:
     CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace);
 
+    /// Does what `step` does, if that is no more than to note the block. Otherwise does nothing.
+    bool try_quick_step(Block& block) {
+        if (current_->eventful_exit || (block.watched && has_first_uses(stack_->top(), block))) {
+            return false;
+        }
+        sp_ = sp_.moved(current_->sp_change);
+        current_ = &block;
+        if (block.watched) {
+            stack_->top().remember(block);
+        }
+        return true;
+    }
+
     void step(Block& block) {
         Block& previous = *current_;
         current_ = &block;
@@ -21,7 +34,11 @@ public:
             leave(previous, block);
         }
         if (block.watched) {
-            record(block);
+            Frame& frame = stack_->top();
+            frame.remember(block);
+            if (has_first_uses(frame, block)) {
+                record_first_uses(frame, block);
+            }
         }
     }
 
@@ -32,8 +49,19 @@ public:
     void on_fault(const Fault& fault);
 
 private:
-    void record(const Block& block);
+    static bool has_first_uses(const Frame& frame, const Block& block) {
+        return !((block.writes | (block.saves - frame.saved)) - frame.written).empty() || block.needs_full_record;
+    }
+    void record_hand_written(Frame& frame, const Block& block);
+    void collect_saved_values();
+    /// Only for memory that the block which has just run has accessed.
+    [[nodiscard]] std::uint64_t peek(Address address) const {
+        std::uint64_t value = 0;
+        std::memcpy(&value, window_ + untagged(address).value, sizeof value);
+        return value;
+    }
     void record_first_uses(Frame& frame, const Block& block);
+    void start(Block& entry);
     void leave(Block& from, Block& to);
     void follow_irregular(const Block& from);
 
@@ -48,7 +76,8 @@ private:
 
     void finish_call(const Block& from);
     void finish_call_with_changes(const Block& from, Changes changes);
-    [[nodiscard]] Changes compare_registers() const;
+    /// `last` has just run.
+    [[nodiscard]] Changes compare_registers(const Block& last) const;
     void unmatched_return(const Block& from, Block& to);
     bool return_to_outer_frame(const Block& from, const Block& to);
     bool follow_moved_sp(const Block& from, Block& to);
@@ -60,7 +89,9 @@ private:
     Block* current_ = &before_start_;
     Address sp_; ///< At the start of the current block. Worked out from the blocks, and read only when it cannot be.
     ShadowStack* stack_ = nullptr;
+    std::size_t values_to_collect_ = 0; ///< So many of the last writes hold a slot's address in place of a value.
     const Cpu* cpu_;
+    const std::byte* window_;
     Inquiry* inquiry_;
     Coverage* coverage_;
     CallTrace* trace_;

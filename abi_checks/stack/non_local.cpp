@@ -60,7 +60,7 @@ bool CallTracker::return_to_outer_frame(const Block& from, const Block& to) {
                    report_bad_return(scene(), from, to.start)) {
             return true;
         } else {
-            const Changes changes = compare_registers();
+            const Changes changes = compare_registers(from);
             stack_->pop_into_caller(changes.registers, changes.fpcr, sp_);
         }
     }
@@ -168,6 +168,7 @@ void CallTracker::call_outside_stack(const Block& from) {
 void CallTracker::on_fault(const Fault& fault) {
     const Block& block = *current_;
     if (fault.access == Access::execute || fault.kind == Fault::Kind::misaligned_pc) {
+        collect_saved_values();
         sp_ = cpu_->read_address(Register::sp);
         const bool returned =
             block.exit == Flow::ret || (block.exit == Flow::indirect_jump && block.exit_register == Register::lr);

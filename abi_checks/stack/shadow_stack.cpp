@@ -7,44 +7,36 @@ namespace abide {
 
 std::vector<const Block*> Frame::recent_blocks() const {
     std::vector<const Block*> blocks;
-    for (std::size_t age = 1; age <= recent.size(); ++age) {
-        if (const Block* block = recent[(recent_count + recent.size() - age) % recent.size()]) {
-            blocks.push_back(block);
-        }
+    for (std::uint64_t age = 1; age <= std::min<std::uint64_t>(recent.size(), recent_count); ++age) {
+        blocks.push_back(recent[(recent_count - age) % recent.size()]);
     }
     return blocks;
 }
 
 ShadowStack::ShadowStack(AddressRange memory, bool is_first, const Block& entry) : bounds(memory), primary(is_first) {
-    frames_.push_back(
-        {.entry_sp = Address{std::numeric_limits<std::uint64_t>::max()}.rounded_down(page_size), .entry = &entry});
+    frames_.push(Address{}, Address{std::numeric_limits<std::uint64_t>::max()}.rounded_down(page_size), nullptr,
+                 &entry);
 }
 
-std::span<SaveRecord> ShadowStack::saves_of(std::size_t depth) {
-    const std::size_t first = frames_[depth].first_save;
-    return std::span(saves).subspan(first, (depth + 1 < frames_.size() ? frames_[depth + 1].first_save : saves.size()) -
-                                               first);
+std::span<SaveRecord> ShadowStack::saves_of(std::size_t depth) const {
+    const auto rest = saves.from(frames()[depth].first_save);
+    return depth == this->depth() ? rest : rest.first(frames()[depth + 1].first_save - frames()[depth].first_save);
 }
 
 void ShadowStack::pop_into_caller(RegisterSet changed, bool fpcr_changed, Address sp) {
     release_slots_below(sp);
     const Frame& callee = top();
-    Frame& caller = frames_[depth() - 1];
+    Frame& caller = frames()[depth() - 1];
     const RegisterSet inherited = changed - caller.written;
     const bool inherits_fpcr = fpcr_changed && !caller.wrote_fpcr;
-    writes.erase(std::remove_if(writes.begin() + callee.first_write, writes.end(),
-                                [&](const FirstWrite& write) {
-                                    return write.reg == Register::fpcr ? !inherits_fpcr
-                                                                       : !inherited.contains(write.reg);
-                                }),
-                 writes.end());
+    writes.remove_from(callee.first_write, [&](const FirstWrite& write) {
+        return write.reg == Register::fpcr ? !inherits_fpcr : !inherited.contains(write.reg);
+    });
     for (SaveRecord& record : saves_of(depth())) {
         record.saved = record.live = record.live - caller.written - caller.saved - RegisterSet{Register::lr};
         caller.saved |= record.saved;
     }
-    saves.erase(std::remove_if(saves.begin() + callee.first_save, saves.end(),
-                               [](const SaveRecord& record) { return record.saved.empty(); }),
-                saves.end());
+    saves.remove_from(callee.first_save, [](const SaveRecord& record) { return record.saved.empty(); });
 
     const RegisterSet maybe_restored = callee.written - callee.destroyed - callee.read;
     caller.destroyed = (caller.destroyed - maybe_restored) | ((callee.destroyed & inherited) - caller.read);
@@ -61,10 +53,10 @@ void ShadowStack::pop_into_caller(RegisterSet changed, bool fpcr_changed, Addres
         const auto blocks = callee.recent_blocks();
         std::for_each(blocks.rbegin(), blocks.rend(), [&](const Block* block) { caller.remember(*block); });
     }
-    frames_.pop_back();
+    frames_.pop();
 }
 
-void ShadowStack::release_slots_below(Address sp) {
+void ShadowStack::release_slots_below(Address sp) const {
     for (SaveRecord& record : saves_of(depth())) {
         for (const SaveSite& site : record.block->save_sites) {
             if (record.slot(site).start < sp) {
@@ -75,8 +67,8 @@ void ShadowStack::release_slots_below(Address sp) {
 }
 
 std::size_t ShadowStack::find(Address sp, Address return_address) const {
-    for (std::size_t index = depth(); index > 0 && frames_[index].entry_sp <= sp; --index) {
-        if (frames_[index].entry_sp == sp && (!return_address || frames_[index].return_address == return_address)) {
+    for (std::size_t index = depth(); index > 0 && frames()[index].entry_sp <= sp; --index) {
+        if (frames()[index].entry_sp == sp && (!return_address || frames()[index].return_address == return_address)) {
             return index;
         }
     }
@@ -87,15 +79,15 @@ std::size_t ShadowStack::owner_of(Address address) const {
     if (address < top().entry_sp) {
         return depth();
     }
-    const auto inner = std::partition_point(frames_.begin() + 1, frames_.end(),
+    const auto inner = std::partition_point(frames().begin() + 1, frames().end(),
                                             [&](const Frame& frame) { return frame.entry_sp > address; });
-    return static_cast<std::size_t>(inner - frames_.begin()) - 1;
+    return static_cast<std::size_t>(inner - frames().begin()) - 1;
 }
 
 /// A loop that uses `bl` as a jump opens calls without end and uses no stack, so nothing else would bound the frames.
 void ShadowStack::fold_stackless_calls(Address sp) {
     const std::size_t keep = frames_.size() - stackless_limit / 2;
-    if (frames_[keep].entry_sp <= sp) {
+    if (frames()[keep].entry_sp <= sp) {
         while (frames_.size() > keep) {
             pop_into_caller(top().written, top().wrote_fpcr, sp);
         }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "abi_checks/code/block.hpp"
+#include "abi_checks/stack/pile.hpp"
 
 #include <array>
 #include <span>
@@ -35,21 +36,25 @@ struct SaveRecord {
 
 /// One activation of a routine.
 struct Frame {
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): `recent` is read only up to `recent_count`.
+    Frame(Address link, Address sp, const Block* site, const Block* first)
+        : return_address(link), entry_sp(sp), call_site(site), entry(first) {}
+
     Address return_address;
     Address entry_sp;
-    const Block* call_site = nullptr; ///< Null for the root, which nobody called.
-    const Block* entry = nullptr;     ///< After a tail call, the new routine's.
+    const Block* call_site;         ///< Null for the root, which nobody called.
+    const Block* entry;             ///< After a tail call, the new routine's.
+    std::uint32_t depth = 0;        ///< The root's is 0.
+    std::uint32_t public_depth = 0; ///< Of the nearest frame, this one included, that is not private.
     std::uint32_t first_write = 0;
     std::uint32_t first_save = 0;
-    std::uint32_t public_depth = 0; ///< Of the nearest frame, this one included, that is not private.
-    std::uint32_t trace_depth = 0;  ///< 0 unless the call is in the trace.
+    std::uint32_t trace_depth = 0; ///< 0 unless the call is in the trace.
     CallClass call_class = CallClass::private_call;
-    std::uint8_t recent_count = 0;
-    bool sp_computed : 1 = false;
-    bool sp_replaced : 1 = false;
-    bool wrote_fpcr : 1 = false;
-    bool lenient : 1 = false; ///< Frames above it were lost, so a return that matches nothing proves nothing.
-    bool strayed : 1 = false; ///< It has once returned into its own body.
+    bool sp_computed = false;
+    bool sp_replaced = false;
+    bool wrote_fpcr = false;
+    bool lenient = false; ///< Frames above it were lost, so a return that matches nothing proves nothing.
+    bool strayed = false; ///< It has once returned into its own body.
 
     RegisterSet written;
     RegisterSet saved;
@@ -60,7 +65,8 @@ struct Frame {
     const Block* sender = nullptr;  ///< While a stub passes a call on: the block that made it.
     const Block* left_by = nullptr; ///< The user's last jump to another routine.
     const Block* last_call = nullptr;
-    std::array<const Block*, 4> recent{}; ///< A ring of the last watched blocks, in which to look for the restores.
+    std::uint64_t recent_count = 0;
+    std::array<const Block*, 4> recent; ///< A ring of the last watched blocks, in which to look for the restores.
 
     [[nodiscard]] bool is_root() const { return call_site == nullptr; }
     void remember(const Block& block) { recent[recent_count++ % recent.size()] = &block; }
@@ -83,49 +89,41 @@ public:
     bool primary; ///< A thread's own stack. The others lie among other data, so their bounds are not known.
     Misalignment misalignment;
     Address resumed_sp; ///< Where the last non-local exit or change of stack left sp.
-    std::vector<FirstWrite> writes;
-    std::vector<SaveRecord> saves;
+    Pile<FirstWrite> writes;
+    Pile<SaveRecord> saves;
 
-    [[nodiscard]] Frame& top() { return frames_.back(); }
-    [[nodiscard]] const Frame& top() const { return frames_.back(); }
-    [[nodiscard]] std::span<Frame> frames() { return frames_; }
-    [[nodiscard]] std::span<const Frame> frames() const { return frames_; }
-    /// The root's is 0.
-    [[nodiscard]] std::size_t depth() const { return frames_.size() - 1; }
+    [[nodiscard]] Frame& top() const { return frames_.top(); }
+    [[nodiscard]] std::span<Frame> frames() const { return frames_.from(0); }
+    [[nodiscard]] std::size_t depth() const { return top().depth; }
 
-    [[nodiscard]] std::span<const FirstWrite> top_writes() const {
-        return std::span(writes).subspan(top().first_write);
-    }
-    [[nodiscard]] std::span<SaveRecord> saves_of(std::size_t depth);
-    [[nodiscard]] std::span<const SaveRecord> top_saves() const { return std::span(saves).subspan(top().first_save); }
+    [[nodiscard]] std::span<const FirstWrite> top_writes() const { return writes.from(top().first_write); }
+    [[nodiscard]] std::span<SaveRecord> saves_of(std::size_t depth) const;
 
-    Frame& push(Address return_address, Address sp, const Block& call_site, const Block& entry) {
-        if (frames_.size() % stackless_limit == 0) [[unlikely]] {
+    [[gnu::always_inline]] Frame& push(Address return_address, Address sp, const Block& call_site, const Block& entry) {
+        if ((top().depth + 1) % stackless_limit == 0) [[unlikely]] {
             fold_stackless_calls(sp);
         }
+        const std::uint32_t depth = top().depth + 1;
         const std::uint32_t public_depth = top().public_depth;
-        Frame& frame = frames_.emplace_back();
-        frame.return_address = return_address;
-        frame.entry_sp = sp;
-        frame.call_site = &call_site;
-        frame.entry = &entry;
+        Frame& frame = frames_.push(return_address, sp, &call_site, &entry);
+        frame.depth = depth;
+        frame.public_depth = public_depth;
         frame.first_write = static_cast<std::uint32_t>(writes.size());
         frame.first_save = static_cast<std::uint32_t>(saves.size());
-        frame.public_depth = public_depth;
         return frame;
     }
 
     /// Forgets the top frame and all that it did.
     void pop() {
-        writes.erase(writes.begin() + top().first_write, writes.end());
-        saves.erase(saves.begin() + top().first_save, saves.end());
-        frames_.pop_back();
+        writes.shrink_to(top().first_write);
+        saves.shrink_to(top().first_save);
+        frames_.pop();
     }
 
     /// Pops the top frame, and charges its caller with the registers in `changed` and the saves that lie above `sp`.
     void pop_into_caller(RegisterSet changed, bool fpcr_changed, Address sp);
     /// The slots of the top frame that lie below `sp` are no longer its own.
-    void release_slots_below(Address sp);
+    void release_slots_below(Address sp) const;
     /// The depth of the innermost frame that was called with this sp, and this return address if one is given; or 0.
     [[nodiscard]] std::size_t find(Address sp, Address return_address = {}) const;
     /// The depth of the frame whose part of the stack holds the address.
@@ -135,7 +133,7 @@ private:
     static constexpr std::size_t stackless_limit = 4096;
     void fold_stackless_calls(Address sp);
 
-    std::vector<Frame> frames_;
+    Pile<Frame> frames_;
 };
 
 } // namespace abide
