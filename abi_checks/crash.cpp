@@ -172,7 +172,7 @@ Story explain_stop(const Wreck& wreck, const Ending& ending, Address pc) {
 }
 
 /// A crash inside a runtime library is nearly always the caller's doing, so the story moves to the user's call.
-void move_to_users_call(const Wreck& wreck, Story& story) {
+void move_to_users_call(const Wreck& wreck, const Ending& ending, Story& story) {
     auto& callers = story.calls.callers;
     const auto frames = wreck.scene->stack.frames();
     const auto call = std::find_if(frames.rbegin(), frames.rend(), [](const Frame& frame) {
@@ -184,6 +184,8 @@ void move_to_users_call(const Wreck& wreck, Story& story) {
     const std::string callee = wreck.locator.locate(call->entry->start).routine();
     if (!story.label.empty()) {
         story.notes.push_back(text("`{}` at {}: {}", story.location.instruction, story.location.brief(), story.label));
+    }
+    if (ending.fault && ending.fault->kind == Fault::Kind::memory) {
         story.fix = text("an argument of {} is not a valid pointer, or memory that it uses has been corrupted", callee);
     }
     story.message = replaced(story.message, story.location.routine(), callee);
@@ -202,7 +204,7 @@ Story explain_ending(const Machine& machine, const Locator& locator, const std::
     Story story = ending.fault ? explain_fault(wreck, *ending.fault) : explain_stop(wreck, ending, pc);
     story.calls = scene ? scene->callers() : follow_frame_records(wreck, pc);
     if (scene && scene->block.origin.trusted) {
-        move_to_users_call(wreck, story);
+        move_to_users_call(wreck, ending, story);
     }
     return story;
 }

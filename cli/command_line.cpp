@@ -55,6 +55,10 @@ std::string whole_number(std::string& word) {
     return {};
 }
 
+std::string starts_with_digit(const std::string& word) {
+    return word.find_first_of("0123456789") == 0 ? "" : text("\"{}\" is not a size such as 64M", word);
+}
+
 std::string positive_number(const std::string& word) {
     double value = 0;
     const bool is_positive = CLI::detail::lexical_cast(word, value) && value > 0;
@@ -97,7 +101,8 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
     add("--max-instructions", limits.instructions, "N", "Stop before this many instructions are exceeded")
         ->transform(whole);
     add("--max-memory", limits.memory, "SIZE", "Stop above this much writable memory, such as 64M")
-        ->transform(CLI::AsSizeValue(false));
+        ->transform(CLI::AsSizeValue(false))
+        ->transform(CLI::Validator(starts_with_digit, ""));
 
     app.option_defaults()->group("Building");
     add("--cc", command.options.build.compiler, "COMPILER", "By default aarch64-linux-gnu-gcc, or else clang");

@@ -1,5 +1,7 @@
 #include "emulator/cpu.hpp"
 
+#include "emulator/disassembler.hpp"
+#include "emulator/engine_guard.hpp"
 #include "emulator/truncated_files.hpp"
 #include "loader/layout.hpp"
 #include "support/error.hpp"
@@ -148,7 +150,9 @@ Cpu::Cpu(AddressSpace& memory) : memory_(&memory) {
 Cpu::~Cpu() {
     memory_->before_revoking = [] {};
     memory_->before_code_changes = [](AddressRange) {};
-    uc_close(engine_);
+    if (!aborted_) {
+        uc_close(engine_);
+    }
 }
 
 /// The engine starts at EL1, and leaves it only by running an `eret`.
@@ -189,13 +193,31 @@ void Cpu::hook_blocks() {
     flush_tlb();
 }
 
+/// The engine was translating the block at pc, and none of that block has run.
+Fault Cpu::explain_abort() {
+    aborted_ = halted_ = true;
+    const Address start = read_address(Register::pc);
+    for (Address pc = start; pc.rounded_down(page_size) == start.rounded_down(page_size); pc = pc + instruction_size) {
+        if (const auto word = memory_->try_read<std::uint32_t>(pc);
+            word && disassemble(*word, pc).starts_with(".inst")) {
+            return {.kind = start.aligned_to(instruction_size) ? Fault::Kind::undefined_instruction
+                                                               : Fault::Kind::misaligned_pc,
+                    .pc = pc};
+        }
+    }
+    throw Error("Unicorn", text("aborted in the code at {}", start), "please report it, with the program");
+}
+
 Stop Cpu::run() {
     // The engine also returns after wfi, and before code that waits for the hook.
     for (stop_.reset(); !stop_ && !halted_;) {
         if (waits_for_hook(read_address(Register::pc))) {
             hook_blocks();
         }
-        const uc_err result = uc_emu_start(engine_, read(Register::pc), 0, 0, 0);
+        uc_err result = UC_ERR_OK;
+        if (!survive_abort([&] { result = uc_emu_start(engine_, read(Register::pc), 0, 0, 0); })) {
+            return explain_abort();
+        }
         if (!stop_ && !waits_for_hook(read_address(Register::pc))) {
             require(result);
         }

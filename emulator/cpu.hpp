@@ -49,6 +49,7 @@ public:
 
     /// Runs from pc. Every trap returns here, so system calls and scheduling happen outside the engine.
     Stop run();
+    [[nodiscard]] bool is_halted() const { return halted_; }
     /// Ends `run`, now and from now on. Safe in an observer and in a signal handler.
     void halt();
 
@@ -105,6 +106,7 @@ private:
     void enter_user_mode();
     [[nodiscard]] bool waits_for_hook(Address code) const;
     void hook_blocks();
+    Fault explain_abort();
     void forget_code(AddressRange range);
     void flush_tlb();
     void grow_tlb();
@@ -119,6 +121,7 @@ private:
     BlockHook block_hook_ = nullptr; ///< The engine calls a lone hook directly, so budget and observer share one.
     bool blocks_hooked_ = false;
     bool has_budget_ = false;
+    bool aborted_ = false;
     std::vector<AddressRange> unobserved_;
     std::uint64_t tlb_fills_ = 0;
     std::uint64_t fills_before_growth_ = 0;

@@ -80,8 +80,10 @@ Location Locator::locate(Address address) const {
     if (const auto source = module->image->debug_info().line_at(location.unslid)) {
         location.source_path = start_folder_ / source->file;
         const Path file = location.source_path.lexically_normal();
-        const Path relative = file.lexically_relative(start_folder_);
-        location.file = relative.empty() || *relative.begin() == ".." ? file : relative;
+        // Before it is normalised, the path still shows a file that the user named as ../sum.s.
+        const Path relative = location.source_path.lexically_relative(start_folder_);
+        const bool named_from_here = location.source_path.native().starts_with((start_folder_ / "").native());
+        location.file = named_from_here ? relative.lexically_normal() : file;
         location.line = source->line;
     }
     return location;

@@ -58,11 +58,11 @@ class Builder {
 public:
     Builder(const BuildOptions& options, Path folder) : options_(&options), folder_(std::move(folder)) {
         for (const Path& input : options.inputs) {
-            if (MappedFile(input).bytes().empty()) {
-                throw Error(input, "the file is empty", "save it again");
-            }
             if (kind_of(input) == InputKind::unknown) {
                 throw Error(input, "not a source, an object or a library", "put the program's own arguments after --");
+            }
+            if (MappedFile(input).bytes().empty()) {
+                throw Error(input, "the file is empty", "save it again");
             }
         }
         toolchain_ = find_toolchain(options.compiler);

@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <deque>
 #include <map>
 
 namespace abide {
@@ -207,12 +208,13 @@ private:
         if (dwarf_srclines_b(root, &version, &tables, &context, &error_) != DW_DLV_OK) {
             return {};
         }
+        const std::vector<std::string>& files = files_.emplace_back(read_files(root, version));
         std::vector<LineRow> rows;
         Dwarf_Line* entries = nullptr;
         Dwarf_Signed count = 0;
         if (dwarf_srclines_from_linecontext(context, &entries, &count, &error_) == DW_DLV_OK) {
             for (Dwarf_Line entry : std::span(entries, static_cast<std::size_t>(count))) {
-                rows.push_back(read_row(root, entry));
+                rows.push_back(read_row(files, entry));
             }
         }
         dwarf_srclines_dealloc_b(context);
@@ -222,7 +224,17 @@ private:
         return rows;
     }
 
-    LineRow read_row(Dwarf_Die root, Dwarf_Line entry) {
+    /// By the number that rows use, which starts at 1 before DWARF 5. dwarf_linesrc is one off for DWARF 5.
+    std::vector<std::string> read_files(Dwarf_Die root, Dwarf_Unsigned version) {
+        std::vector<std::string> files(version < 5 ? 1 : 0);
+        char** names = nullptr;
+        if (Dwarf_Signed count = 0; dwarf_srcfiles(root, &names, &count, &error_) == DW_DLV_OK) {
+            files.insert(files.end(), names, names + count);
+        }
+        return files;
+    }
+
+    LineRow read_row(const std::vector<std::string>& files, Dwarf_Line entry) {
         Dwarf_Addr address = 0;
         Dwarf_Unsigned line = 0;
         Dwarf_Unsigned file = 0;
@@ -231,11 +243,7 @@ private:
         dwarf_lineno(entry, &line, &error_);
         dwarf_line_srcfileno(entry, &file, &error_);
         dwarf_lineendsequence(entry, &ends, &error_);
-        const auto [name, is_new] = files_.try_emplace({root, file});
-        if (char* path = nullptr; is_new && dwarf_linesrc(entry, &path, &error_) == DW_DLV_OK) {
-            name->second = path;
-        }
-        return {{address}, ends != 0 ? nullptr : &name->second, static_cast<std::uint32_t>(line)};
+        return {{address}, ends == 0 && file < files.size() ? &files[file] : nullptr, static_cast<std::uint32_t>(line)};
     }
 
     bool declares_convention(Dwarf_Die parent, Address entry, unsigned depth) {
@@ -261,7 +269,7 @@ private:
     Dwarf_Error error_ = nullptr; // Without somewhere to put an error, libdwarf aborts.
     std::vector<Dwarf_Die> roots_;
     std::map<std::uint64_t, std::vector<LineRow>> lines_;
-    std::map<std::pair<Dwarf_Die, Dwarf_Unsigned>, std::string> files_;
+    std::deque<std::vector<std::string>> files_;
 };
 
 DebugInfo::DebugInfo(std::vector<DebugSection> sections) {

@@ -106,7 +106,8 @@ std::string excerpt(const Story& story, const Style& style, Colour colour) {
     if (const std::string line = source_line(location); !line.empty()) {
         result += marked_line(story, text("{:>4}", location.line), line, style, colour);
         // A macro, or a line of C, does not show the instruction.
-        const std::string mnemonic = location.instruction.substr(0, location.instruction.find(' '));
+        const std::string mnemonic =
+            location.instruction.substr(0, 2); // Enough to pass str for stur, and mov for movz.
         const bool is_plain = std::ranges::search(line, mnemonic, {}, [](char letter) {
                                   return std::tolower(static_cast<unsigned char>(letter));
                               }).begin() != line.end();

@@ -81,8 +81,8 @@ std::string summary_text(const RunResult& result) {
                         counted(coverage->checked_calls, "call"), counted(coverage->checked_routines, "routine"),
                         counted(coverage->instruction_checked_routines, "routine"));
         if (coverage->private_calls != 0) {
-            summary += text("  {} went to routines that are local or have no symbol; --strict checks those too\n",
-                            counted(coverage->private_calls, "other call"));
+            summary += text("  not held to the convention: {} to local or unnamed routines (--strict includes them)\n",
+                            counted(coverage->private_calls, "call"));
         }
     }
     for (const AllowedCount& allowed : result.allowed) {

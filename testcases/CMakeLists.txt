@@ -1,0 +1,22 @@
+find_package(doctest REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS helpers/*.cpp abi_checks/*.cpp emulator/*.cpp loader/*.cpp harness/*.cpp report/*.cpp cli/*.cpp)
+add_executable(abide_tests ${sources})
+add_dependencies(abide_tests abide)
+target_include_directories(abide_tests PRIVATE .)
+target_link_libraries(abide_tests PRIVATE cli doctest::doctest nlohmann_json::nlohmann_json)
+target_compile_definitions(abide_tests PRIVATE
+  ABIDE_PROGRAM="$<TARGET_FILE:abide>" ABIDE_ROOT="${PROJECT_SOURCE_DIR}" DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_precompile_headers(abide_tests PRIVATE helpers/workspace.hpp)
+# Optimising the tests would take longer than running them.
+target_compile_options(abide_tests PRIVATE -O0)
+set_source_files_properties(helpers/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+
+# One CTest test for each file, so that they run side by side.
+foreach(source IN LISTS sources)
+  file(RELATIVE_PATH name ${CMAKE_CURRENT_SOURCE_DIR} ${source})
+  if(name MATCHES "^(.*)_test\\.cpp$")
+    add_test(NAME ${CMAKE_MATCH_1} COMMAND abide_tests --source-file=*/${name})
+    set_tests_properties(${CMAKE_MATCH_1} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT 600)
+  endif()
+endforeach()

@@ -65,9 +65,6 @@ Instruction keeps_part(Word word) {
 Instruction merges_source(Word word) {
     return {.writes = {x(word.d())}, .reads = {x(word.d()), x_or_sp(word.n())}};
 }
-Instruction generic_code(Word word) {
-    return {.writes = {x(word.d())}, .reads = {x(word.n()), x_or_sp(word.m())}};
-}
 Instruction flags_from_one(Word word) {
     return {.reads = {x(word.n())}};
 }
@@ -94,7 +91,6 @@ constexpr auto integer_table = std::to_array<Encoding>({
     {"Conditional compare (register)",    "... 11010 010 ..... ....0. ..... .....", flags_from_two},
     {"Conditional compare (immediate)",   "... 11010 010 ..... ....1. ..... .....", flags_from_one},
     {"Conditional select",                "... 11010 100 ..... ...... ..... .....", two_sources},
-    {"PACGA",                             "100 11010 110 ..... 001100 ..... .....", generic_code},
     {"Data-processing (2 source)",        ".0. 11010 110 ..... ...... ..... .....", two_sources},
     {"Pointer authentication",            "110 11010 110 00001 ...... ..... .....", merges_source},
     {"Data-processing (1 source)",        ".1. 11010 110 ..... ...... ..... .....", one_source},

@@ -133,10 +133,13 @@ bool report_bad_return(const Scene& scene, const Block& last, Address target) {
             Story& story = diagnosis.story;
             story.location = scene.locate(diagnosis.culprit);
             const bool is_code = scene.memory().accessible(target, 1, Access::execute) != 0;
+            std::string destination = is_code ? "to " + scene.place(target)
+                                              : text("to {} ({})", target, inquiry.locator.describe_memory(target));
+            if (target == diagnosis.culprit + instruction_size) {
+                destination = "back to the instruction after this one";
+            }
             story.notes.push_back(
-                text("the return at {} goes to {}, and not to {}", scene.place(scene.exit_of(last)),
-                     is_code ? scene.place(target) : text("{} ({})", target, inquiry.locator.describe_memory(target)),
-                     scene.routine(frame.call_site->start)));
+                text("the return at {} goes {}, and not to the caller", scene.place(scene.exit_of(last)), destination));
             story.calls = scene.callers();
             return story;
         });

@@ -42,8 +42,7 @@ Story tell_overwrite(const Scene& scene, Address instruction, AddressRange bytes
     return {.message = text("{} overwrites the {} that {} saved", scene.routine(instruction), prose_list(names),
                             record.block->origin.trusted ? text("its caller in {}", owner.image) : owner.routine()),
             .location = scene.locate(instruction),
-            .label = text("stores to {}, {} above its own frame", bytes.start,
-                          counted(std::max(bytes.start, entry_sp) - entry_sp, "byte")),
+            .label = text("reaches {} past the top of its own frame", counted(bytes.end - entry_sp, "byte")),
             .notes = {text("{} was saved at {}", names.front(), owner.brief())},
             .fix = base == Register::sp || base == Register::fp
                        ? text("use a smaller offset, or make the frame {} larger", counted(excess, "byte"))
@@ -67,6 +66,12 @@ RegisterSet take_hit_slots(const Scene& scene, Address instruction, AddressRange
     return hit;
 }
 
+/// libgcc's unwinder has memcpy put the landing pad's registers into its own save slots, and then "restores" them.
+bool may_be_unwinder(const Scene& scene, const Frame& owner) {
+    const Symbol* routine = scene.inquiry.locator.routine_at(owner.entry->start);
+    return routine != nullptr ? routine->name.starts_with("_Unwind_") : scene.block.origin.author != Author::person;
+}
+
 void check_frame(const Scene& scene, Address instruction, AddressRange bytes, std::size_t depth) {
     Frame& owner = scene.stack.frames()[depth];
     const bool by_public_callee = scene.frame().public_depth > depth;
@@ -79,7 +84,7 @@ void check_frame(const Scene& scene, Address instruction, AddressRange bytes, st
         RegisterSet hit = take_hit_slots(scene, instruction, bytes, record);
         // A register that its routine has not changed may have been stored as data, for the callee to work on.
         hit = stand_in ? hit : hit & (owner.written | RegisterSet{Register::fp, Register::lr});
-        if (hit.empty() || !by_public_callee) {
+        if (hit.empty() || !by_public_callee || may_be_unwinder(scene, owner)) {
             continue; // If it matters, the restore will show it.
         }
         owner.damaged |= hit;

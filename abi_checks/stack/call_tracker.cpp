@@ -70,7 +70,7 @@ void CallTracker::collect_saved_values() {
         break;
     case Flow::ret:
         if (const Frame& frame = stack_->top();
-            to.start == frame.return_address && (sp_ == frame.entry_sp || !frame.sp_replaced)) {
+            to.start == frame.return_address && (sp_ == frame.entry_sp || !(frame.sp_replaced || frame.sp_computed))) {
             finish_call(from);
         } else {
             unmatched_return(from, to);
@@ -122,12 +122,10 @@ void CallTracker::collect_saved_values() {
         return;
     }
     stack_->misalignment = trace_misalignment({*inquiry_, *stack_, from, sp_at_start}, from.end(), sp_);
-    Address highest = sp_;
     for (const SpStep& step : from.sp_steps) {
-        highest = std::max(highest, sp_at_start.moved(step.level.value_or(0) > 0 ? *step.level : 0));
-    }
-    if (highest > sp_at_start && from.sp_source != SpSource::replaced) {
-        stack_->release_slots_below(highest);
+        if (step.level || from.sp_source != SpSource::replaced) {
+            stack_->release_slots_below(step.level ? sp_at_start.moved(*step.level) : sp_, &from, step.instruction);
+        }
     }
 }
 
@@ -195,6 +193,13 @@ void CallTracker::jump(Block& from, Block& to) {
         return call(from, to, from.link_by_hand);
     }
     if (from.exit == Flow::indirect_jump) {
+        // __builtin_longjmp and GCC's non-local goto. Their label often follows the call, and is no return for all
+        // that.
+        if (from.sp_source == SpSource::replaced && !from.writes.contains(Register::lr) &&
+            from.exit_register != Register::lr && from.origin.author != Author::person && stack_->find(sp_) != 0)
+            [[unlikely]] {
+            return abandon_calls(to);
+        }
         // Without the test of sp, a jump table in a recursive function could pass for a return.
         const bool is_through_link = from.exit_register == Register::lr && !frame.sp_replaced;
         if (to.start == frame.return_address && (sp_ == frame.entry_sp || is_through_link)) {

@@ -83,6 +83,8 @@ private:
     bool follow_moved_sp(const Block& from, Block& to);
     bool resume_other_stack();
     void land(const Block& from, const Block& to);
+    void abandon_calls(const Block& to);
+    void take_values_from_slots();
     void start_stack(const Block& entry);
     [[nodiscard]] bool follows_call(const Block& block) const;
 

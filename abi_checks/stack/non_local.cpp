@@ -18,8 +18,8 @@ bool CallTracker::follows_call(const Block& block) const {
 void CallTracker::unmatched_return(const Block& from, Block& to) {
     Frame& frame = stack_->top();
     if (to.start == frame.return_address) {
-        // sp is wrong: either that is the fault, or another coroutine stopped at the same call.
-        if (resume_other_stack()) {
+        // sp is wrong. Either that is the fault, or the same code runs in an outer frame or in another coroutine.
+        if (stack_->find(sp_) != 0 || (frame.sp_replaced && resume_other_stack())) {
             land(from, to);
         } else if (!saw_non_local_transfer_ || !follow_moved_sp(from, to)) {
             finish_call(from);
@@ -121,20 +121,46 @@ bool CallTracker::resume_other_stack() {
     return true;
 }
 
-/// Drops the calls that sp has left behind on the current stack, and returns from one if that is what `to` means.
+/// Goes on in the current stack at sp: by a return from one of its calls, if that is what `to` means.
 void CallTracker::land(const Block& from, const Block& to) {
-    saw_non_local_transfer_ = true;
     const std::size_t returning = stack_->find(sp_, to.start);
-    while (stack_->depth() > returning && stack_->top().entry_sp <= sp_) {
+    if (returning == 0) {
+        return abandon_calls(to);
+    }
+    saw_non_local_transfer_ = true;
+    while (stack_->depth() > returning) {
         stack_->pop();
     }
     stack_->top().destroyed = {};
-    if (returning != 0) {
-        return finish_call(from);
+    finish_call(from);
+}
+
+/// Drops the calls that sp has left behind.
+void CallTracker::abandon_calls(const Block& to) {
+    saw_non_local_transfer_ = true;
+    while (stack_->depth() > 0 && stack_->top().entry_sp <= sp_) {
+        stack_->pop();
     }
+    stack_->top().destroyed = {};
+    take_values_from_slots();
     stack_->resumed_sp = sp_;
     if (trace_ != nullptr) {
         trace_->on_transfer(*stack_, TraceEvent::Kind::non_local_exit, to.start);
+    }
+}
+
+/// __builtin_longjmp restores nothing, so a register that the routine has saved and not yet written may have changed.
+void CallTracker::take_values_from_slots() {
+    Frame& frame = stack_->top();
+    for (const SaveRecord& record : stack_->saves_of(stack_->depth())) {
+        for (const SaveSite& site : record.block->save_sites) {
+            const auto value = inquiry_->machine.memory.try_read<std::uint64_t>(record.slot(site).start);
+            if (value && site.size == sizeof *value && site.reg != Register::lr &&
+                (record.live - frame.written).contains(site.reg)) {
+                stack_->writes.push(*value, record.block, site.reg);
+                frame.written.add(site.reg);
+            }
+        }
     }
 }
 
@@ -155,7 +181,7 @@ void CallTracker::call_outside_stack(const Block& from) {
         if (!resume_other_stack()) {
             start_stack(from);
         }
-        while (stack_->top().entry_sp < sp_) {
+        while (stack_->depth() > 0 && stack_->top().entry_sp < sp_) {
             stack_->pop();
         }
     } else if (usable && !stack_->primary) {

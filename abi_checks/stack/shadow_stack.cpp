@@ -56,10 +56,10 @@ void ShadowStack::pop_into_caller(RegisterSet changed, bool fpcr_changed, Addres
     frames_.pop();
 }
 
-void ShadowStack::release_slots_below(Address sp) const {
+void ShadowStack::release_slots_below(Address sp, const Block* block, Address now) const {
     for (SaveRecord& record : saves_of(depth())) {
         for (const SaveSite& site : record.block->save_sites) {
-            if (record.slot(site).start < sp) {
+            if (record.slot(site).start < sp && (record.block != block || site.instruction < now)) {
                 record.live.remove(site.reg);
             }
         }

@@ -122,8 +122,8 @@ public:
 
     /// Pops the top frame, and charges its caller with the registers in `changed` and the saves that lie above `sp`.
     void pop_into_caller(RegisterSet changed, bool fpcr_changed, Address sp);
-    /// The slots of the top frame that lie below `sp` are no longer its own.
-    void release_slots_below(Address sp) const;
+    /// The slots of the top frame that lie below `sp` are no longer its own, unless `block` fills them after `now`.
+    void release_slots_below(Address sp, const Block* block = nullptr, Address now = {}) const;
     /// The depth of the innermost frame that was called with this sp, and this return address if one is given; or 0.
     [[nodiscard]] std::size_t find(Address sp, Address return_address = {}) const;
     /// The depth of the frame whose part of the stack holds the address.

@@ -16,8 +16,7 @@ const SystemCallRow* row_for(std::uint64_t number) {
         return nullptr;
     }
     if (known[number] == nullptr) {
-        for (const auto rows : {descriptor_calls(), path_calls(), terminal_calls(), memory_calls(), time_calls(),
-                                process_calls(), signal_calls()}) {
+        for (const auto rows : all_system_calls()) {
             if (const auto row = std::ranges::find(rows, system_call_name(number), &SystemCallRow::name);
                 row != rows.end()) {
                 known[number] = &*row;
@@ -58,6 +57,11 @@ std::int64_t carry_out(SystemCall& call, std::uint32_t number) {
 }
 
 } // namespace
+
+std::vector<std::span<const SystemCallRow>> all_system_calls() {
+    return {descriptor_calls(), path_calls(),    terminal_calls(), memory_calls(),
+            time_calls(),       process_calls(), signal_calls()};
+}
 
 int SystemCall::descriptor(unsigned index) const {
     if (OutputFile::descriptors().contains(integer(index))) {

@@ -86,6 +86,7 @@ std::span<const SystemCallRow> memory_calls();
 std::span<const SystemCallRow> time_calls();
 std::span<const SystemCallRow> process_calls();
 std::span<const SystemCallRow> signal_calls();
+std::vector<std::span<const SystemCallRow>> all_system_calls();
 
 /// Empty if Linux has no such call.
 std::string_view system_call_name(std::uint64_t number);

@@ -1,0 +1,239 @@
+// Proves the decoder against the engine: random words run on random state, and what changed, and what mattered, must
+// be what the decoder says.
+#include "helpers/workspace.hpp"
+
+#include "abi_checks/instructions/encoding.hpp"
+#include "emulator/disassembler.hpp"
+#include "emulator/machine.hpp"
+#include "support/random.hpp"
+
+namespace abide::test {
+namespace {
+
+constexpr Address code{0x1000'0000};
+constexpr Address data{0x2000'0000};
+constexpr std::uint64_t data_size = 2 * page_size;
+constexpr RegisterSet every_register = RegisterSet::span(Register::x0, v_register(31));
+
+struct State {
+    std::array<VectorValue, 64> registers{};
+    std::uint64_t nzcv = 0;
+    std::uint64_t fpcr = 0;
+    std::string memory;
+
+    VectorValue& operator[](Register reg) { return registers.at(index_of(reg)); }
+};
+
+class Bench {
+public:
+    explicit Bench(Random& random) : random_(&random), pattern_(data_size, '\0') {
+        random.fill(std::as_writable_bytes(std::span(pattern_)));
+        reset();
+    }
+
+    /// Random, except that the instruction's access falls in the middle of the data.
+    State state_for(const Instruction& instruction) {
+        State state{.nzcv = random_->below(16) << 28, .memory = pattern_};
+        for (const Register reg : every_register) {
+            state[reg] = {random_->next(), is_vector(reg) ? random_->next() : 0};
+        }
+        if (const auto& access = instruction.memory; access && access->base <= Register::sp) {
+            load(state);
+            const Address start = access->range(machine_->cpu, code).start;
+            state[access->base][0] = untagged({state[access->base][0] + (data + page_size - start)}).value;
+        }
+        return state;
+    }
+
+    AddressRange range_of(const MemoryAccess& access, State& state) {
+        load(state);
+        return access.range(machine_->cpu, code);
+    }
+
+    /// Nothing if the word is not a valid instruction, or faults.
+    std::optional<State> run(std::uint32_t word, State state) {
+        constexpr std::uint32_t breakpoint = 0xd420'0000;
+        machine_->memory.write(code, std::array{word, breakpoint});
+        load(state);
+        machine_->cpu.write(Register::pc, code.value);
+        machine_->cpu.set_budget(2);
+        const Stop stop = machine_->cpu.run();
+        if (machine_->cpu.is_halted()) {
+            reset();
+        }
+        const auto* fault = std::get_if<Fault>(&stop);
+        const bool jumped = fault != nullptr && fault->pc != code;
+        if (fault != nullptr && !jumped) {
+            return std::nullopt;
+        }
+        landed_at = machine_->cpu.read_address(Register::pc);
+        for (const Register reg : every_register) {
+            state[reg] = is_vector(reg) ? machine_->cpu.read_vector(reg) : VectorValue{machine_->cpu.read(reg), 0};
+        }
+        state.nzcv = machine_->cpu.read(Register::nzcv);
+        state.fpcr = machine_->cpu.read(Register::fpcr);
+        state.memory = as_characters(machine_->memory.bytes(data, data_size));
+        return state;
+    }
+
+    Address landed_at;
+
+private:
+    void reset() {
+        machine_ = std::make_unique<Machine>();
+        machine_->memory.map(pages_of(code, page_size), {.read = true, .write = true, .execute = true});
+        machine_->memory.map(pages_of(data, data_size), read_write);
+    }
+
+    void load(State& state) {
+        for (const Register reg : every_register) {
+            is_vector(reg) ? machine_->cpu.write_vector(reg, state[reg]) : machine_->cpu.write(reg, state[reg][0]);
+        }
+        machine_->cpu.write(Register::nzcv, state.nzcv);
+        machine_->cpu.write(Register::fpcr, state.fpcr);
+        machine_->memory.write_bytes(data, std::as_bytes(std::span(state.memory)));
+    }
+
+    Random* random_;
+    std::string pattern_;
+    std::unique_ptr<Machine> machine_;
+};
+
+/// Where the architecture leaves the result open, or it depends on the time or on chance.
+bool is_unpredictable(std::uint32_t word, const Instruction& instruction) {
+    const std::string name = disassemble(word, code);
+    if (const auto& access = instruction.memory) {
+        const bool writes_back = instruction.sum.has_value();
+        const bool base_is_data = std::ranges::find(access->data, access->base) != access->data.end();
+        return (writes_back && base_is_data) || access->base == access->index || access->base == Register::none ||
+               (access->reads && access->data[0] == access->data[1] && access->data[0] != Register::none);
+    }
+    return name.starts_with("mrs") && (name.find("cnt") != std::string::npos || name.find("rndr") != std::string::npos);
+}
+
+void check_writes(const Instruction& instruction, State& before, State& after) {
+    for (const Register reg : every_register - instruction.writes) {
+        if (before[reg] != after[reg]) {
+            FAIL_CHECK("writes ", name_of(reg));
+        }
+    }
+    CHECK((after.fpcr == before.fpcr || instruction.writes_fpcr));
+    if (const auto& sum = instruction.sum; sum && sum->result != Register::none) {
+        const Address source = sum->source == Register::pc ? code : Address{before[sum->source][0]};
+        CHECK_EQ(after[sum->result][0], source.moved(sum->constant).value);
+    }
+}
+
+void check_memory(const MemoryAccess& access, AddressRange range, State& before, State& after) {
+    const std::size_t start = range.start - data;
+    State expected = before;
+    if (access.writes) {
+        expected.memory.replace(start, range.size(), after.memory, start, range.size());
+    }
+    CHECK((after.memory == expected.memory));
+    std::size_t offset = start;
+    for (const Register reg : access.data) {
+        if (reg != Register::none && after.memory != before.memory) {
+            CHECK_EQ(std::memcmp(before[reg].data(), &after.memory[offset], access.data_size), 0);
+        } else if (reg != Register::none && access.reads) {
+            CHECK_EQ(std::memcmp(after[reg].data(), &before.memory[offset], access.data_size), 0);
+        }
+        offset += access.data_size;
+    }
+}
+
+/// Runs again with everything changed that the decoder says is not read.
+void check_reads(Bench& bench, std::uint32_t word, const Instruction& instruction, AddressRange range, State before,
+                 State& after) {
+    for (const Register reg : every_register - instruction.reads) {
+        before[reg] = {~before[reg][0], is_vector(reg) ? ~before[reg][1] : 0};
+    }
+    for (std::size_t index = 0; instruction.memory && index < data_size; ++index) {
+        before.memory[index] =
+            static_cast<char>(range.contains(data + index) ? before.memory[index] : ~before.memory[index]);
+    }
+    auto again = bench.run(word, before);
+    if (!again) {
+        FAIL_CHECK("faults the second time");
+        return;
+    }
+    for (const Register reg : instruction.writes) {
+        if ((*again)[reg] != after[reg]) {
+            FAIL_CHECK("the value of ", name_of(reg), " depends on something else");
+        }
+    }
+    CHECK_EQ(again->nzcv, after.nzcv);
+}
+
+/// Returns whether the word ran.
+bool check_word(Bench& bench, std::uint32_t word) {
+    const Instruction instruction = decode(word, code);
+    if (is_unpredictable(word, instruction) || instruction.flow == Flow::trap) {
+        return instruction.flow == Flow::trap;
+    }
+    State before = bench.state_for(instruction);
+    auto after = bench.run(word, before);
+    if (!after) {
+        return false;
+    }
+    INFO(text("{:08x} {}", word, disassemble(word, code)));
+    CHECK(instruction.known);
+    CHECK((bench.landed_at == code + instruction_size || instruction.flow != Flow::next));
+    if (instruction.target != Register::none) {
+        CHECK_EQ(bench.landed_at.value << 8, before[instruction.target][0] << 8);
+    }
+    check_writes(instruction, before, *after);
+    const auto& access = instruction.memory;
+    const AddressRange range = access ? bench.range_of(*access, before) : AddressRange{};
+    if (access && access->base != Register::pc) {
+        check_memory(*access, range, before, *after);
+    } else {
+        CHECK((after->memory == before.memory));
+    }
+    // Whether an exclusive store succeeds depends on the load before it.
+    const std::string name = disassemble(word, code);
+    if (instruction.flow == Flow::next && !name.starts_with("stx") && !name.starts_with("stlx")) {
+        check_reads(bench, word, instruction, range, before, *after);
+    }
+    return true;
+}
+
+} // namespace
+
+TEST_CASE("each row of the decoder agrees with the engine") {
+    Random random(1, Random::Purpose::test);
+    Bench bench(random);
+    for (const auto table :
+         {a64::integer_encodings(), a64::branch_encodings(), a64::memory_encodings(), a64::vector_encodings()}) {
+        for (const a64::Encoding& row : table) {
+            int ran = 0;
+            for (int attempt = 0; attempt < 20000 && ran < 150; ++attempt) {
+                ran += check_word(bench, (static_cast<std::uint32_t>(random.next()) & ~row.mask) | row.match) ? 1 : 0;
+            }
+            CHECK_MESSAGE(ran > 0, std::string(row.name), " never ran");
+        }
+    }
+}
+
+TEST_CASE("the decoder knows every word that the engine runs") {
+    Random random(2, Random::Purpose::test);
+    Bench bench(random);
+    int ran = 0;
+    for (int attempt = 0; attempt < 30000; ++attempt) {
+        ran += check_word(bench, static_cast<std::uint32_t>(random.next())) ? 1 : 0;
+    }
+    CHECK_GT(ran, 5000);
+}
+
+TEST_CASE("the decoder is right where Capstone's register lists are wrong") {
+    const auto writes = [](std::uint32_t word) { return decode(word, code).writes; };
+    CHECK(writes(0xf100067f).empty()); // cmp x19, #1
+    CHECK(writes(0x6a15029f).empty()); // tst w20, w21
+    CHECK((writes(0x4cdf2008) ==
+           (RegisterSet::span(v_register(8), v_register(11)) | RegisterSet{Register::x0}))); // ld1 {v8-v11}, [x0], #64
+    CHECK((writes(0xf8210013) == RegisterSet{x_register(19)}));                              // ldadd x1, x19, [x0]
+    CHECK((writes(0x48347c02) == RegisterSet{x_register(20), x_register(21)})); // casp x20, x21, x2, x3, [x0]
+    CHECK(decode(0xd65f03c0, code).reads.contains(Register::lr));               // ret
+}
+
+} // namespace abide::test

@@ -1,0 +1,79 @@
+#include "helpers/workspace.hpp"
+
+#include "emulator/linux/system_call.hpp"
+
+namespace abide::test {
+namespace {
+
+std::string build(const std::string& name) {
+    return gcc(std::filesystem::absolute("prog"), {"-O1", "-g", in_repository("testcases/programs/" + name)});
+}
+
+} // namespace
+
+TEST_CASE("files and folders") {
+    const Workspace workspace;
+    check_like_qemu({build("files.c")});
+}
+
+TEST_CASE("memory, and generated code") {
+    const Workspace workspace;
+    check_like_qemu({build("memory.c")});
+    check_like_qemu({"prog"}, {"--no-check"});
+}
+
+TEST_CASE("time, terminals, identity, signals and the CPU") {
+    const Workspace workspace;
+    check_like_qemu({build("system.c"), "two words", "--seed"});
+}
+
+TEST_CASE("wild pointers are refused") {
+    const Workspace workspace;
+    const Run run = abide_run({build("wild_calls.c")});
+    CHECK_EQ(run.output, "");
+    run.check_clean();
+}
+
+TEST_CASE("the table's names and numbers are those of the kernel's headers") {
+    using namespace linux_os;
+    const Workspace workspace;
+    std::string source = "#include <sys/syscall.h>\n";
+    std::set<std::string_view> names;
+    for (std::uint64_t number = 0; number <= 450; ++number) {
+        if (const std::string_view name = system_call_name(number); !name.empty()) {
+            source += text("_Static_assert(SYS_{} == {}, \"\");\n", name, number);
+            names.insert(name);
+        }
+    }
+    gcc("numbers.o", {"-c", write_file("numbers.c", source)});
+    for (const auto rows : all_system_calls()) {
+        for (const SystemCallRow& row : rows) {
+            CHECK_MESSAGE(names.erase(row.name) == 1, row.name);
+        }
+    }
+}
+
+TEST_CASE("an unknown call returns ENOSYS, and is named only if the run fails") {
+    const Workspace workspace;
+    write_file("unknown.c", R"(#include <errno.h>
+        #include <unistd.h>
+        int main(int argc, char** argv) { return syscall(280) == -1 && syscall(999) == -1 && errno == ENOSYS ? argc - 1 : 9; })");
+    abide_run({"unknown.c"}).check_clean();
+    const Run run = abide_run({"unknown.c", "--", "fail"});
+    CHECK_EQ(run.status, 1);
+    run.check_says("system call bpf (280) and system call 999");
+}
+
+TEST_CASE("a guest that closes or replaces its descriptors, or leaves the folder, loses no report") {
+    const Workspace workspace;
+    write_file("main.c", R"(#include <unistd.h>
+        void f(void);
+        int main(void) { for (int n = 0; n < 1100; ++n) { dup2(1, n); if (n > 1) close(n); } chdir("/"); f(); })");
+    write_file("f.s", ".globl f\nf: add x19, x19, #1\nret\n");
+    const Run run = shell("$ABIDE run --json out.json main.c f.s");
+    run.check_says("f: add x19, x19, #1");
+    CHECK_EQ(run.output, "");
+    CHECK_EQ(nlohmann::json::parse(read_file("out.json"))["findings"].size(), 1);
+}
+
+} // namespace abide::test
