@@ -20,7 +20,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
 abide_layer(support PUBLIC abide_fmt)
-abide_layer(loader PUBLIC support PRIVATE abide_dwarf)
+abide_layer(loader PUBLIC support PRIVATE abide_dw)
 # Unicorn has a crc32 of its own, so it must come before the loader's zlib.
 abide_layer(emulator PRIVATE abide_unicorn abide_capstone PUBLIC loader)
 abide_layer(abi_checks PUBLIC emulator)

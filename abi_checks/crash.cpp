@@ -11,7 +11,7 @@ namespace {
 struct Wreck {
     const Machine& machine;
     const Locator& locator;
-    const std::optional<Scene>& scene;
+    const Scene* scene; ///< Null if nothing was checked.
 
     [[nodiscard]] std::string describe(Address address) const {
         return text("{} is {}", address, locator.describe_memory(address));
@@ -114,7 +114,7 @@ Story explain_access(const Wreck& wreck, const Fault& fault) {
 
 /// pc is where no instruction can be. The one to show is the last that ran.
 Story explain_jump(const Wreck& wreck, const Fault& fault) {
-    const Block* last = wreck.scene && wreck.scene->block.size != 0 ? &wreck.scene->block : nullptr;
+    const Block* last = wreck.scene != nullptr && wreck.scene->block.size != 0 ? &wreck.scene->block : nullptr;
     Story story{.location = wreck.locator.locate(last != nullptr ? last->last_instruction() : fault.pc),
                 .label = wreck.describe(fault.pc)};
     story.message = text("{} goes to {}", last != nullptr ? story.location.routine() : "the program", fault.pc);
@@ -199,7 +199,7 @@ void move_to_users_call(const Wreck& wreck, const Ending& ending, Story& story) 
 
 Story explain_ending(const Machine& machine, const Locator& locator, const std::optional<Scene>& scene,
                      const Ending& ending) {
-    const Wreck wreck{machine, locator, scene};
+    const Wreck wreck{machine, locator, scene ? &*scene : nullptr};
     const Address pc = machine.cpu.read_address(Register::pc);
     Story story = ending.fault ? explain_fault(wreck, *ending.fault) : explain_stop(wreck, ending, pc);
     story.calls = scene ? scene->callers() : follow_frame_records(wreck, pc);

@@ -22,8 +22,8 @@ Usage:
   abide --version
 )";
 
-constexpr const char* statuses = R"(
-Exit status: 86 after an error-level finding, 124 at a limit, 125 if abide cannot do the job, else the program's own.
+constexpr const char* statuses =
+    R"(Exit status: 86 after an error-level finding, 124 at a limit, 125 if abide cannot do the job, else the program's own.
 )";
 
 /// The options of `run`, as they are typed.
@@ -201,7 +201,7 @@ Command parse_run(const Words& words) {
         app.parse(Words(sorted.options.rbegin(), sorted.options.rend()));
     } catch (const CLI::CallForHelp&) {
         const std::string help = app.help();
-        return PrintCommand{usage + help.substr(help.find("\nChecks:")) + statuses};
+        return PrintCommand{usage + replaced(help.substr(help.find("\nChecks:")), "\n\n\n", "\n\n") + statuses};
     } catch (const CLI::ParseError& error) {
         throw Error("command line", error.what(), "see abide --help");
     }

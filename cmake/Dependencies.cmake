@@ -38,7 +38,8 @@ abide_find_library(capstone capstone/capstone.h)
 abide_require_version(capstone capstone/capstone.h CS_API 5.0)
 
 abide_find_library(z zlib.h)
-abide_find_library(dwarf libdwarf/libdwarf.h abide_z)
+abide_find_library(elf libelf.h abide_z)
+abide_find_library(dw elfutils/libdw.h abide_elf)
 
 # Only fmt's headers are used, since Debian has no static library: see support/format.hpp.
 find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)

@@ -38,9 +38,10 @@ struct Mapping {
     mutable bool executed = false; ///< Translations of it may exist.
 
     [[nodiscard]] bool allows(Access access) const {
-        return access == Access::read    ? permissions.read || permissions.write || permissions.execute
-               : access == Access::write ? permissions.write
-                                         : permissions.execute;
+        if (access == Access::read) {
+            return permissions != Permissions{};
+        }
+        return access == Access::write ? permissions.write : permissions.execute;
     }
 };
 

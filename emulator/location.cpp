@@ -2,8 +2,6 @@
 
 #include "emulator/disassembler.hpp"
 
-#include <ranges>
-
 namespace abide {
 namespace {
 

@@ -1,25 +1,21 @@
 #pragma once
 
 #include "support/address.hpp"
+#include "support/file.hpp"
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
-#include <string>
 #include <vector>
+
+struct Dwarf;
+struct Elf;
 
 namespace abide {
 
-struct DebugSection {
-    std::string name; ///< As ELF spells it: ".debug_info".
-    std::span<const std::byte> bytes;
-    std::uint64_t inflated_size = 0; ///< Not 0 if `bytes` is a zlib stream.
-};
-
 struct SourceLine {
-    std::string file;
+    Path file;
     std::uint32_t line = 0;
 };
 
@@ -33,7 +29,7 @@ struct UnitRange {
 /// An image's DWARF. Whatever is missing or damaged reads as absent.
 class DebugInfo {
 public:
-    explicit DebugInfo(std::vector<DebugSection> sections);
+    explicit DebugInfo(std::span<const std::byte> elf_file);
     DebugInfo(const DebugInfo&) = delete;
     DebugInfo& operator=(const DebugInfo&) = delete;
     ~DebugInfo();
@@ -46,8 +42,8 @@ public:
     [[nodiscard]] bool has_own_convention(Address entry) const;
 
 private:
-    class Reader;
-    std::unique_ptr<Reader> reader_;
+    Elf* elf_ = nullptr;
+    Dwarf* dwarf_ = nullptr;
     std::vector<UnitRange> units_;
 };
 

@@ -65,7 +65,7 @@ MappedFile::MappedFile(int descriptor, Path path) : path_(std::move(path)) {
         return;
     }
     const auto size = static_cast<std::size_t>(status.st_size);
-    void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
     if (start == MAP_FAILED) {
         throw Error(path_, "cannot be read: " + describe_errno(errno), "copy it to a local disk");
     }

@@ -36,7 +36,7 @@ private:
 /// Opens a regular file, or throws an Error that says why not.
 Descriptor open_for_reading(const Path& path);
 
-/// A file's bytes, mapped read-only. It keeps no descriptor, because the guest shares abide's descriptor table.
+/// A file's bytes, mapped copy-on-write. It keeps no descriptor, because the guest shares abide's descriptor table.
 class MappedFile {
 public:
     explicit MappedFile(const Path& path) : MappedFile(open_for_reading(path).number(), path) {}

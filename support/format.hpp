@@ -18,7 +18,7 @@ std::string vformat(fmt::string_view pattern, fmt::format_args arguments);
 
 template <typename T>
 const T& printable(const T& value) {
-    return value;
+    return value; // NOLINT(bugprone-return-const-ref-from-parameter): used within the caller's expression
 }
 std::string printable(Address address);
 inline const std::string& printable(const std::filesystem::path& path) {

@@ -141,6 +141,52 @@ bool has_notable_step(const Block& block, const Platform& platform) {
     });
 }
 
+void add_accesses(Block& block, Address pc, const Instruction& instruction, Values& values, const Platform& platform) {
+    const RegisterSet answerable = platform.callee_saved | RegisterSet{Register::lr};
+    if (instruction.memory) {
+        add_saves(block, pc, *instruction.memory, values, answerable - block.writes);
+    }
+    if (block.origin.checks_instructions) {
+        block.accesses.push_back(instruction.memory);
+    } else if (!block.origin.trusted) {
+        update_mirrors(block, instruction, values, platform.callee_saved);
+    }
+    if (block.origin.author == Author::person) {
+        block.reads_first |= (instruction.reads & answerable) - block.writes;
+        block.loads |= instruction.memory ? instruction.writes & answerable : RegisterSet{};
+    }
+    block.writes |= instruction.writes & answerable;
+}
+
+/// `adr x30, 1f; b routine; 1:` is a call. A compiler's `adr x30` is the base of a jump table.
+Address link_by_hand(const Block& block, Value link, const AddressSpace& memory) {
+    const Address target = Address{}.moved(link.offset);
+    const bool jumps =
+        block.exit == Flow::jump || (block.exit == Flow::indirect_jump && block.exit_register != Register::lr);
+    const bool is_plausible = block.origin.author == Author::person ? memory.accessible(target, 1, Access::execute) != 0
+                                                                    : block.exit == Flow::jump && target == block.end();
+    return link.exact && link.from == Register::pc && jumps && is_plausible ? target : Address{};
+}
+
+/// Works out what the tracker has to do when the block starts and when it ends.
+void set_duties(Block& block, const Platform& platform) {
+    block.saved_values.remove(block.saved_values.registers() - block.writes);
+    // A system call may change memory behind the block's back.
+    if (block.exit == Flow::trap) {
+        block.saved_values = {};
+    }
+    if (block.sp_source != SpSource::fixed || block.exit != Flow::ret) {
+        block.final_values = {};
+    }
+    const bool is_users = !block.origin.trusted && !block.is_stub;
+    const bool uses_registers = !(block.writes | block.saves | block.reads_first).empty();
+    block.watched = is_users && (uses_registers || block.writes_fpcr || !block.sp_steps.empty());
+    block.needs_full_record = block.writes_fpcr || block.origin.author == Author::person;
+    block.irregular =
+        block.sp_source != SpSource::fixed || (is_users && (block.writes_fpcr || has_notable_step(block, platform)));
+    block.eventful_exit = block.irregular || !block.saved_values.registers().empty() || block.exit >= Flow::jump;
+}
+
 } // namespace
 
 void Mirror::add(Register reg, std::int64_t offset) {
@@ -160,7 +206,6 @@ void Mirror::overwrite(std::int64_t offset, std::int64_t size) {
 
 Block summarize_block(const AddressSpace& memory, AddressRange range, const Platform& platform,
                       const Provenance& provenance) {
-    const RegisterSet answerable = platform.callee_saved | RegisterSet{Register::lr};
     Block block{.start = range.start,
                 .size = static_cast<std::uint32_t>(range.size()),
                 .origin = provenance.origin_of(range.start)};
@@ -168,23 +213,11 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Plat
     bool could_be_stub = true;
     for (Address pc = range.start; pc < range.end; pc = pc + instruction_size) {
         const Instruction instruction = decode_at(memory, pc);
-        if (instruction.memory) {
-            add_saves(block, pc, *instruction.memory, values, answerable - block.writes);
-        }
-        if (block.origin.checks_instructions) {
-            block.accesses.push_back(instruction.memory);
-        } else if (!block.origin.trusted) {
-            update_mirrors(block, instruction, values, platform.callee_saved);
-        }
-        if (block.origin.author == Author::person) {
-            block.reads_first |= (instruction.reads & answerable) - block.writes;
-            block.loads |= instruction.memory ? instruction.writes & answerable : RegisterSet{};
-        }
+        add_accesses(block, pc, instruction, values, platform);
         values.apply(instruction, pc, memory);
         if (const Value sp = values[Register::sp]; instruction.writes.contains(Register::sp)) {
             block.sp_steps.push_back({pc, source_of(sp) == SpSource::fixed ? std::optional(sp.offset) : std::nullopt});
         }
-        block.writes |= instruction.writes & answerable;
         block.writes_fpcr |= instruction.writes_fpcr && !provenance.may_set_fpcr(pc);
         block.exit = instruction.flow;
         block.exit_register = instruction.target;
@@ -195,27 +228,8 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Plat
     block.sp_change = block.sp_source == SpSource::fixed ? values[Register::sp].offset : 0;
     block.is_stub = could_be_stub && block.exit == Flow::indirect_jump &&
                     (block.exit_register == Register::x16 || block.exit_register == Register::x17);
-    if (const Value link = values[Register::lr]; link.exact && link.from == Register::pc &&
-                                                 block.exit_register != Register::lr &&
-                                                 (block.exit == Flow::jump || block.exit == Flow::indirect_jump)) {
-        const Address target = Address{}.moved(link.offset);
-        block.link_by_hand = memory.accessible(target, instruction_size, Access::execute) != 0 ? target : Address{};
-    }
-    const bool is_users = !block.origin.trusted && !block.is_stub;
-    block.watched = is_users && (!(block.writes | block.saves | block.reads_first).empty() || block.writes_fpcr ||
-                                 !block.sp_steps.empty());
-    block.needs_full_record = block.writes_fpcr || block.origin.author == Author::person;
-    block.irregular =
-        block.sp_source != SpSource::fixed || (is_users && (block.writes_fpcr || has_notable_step(block, platform)));
-    block.saved_values.remove(block.saved_values.registers() - block.writes);
-    // A system call may change memory behind the block's back.
-    if (block.exit == Flow::trap) {
-        block.saved_values = {};
-    }
-    if (block.sp_source != SpSource::fixed || block.exit != Flow::ret) {
-        block.final_values = {};
-    }
-    block.eventful_exit = block.irregular || !block.saved_values.registers().empty() || block.exit >= Flow::jump;
+    block.link_by_hand = link_by_hand(block, values[Register::lr], memory);
+    set_duties(block, platform);
     return block;
 }
 

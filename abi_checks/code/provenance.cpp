@@ -108,6 +108,14 @@ std::vector<AddressRange> few_ranges(std::vector<AddressRange> ranges) {
     return ranges;
 }
 
+/// A routine of the user's with one of those names has a line table, or failing that a size.
+bool is_start_up_code(const Image& image, Address linked) {
+    const auto below = image.symbols().up_to(linked);
+    return !below.empty() && below.back().may_cover(linked) && is_one_of(below.back().name, start_up_code) &&
+           (below.back().size == 0 || below.back().name == "call_weak_fn") &&
+           image.debug_info().unit_at(linked) == nullptr;
+}
+
 Entry entry_at(const Image& image, Address linked) {
     const Symbol* symbol = image.symbols().at(linked);
     if (symbol == nullptr) {
@@ -162,6 +170,9 @@ Origin Provenance::origin_of(Address address) const {
         return {.module = module, .trusted = true};
     }
     const Address linked = module->unslid(address);
+    if (!policy_->check_runtime_libraries && is_start_up_code(*module->image, linked)) {
+        return {.module = module, .trusted = true};
+    }
     Origin origin{.module = module, .entry = entry_at(*module->image, linked)};
     if (const UnitRange* unit = module->image->debug_info().unit_at(linked)) {
         origin.unit = unit->unit;

@@ -54,7 +54,7 @@ struct Instruction {
     [[nodiscard]] bool is_call() const { return flow == Flow::call || flow == Flow::indirect_call; }
     /// Whether the register gets its value from memory, and not from a write-back.
     [[nodiscard]] bool loads(Register reg) const {
-        return memory && memory->reads && writes.contains(reg) && !(sum && sum->result == reg);
+        return memory && memory->reads && writes.contains(reg) && (!sum || sum->result != reg);
     }
 };
 

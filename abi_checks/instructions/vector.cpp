@@ -4,16 +4,16 @@
 namespace abide::a64 {
 namespace {
 
-Instruction no_source(Word word) {
+Instruction constant(Word word) {
     return {.writes = {v(word.d())}};
 }
-Instruction one_source(Word word) {
+Instruction unary(Word word) {
     return {.writes = {v(word.d())}, .reads = {v(word.n())}};
 }
-Instruction two_sources(Word word) {
+Instruction binary(Word word) {
     return {.writes = {v(word.d())}, .reads = {v(word.n()), v(word.m())}};
 }
-Instruction three_sources(Word word) {
+Instruction ternary(Word word) {
     return {.writes = {v(word.d())}, .reads = {v(word.n()), v(word.m()), v(word.a())}};
 }
 Instruction modifies(Word word) {
@@ -52,23 +52,23 @@ constexpr auto vector_table = std::to_array<Encoding>({
     {"FMOV (general to upper half)",        ".0. 11110 .. 1 01111 000000 ..... .....", lane_from_general},
     {"FMOV (from general)",                 ".0. 11110 .. 1 ..111 000000 ..... .....", from_general},
     {"Floating-point to integer",           ".0. 11110 .. 1 ..... 000000 ..... .....", to_general},
-    {"Floating-point (1 source)",           ".0. 11110 .. 1 ..... .10000 ..... .....", one_source},
+    {"Floating-point (1 source)",           ".0. 11110 .. 1 ..... .10000 ..... .....", unary},
     {"Floating-point compare",              ".0. 11110 .. 1 ..... ..1000 ..... .....", compares},
-    {"Floating-point immediate",            ".0. 11110 .. 1 ..... ...100 ..... .....", no_source},
+    {"Floating-point immediate",            ".0. 11110 .. 1 ..... ...100 ..... .....", constant},
     {"Floating-point conditional compare",  ".0. 11110 .. 1 ..... ....01 ..... .....", compares},
-    {"Floating-point (2 source), select",   ".0. 11110 .. 1 ..... ....1. ..... .....", two_sources},
-    {"Floating-point (3 source)",           ".0. 11111 .. . ..... ...... ..... .....", three_sources},
-    {"DUP (element)",                       "0.0 01110 00 0 ..... 000001 ..... .....", one_source},
+    {"Floating-point (2 source), select",   ".0. 11110 .. 1 ..... ....1. ..... .....", binary},
+    {"Floating-point (3 source)",           ".0. 11111 .. . ..... ...... ..... .....", ternary},
+    {"DUP (element)",                       "0.0 01110 00 0 ..... 000001 ..... .....", unary},
     {"DUP (general)",                       "0.0 01110 00 0 ..... 000011 ..... .....", from_general},
     {"INS (general)",                       "0.0 01110 00 0 ..... 000111 ..... .....", lane_from_general},
     {"SMOV, UMOV",                          "0.0 01110 00 0 ..... 001.11 ..... .....", to_general},
     {"Advanced SIMD table lookup",          "0.0 01110 .. 0 ..... 0...00 ..... .....", table_lookup},
-    {"Advanced SIMD permute",               "0.0 01110 .. 0 ..... 0...10 ..... .....", two_sources},
+    {"Advanced SIMD permute",               "0.0 01110 .. 0 ..... 0...10 ..... .....", binary},
     {"ORR, BIC (vector, 32-bit immediate)", "0.. 01111 00 0 00... 0..1.1 ..... .....", modifies},
     {"ORR, BIC (vector, 16-bit immediate)", "0.. 01111 00 0 00... 10.1.1 ..... .....", modifies},
-    {"Advanced SIMD modified immediate",    "0.. 01111 00 0 00... .....1 ..... .....", no_source},
-    {"AND, BIC, ORR, ORN (vector)",         "0.0 01110 .. 1 ..... 000111 ..... .....", two_sources},
-    {"ADD, SUB (vector)",                   "0.. 01110 .. 1 ..... 100001 ..... .....", two_sources},
+    {"Advanced SIMD modified immediate",    "0.. 01111 00 0 00... .....1 ..... .....", constant},
+    {"AND, BIC, ORR, ORN (vector)",         "0.0 01110 .. 1 ..... 000111 ..... .....", binary},
+    {"ADD, SUB (vector)",                   "0.. 01110 .. 1 ..... 100001 ..... .....", binary},
     {"Other Advanced SIMD, cryptography",   "... .111. .. . ..... ...... ..... .....", any_sources},
 });
 // clang-format on

@@ -76,8 +76,8 @@ void check_frame(const Scene& scene, Address instruction, AddressRange bytes, st
     Frame& owner = scene.stack.frames()[depth];
     const bool by_public_callee = scene.frame().public_depth > depth;
     std::span<SaveRecord> records = scene.stack.saves_of(depth);
-    std::optional<SaveRecord> stand_in;
-    if (owner.entry->origin.trusted && by_public_callee && (stand_in = library_saves(scene, depth))) {
+    auto stand_in = owner.entry->origin.trusted && by_public_callee ? library_saves(scene, depth) : std::nullopt;
+    if (stand_in) {
         records = {&*stand_in, 1};
     }
     for (SaveRecord& record : records) {

@@ -9,7 +9,8 @@ namespace abide {
 CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace)
     : cpu_(&inquiry.machine.cpu), window_(inquiry.machine.memory.window()), inquiry_(&inquiry), coverage_(&coverage),
       trace_(trace) {
-    stack_ = &stacks_.emplace(AddressRange{}, before_start_).current();
+    stacks_ = std::make_unique<StackSet>(AddressRange{}, before_start_);
+    stack_ = &stacks_->current();
 }
 
 void CallTracker::record_first_uses(Frame& frame, const Block& block) {
@@ -89,7 +90,8 @@ void CallTracker::collect_saved_values() {
 
 [[gnu::noinline]] void CallTracker::start(Block& entry) {
     sp_ = cpu_->read_address(Register::sp);
-    stack_ = &stacks_.emplace(inquiry_->machine.stack, entry).current();
+    stacks_ = std::make_unique<StackSet>(inquiry_->machine.stack, entry);
+    stack_ = &stacks_->current();
     note_routine(entry);
     // Before it jumps to the entry point, the dynamic linker may call a library's constructor or an IFUNC resolver.
     const Address link = cpu_->read_address(Register::lr);

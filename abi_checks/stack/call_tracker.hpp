@@ -66,7 +66,7 @@ private:
     void follow_irregular(const Block& from);
 
     void call(Block& from, Block& to, Address return_address);
-    CallClass classify(const Block& from, const Block& to) const;
+    [[nodiscard]] CallClass classify(const Block& from, const Block& to) const;
     void begin_activation(const Block& from, Block& to, CallClass call_class, TraceEvent::Kind kind);
     void note_routine(Block& entry);
     void call_outside_stack(const Block& from);
@@ -97,7 +97,7 @@ private:
     Inquiry* inquiry_;
     Coverage* coverage_;
     CallTrace* trace_;
-    std::optional<StackSet> stacks_;
+    std::unique_ptr<StackSet> stacks_;
     Address sp_before_replacement_;
     bool saw_non_local_transfer_ = false;
     std::uint64_t users_fpcr_ = 0; ///< What the user's own code last wrote.

@@ -112,26 +112,6 @@ SymbolTable read_symbols(const ElfFile& elf) {
     return SymbolTable(std::move(symbols));
 }
 
-std::vector<DebugSection> read_debug_sections(const ElfFile& elf) {
-    std::vector<DebugSection> found;
-    for (const Elf64_Shdr& section : elf.sections()) {
-        const std::string_view name = elf.name_of(section);
-        const auto bytes = elf.contents(section);
-        if (!name.starts_with(".debug_") || bytes.empty()) {
-            continue;
-        }
-        if ((section.sh_flags & SHF_COMPRESSED) == 0) {
-            found.push_back({std::string(name), bytes});
-        } else if (bytes.size() > sizeof(Elf64_Chdr)) {
-            const auto header = elf.reader().read<Elf64_Chdr>(FileOffset{section.sh_offset}, "a section");
-            if (header.ch_type == ELFCOMPRESS_ZLIB) {
-                found.push_back({std::string(name), bytes.subspan(sizeof header), header.ch_size});
-            }
-        }
-    }
-    return found;
-}
-
 /// Reads the search table of .eh_frame_hdr (Linux Standard Base, 10.6.2) in the one encoding that linkers write.
 std::vector<Address> read_unwind_starts(const ElfFile& elf) {
     struct Row {
@@ -166,7 +146,7 @@ public:
         return symbols_ ? *symbols_ : symbols_.emplace(read_symbols(elf_));
     }
     [[nodiscard]] const DebugInfo& debug_info() const override {
-        return debug_info_ ? *debug_info_ : debug_info_.emplace(read_debug_sections(elf_));
+        return debug_info_ ? *debug_info_ : debug_info_.emplace(file_->bytes());
     }
     [[nodiscard]] std::vector<Address> unwind_starts() const override { return read_unwind_starts(elf_); }
 

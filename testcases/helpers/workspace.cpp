@@ -64,7 +64,7 @@ Run abide_run(const Words& words) {
 }
 
 Run shell(const std::string& command) {
-    return {run_command({"env", "ABIDE=" ABIDE_PROGRAM, "bash", "-c", command}), {}};
+    return {run_command({"env", text("ABIDE={}", ABIDE_PROGRAM), "bash", "-c", command}), {}};
 }
 
 std::string tool(const Words& command) {

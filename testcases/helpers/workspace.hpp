@@ -14,7 +14,8 @@
 namespace abide::test {
 
 struct Run : CommandResult {
-    nlohmann::json report; ///< Null if the guest never started.
+    /// Null if the guest never started. Mutable, so that a missing member reads as null and fails its check.
+    mutable nlohmann::json report;
 
     [[nodiscard]] bool says(std::string_view words) const { return errors.find(words) != std::string::npos; }
     /// Exit status 0, and not a word from abide.

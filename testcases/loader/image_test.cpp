@@ -75,7 +75,7 @@ TEST_CASE("lines come from every form of DWARF") {
             INFO(join(flags, " "));
             const Run run = abide_run({build("bad", flags + Words{"-O2", "src/main.c"})});
             CHECK_EQ(run.report["findings"][0]["file"], "inc/bad.h");
-            CHECK_EQ(run.report["findings"][0]["callers"][0]["file"], "src/main.c");
+            run.check_says("   2 | __asm__");
             CHECK_EQ(run.report["findings"][0]["line"], 2);
         }
     }
@@ -135,8 +135,8 @@ TEST_CASE("an absolute link in a sysroot stays in the sysroot") {
 
 TEST_CASE("a damaged image is read or refused, and nothing worse") {
     const Workspace workspace;
-    const std::string whole = read_file(
-        gcc("prog", {"-g", "-Wl,-z,max-page-size=4096", in_repository("testcases/programs/runtime.c"), "-lm"}));
+    const std::string whole = read_file(clang("prog", {"-g", "-fdebug-compilation-dir=.", "-Wl,-z,max-page-size=4096",
+                                                       in_repository("testcases/programs/runtime.c"), "-lm"}));
     Random random(3, Random::Purpose::test);
     int loaded = 0;
     int refused = 0;

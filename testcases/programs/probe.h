@@ -5,7 +5,8 @@
 #ifdef __cplusplus
 extern "C"
 #endif
-void probe(void);
+    void
+    probe(void);
 #else
 #define probe() ((void)0)
 #endif

@@ -26,7 +26,7 @@ TEST_CASE("the JSON report has the fields that scripts rely on") {
     CHECK_EQ(finding["callers"][0]["function"], "main");
     CHECK_EQ(run.report["outcome"], nlohmann::json{{"kind", "exit"}, {"status", 0}});
     CHECK_EQ(run.report["checked"]["routines_at_every_instruction"], 2);
-    CHECK_GE(run.report["checked"]["calls"], 2);
+    CHECK_EQ(run.report["checked"]["calls"], 3); // __libc_start_main, main and f
 }
 
 TEST_CASE("the register is marked, in any letter case and after tabs") {
