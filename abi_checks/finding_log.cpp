@@ -80,6 +80,10 @@ bool FindingLog::has_seen(Rule rule, Address instruction) const {
     return seen_.contains({family_of(rule), instruction});
 }
 
+bool FindingLog::has_reported(Rule rule, Address instruction) const {
+    return errors_.contains({family_of(rule), instruction});
+}
+
 void FindingLog::finish() {
     for (auto& [cause, finding] : std::exchange(waiting_, {})) {
         publish(std::move(finding));

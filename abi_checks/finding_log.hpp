@@ -27,7 +27,9 @@ public:
 
     /// Calls `tell` only for a new cause. Returns false if the violation is allowed.
     bool report(const Violation& violation, const std::function<Story()>& tell);
+    /// Seen counts what was allowed too.
     [[nodiscard]] bool has_seen(Rule rule, Address instruction) const;
+    [[nodiscard]] bool has_reported(Rule rule, Address instruction) const;
     /// Passes on the warnings and notes, which wait in case their cause turns out to be an error.
     void finish();
 

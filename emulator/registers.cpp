@@ -18,4 +18,12 @@ std::string name_of(Register reg, unsigned size) {
     return reg == Register::sp ? "sp" : special.at(index_of(reg) - index_of(Register::fpcr));
 }
 
+std::vector<std::string> names_of(RegisterSet registers) {
+    std::vector<std::string> names;
+    for (const Register reg : registers) {
+        names.push_back(name_of(reg));
+    }
+    return names;
+}
+
 } // namespace abide

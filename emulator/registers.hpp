@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <string>
+#include <vector>
 
 namespace abide {
 
@@ -84,5 +85,7 @@ private:
 
     std::uint64_t bits_ = 0;
 };
+
+std::vector<std::string> names_of(RegisterSet registers);
 
 } // namespace abide

@@ -119,15 +119,13 @@ Story tell_mistake(const Return& ending, Register reg, const RegisterHistory& hi
             .fix = "load with the same order of registers and the same offset as the save"};
 }
 
-Story tell_register(const Return& ending, RegisterSet registers, const RegisterHistory& history) {
+Story tell_register(const Return& ending, Register reg, RegisterSet registers, const RegisterHistory& history) {
     const Scene& scene = ending.scene;
-    std::vector<std::string> names;
+    const std::vector<std::string> names = names_of(registers);
     std::vector<std::string> values;
-    for (const Register reg : registers) {
-        names.push_back(name_of(reg));
-        values.push_back(text("{} = {:#x}", name_of(reg), scene.cpu().read(reg)));
+    for (const Register each : registers) {
+        values.push_back(text("{} = {:#x}", name_of(each), scene.cpu().read(each)));
     }
-    const Register reg = *registers.begin();
     Story story = tell_mistake(ending, reg, history, prose_list(names), names.size() > 1);
     story.location = scene.locate(history.culprit);
     story.operand = history.overwrite ? Register::none : reg;
@@ -142,48 +140,81 @@ Story tell_register(const Return& ending, RegisterSet registers, const RegisterH
     return story;
 }
 
-/// A restore that fails because sp, x29 or the slot is wrong is part of that other fault.
-bool follows_from_other_fault(const Return& ending, Register reg, Mistake mistake) {
-    const Frame& frame = ending.scene.frame();
-    const bool restore_failed = mistake == Mistake::wrong_slot || mistake == Mistake::slot_overwritten;
-    return restore_failed &&
-           (ending.scene.sp != frame.entry_sp || frame.damaged.intersects({reg, Register::sp, Register::fp}));
+bool restore_failed(const RegisterHistory& history) {
+    return history.mistake == Mistake::wrong_slot || history.mistake == Mistake::slot_overwritten;
 }
+
+/// A restore that fails because sp, x29 or the slot is wrong is part of that other fault, and so is a missing pop.
+bool follows_from_other_fault(const Return& ending, Register reg, const RegisterHistory& history) {
+    const Frame& frame = ending.scene.frame();
+    if (restore_failed(history)) {
+        return ending.scene.sp != frame.entry_sp || frame.misplaced ||
+               frame.damaged.intersects({reg, Register::sp, Register::fp});
+    }
+    if (history.mistake == Mistake::not_restored) {
+        return history.slot.start >= ending.scene.sp && history.slot.start < frame.entry_sp;
+    }
+    return frame.damaged.contains(reg) && history.mistake != Mistake::never_saved &&
+           history.last_write == history.restore;
+}
+
+/// One instruction may hit several registers, and one missing or misplaced load or store may stand for a whole
+/// epilogue.
+bool is_same_cause(const RegisterHistory& one, const RegisterHistory& other) {
+    if (one.culprit == other.culprit || (restore_failed(one) && restore_failed(other))) {
+        return true;
+    }
+    return one.mistake == other.mistake &&
+           (one.mistake == Mistake::not_restored || (one.restore && one.restore == other.restore));
+}
+
+struct Cause {
+    RegisterHistory history;
+    Register reg; ///< The one that the history is about.
+    RegisterSet registers;
+};
 
 void check_registers(const Return& ending, RegisterSet changed) {
     const Scene& scene = ending.scene;
-    // One instruction may hit several registers, and one misplaced load may stand for a whole epilogue.
-    std::vector<std::pair<RegisterSet, RegisterHistory>> causes;
+    std::vector<Cause> suspects;
     for (const Register reg : changed) {
-        const RegisterHistory history = history_of(scene, reg, ending.entry_value(reg));
-        const bool changed_by_callee = scene.frame().damaged.contains(reg) && history.mistake != Mistake::never_saved &&
-                                       history.last_write == history.restore;
-        if (changed_by_callee || follows_from_other_fault(ending, reg, history.mistake)) {
-            continue;
-        }
-        const auto same = std::ranges::find_if(causes, [&](const auto& cause) {
-            return cause.second.culprit == history.culprit ||
-                   (cause.second.mistake == Mistake::wrong_slot && history.mistake == Mistake::wrong_slot);
-        });
-        if (same != causes.end()) {
-            same->first.add(reg);
-        } else {
-            causes.push_back({{reg}, history});
+        if (const RegisterHistory history = history_of(scene, reg, ending.entry_value(reg));
+            !follows_from_other_fault(ending, reg, history)) {
+            suspects.push_back({history, reg, {reg}});
         }
     }
-    std::ranges::sort(causes, {}, [](const auto& cause) { return cause.second.culprit; });
-    for (const auto& cause : causes) {
-        const Address culprit = cause.second.culprit;
-        scene.inquiry.log.report(
-            {rule_for(*cause.first.begin()), culprit, ending.answerable_for(culprit), ending.severity},
-            [&] { return tell_register(ending, cause.first, cause.second); });
+    std::ranges::stable_sort(suspects, {}, [](const Cause& cause) { return cause.history.culprit; });
+    std::vector<Cause> causes;
+    for (const Cause& suspect : suspects) {
+        const auto same = std::ranges::find_if(
+            causes, [&](const Cause& cause) { return is_same_cause(cause.history, suspect.history); });
+        if (same != causes.end()) {
+            same->registers.add(suspect.reg);
+        } else {
+            causes.push_back(suspect);
+        }
+    }
+    for (const Cause& cause : causes) {
+        const Address culprit = cause.history.culprit;
+        // Whichever write came first on this path, the missing restore is the same.
+        if (cause.history.mistake != Mistake::not_restored ||
+            scene.is_first_at(Rule::callee_saved_gpr, ending.exit, culprit)) {
+            scene.inquiry.log.report({rule_for(cause.reg), culprit, ending.answerable_for(culprit), ending.severity},
+                                     [&] { return tell_register(ending, cause.reg, cause.registers, cause.history); });
+        }
     }
 }
 
-void check_sp(const Return& ending) {
+void check_sp(const Return& ending, RegisterSet changed) {
     const Scene& scene = ending.scene;
     const Frame& frame = scene.frame();
-    if (scene.sp == frame.entry_sp || frame.damaged.intersects({Register::sp, Register::fp})) {
+    // An odd amount in the prologue alone has been reported where it misaligned sp.
+    const Misalignment& misalignment = scene.stack.misalignment;
+    const bool reported_as_misaligned = !scene.sp.aligned_to(scene.inquiry.policy.platform.stack_alignment) &&
+                                        misalignment.owner == frame.entry_sp &&
+                                        scene.inquiry.log.has_reported(Rule::sp_aligned_call, misalignment.instruction);
+    if (scene.sp == frame.entry_sp || frame.damaged.intersects({Register::sp, Register::fp}) ||
+        reported_as_misaligned || (frame.misplaced && scene.sp > frame.entry_sp)) {
         return;
     }
     scene.inquiry.log.report(
@@ -200,6 +231,9 @@ void check_sp(const Return& ending) {
                         : text("free {} less, or allocate them on entry", counted(scene.sp - frame.entry_sp, "byte"))};
             if (const std::string moves = describe_sp_moves(scene); !moves.empty()) {
                 story.notes.push_back(moves);
+            }
+            if (const auto left_on_stack = names_of(changed & frame.saved); low && !left_on_stack.empty()) {
+                story.fix = text("restore {} and {}", prose_list(left_on_stack), story.fix);
             }
             ending.finish(story);
             return story;
@@ -265,7 +299,7 @@ bool check_preservation(const Scene& scene, const Block& last, Changes changes) 
     const Return ending{scene, exit, exit != last.last_instruction(),
                         frame.call_class == CallClass::doubtful ? Severity::warning : Severity::error};
     check_registers(ending, changes.registers);
-    check_sp(ending);
+    check_sp(ending, changes.registers);
     if (changes.fpcr) {
         check_fpcr(ending);
     }

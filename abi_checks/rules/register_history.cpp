@@ -121,10 +121,10 @@ std::string describe_sp_moves(const Scene& scene) {
     for (const Address address : std::span(instructions).first(std::min(most, instructions.size()))) {
         const auto sum = scene.decode(address).sum;
         const bool by_constant = sum && sum->source == Register::sp && sum->result == Register::sp;
-        moves.push_back(by_constant ? text("{:+} at {}", sum->constant, scene.place(address))
-                                    : text("set at {}", scene.place(address)));
+        moves.push_back(by_constant ? text("by {:+} at {}", sum->constant, scene.place(address))
+                                    : text("to a computed value at {}", scene.place(address)));
     }
-    return moves.empty() ? "" : "changes of sp include " + prose_list(moves);
+    return moves.empty() ? "" : "sp moves " + prose_list(moves);
 }
 
 std::string describe_distance(Address address, Address reference) {

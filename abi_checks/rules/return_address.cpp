@@ -123,7 +123,9 @@ bool returns_into_own_body(const Scene& scene, Address target) {
 bool report_bad_return(const Scene& scene, const Block& last, Address target) {
     const Frame& frame = scene.frame();
     Inquiry& inquiry = scene.inquiry;
-    const bool follows_from_other_fault = !frame.damaged.empty() && !returns_into_own_body(scene, target);
+    const bool lost_by_itself =
+        returns_into_own_body(scene, target) && !history_of(scene, Register::lr, frame.return_address.value).restore;
+    const bool follows_from_other_fault = (!frame.damaged.empty() || frame.misplaced) && !lost_by_itself;
     if (follows_from_other_fault && inquiry.log.findings().empty()) {
         return false; // The user allowed that fault.
     }

@@ -7,6 +7,10 @@
 namespace abide {
 namespace {
 
+Register base_of(const Scene& scene, Address instruction) {
+    return scene.decode(instruction).memory.value_or(MemoryAccess{}).base;
+}
+
 /// The value that x29 had when the frame at `depth` was called.
 Address entry_fp(const Scene& scene, std::size_t depth) {
     const auto writes = scene.stack.writes.from(scene.stack.frames()[depth].first_write);
@@ -29,14 +33,11 @@ std::optional<SaveRecord> library_saves(const Scene& scene, std::size_t depth) {
 
 Story tell_overwrite(const Scene& scene, Address instruction, AddressRange bytes, const SaveRecord& record,
                      RegisterSet hit) {
-    std::vector<std::string> names;
-    for (const Register reg : hit) {
-        names.push_back(name_of(reg));
-    }
+    const std::vector<std::string> names = names_of(hit);
     const Address save = std::ranges::find(record.block->save_sites, *hit.begin(), &SaveSite::reg)->instruction;
     const Location owner = scene.locate(save);
     const Address entry_sp = scene.frame().entry_sp;
-    const Register base = scene.decode(instruction).memory.value_or(MemoryAccess{}).base;
+    const Register base = base_of(scene, instruction);
     const std::uint64_t excess =
         Address{bytes.end - entry_sp}.rounded_up(scene.inquiry.policy.platform.stack_alignment).value;
     return {.message = text("{} overwrites the {} that {} saved", scene.routine(instruction), prose_list(names),
@@ -89,9 +90,13 @@ void check_frame(const Scene& scene, Address instruction, AddressRange bytes, st
         }
         owner.damaged |= hit;
         if (!scene.frame().damaged.intersects({Register::sp, Register::fp}) &&
-            scene.is_first_in_routine(Rule::saved_slot_overwrite, instruction)) {
+            scene.is_first_at(Rule::saved_slot_overwrite, scene.frame().entry->start, instruction)) {
             scene.inquiry.log.report({Rule::saved_slot_overwrite, instruction, scene.entry_of(instruction)},
                                      [&] { return tell_overwrite(scene, instruction, bytes, record, hit); });
+        }
+        // The routine is wrong about where its frame is, so its own epilogue will be wrong in the same way.
+        if (base_of(scene, instruction) == Register::sp) {
+            scene.frame().misplaced = true;
         }
     }
 }

@@ -17,7 +17,7 @@ struct Inquiry {
     FindingLog& log;
     /// For a save slot's address, the hand-written store that last hit it.
     std::unordered_map<std::uint64_t, Address> slot_overwrites;
-    std::map<std::pair<Rule, Address>, Address> first_in_routine;
+    std::map<std::pair<Rule, Address>, Address> first_instructions;
     std::unordered_map<const Block*, bool> has_own_convention;
     bool ended_run = false;
 
@@ -44,10 +44,10 @@ struct Scene {
     [[nodiscard]] std::string routine(Address address) const { return locate(address).routine(); }
     /// The entry of the routine that holds the instruction, as far as symbols and the open calls tell.
     [[nodiscard]] Address entry_of(Address instruction) const;
-    /// A routine whose frame is too small or missing makes many bad accesses. They are one mistake, told at the first.
-    [[nodiscard]] bool is_first_in_routine(Rule rule, Address instruction) const {
-        return inquiry.first_in_routine.try_emplace({rule, frame().entry->start}, instruction).first->second ==
-               instruction;
+    /// One mistake at `place`, such as a routine's missing frame, can show at many instructions. It is told at the
+    /// first.
+    [[nodiscard]] bool is_first_at(Rule rule, Address place, Address instruction) const {
+        return inquiry.first_instructions.try_emplace({rule, place}, instruction).first->second == instruction;
     }
     /// Where the top frame's routine gave up control, given the block that returns: there, or at an earlier tail call.
     [[nodiscard]] Address exit_of(const Block& last) const;

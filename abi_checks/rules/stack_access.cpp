@@ -26,7 +26,7 @@ bool is_probe(const MemoryAccess& access) {
 }
 
 void report_below_sp(const Scene& scene, Address instruction, const MemoryAccess& access, std::uint64_t distance) {
-    if (!is_probe(access) && !scene.is_first_in_routine(Rule::below_sp_write, instruction)) {
+    if (!is_probe(access) && !scene.is_first_at(Rule::below_sp_write, scene.frame().entry->start, instruction)) {
         return;
     }
     const Rule rule = access.writes ? Rule::below_sp_write : Rule::below_sp_read;

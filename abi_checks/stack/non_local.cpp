@@ -27,7 +27,8 @@ void CallTracker::unmatched_return(const Block& from, Block& to) {
         return;
     }
     const bool into_own_body =
-        returns_into_own_body(scene(), to.start) && (!frame.sp_replaced || sp_ == frame.entry_sp);
+        returns_into_own_body(scene(), to.start) &&
+        (!frame.sp_replaced || sp_ == frame.entry_sp || from.sp_source == SpSource::frame_pointer);
     if (!into_own_body && (return_to_outer_frame(from, to) || follow_moved_sp(from, to))) {
         return;
     }

@@ -53,8 +53,9 @@ struct Frame {
     bool sp_computed = false;
     bool sp_replaced = false;
     bool wrote_fpcr = false;
-    bool lenient = false; ///< Frames above it were lost, so a return that matches nothing proves nothing.
-    bool strayed = false; ///< It has once returned into its own body.
+    bool lenient = false;   ///< Frames above it were lost, so a return that matches nothing proves nothing.
+    bool misplaced = false; ///< It has stored through sp over the saves of its caller.
+    bool strayed = false;   ///< It has once returned into its own body.
 
     RegisterSet written;
     RegisterSet saved;

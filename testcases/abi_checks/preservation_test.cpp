@@ -129,6 +129,32 @@ TEST_CASE("a faulty save or restore is blamed, and named for what it is") {
         .check_says("is not loaded again on this path");
 }
 
+TEST_CASE("one line missing or wrong in a prologue or an epilogue is one finding") {
+    const std::string routine = R"(
+        stp x29, x30, [sp, #-48]! //1
+        mov x29, sp
+        stp x19, x20, [sp, #16] //2
+        str x21, [sp, #32] //3
+        mov x19, #1 //4
+        mov x20, #2
+        mov x21, #3
+        ldr x21, [sp, #32]
+        ldp x19, x20, [sp, #16]
+        ldp x29, x30, [sp], #48
+        ret //5)";
+    const auto mutant = [&](std::string_view from, std::string_view to, int line, std::string_view rule) {
+        return check_marked(
+            main_calling_f(replaced(replaced(routine, from, to), text("//{}", line), text("// <- {}", rule))));
+    };
+    mutant("ldp x19, x20, [sp, #16]", "", 4, "callee-saved-gpr").check_says("x19 and x20");
+    mutant("stp x19, x20, [sp, #16]", "", 4, "callee-saved-gpr");
+    mutant("stp x19, x20, [sp, #16]", "stp x19, x20, [sp, #24]", 3, "callee-saved-gpr");
+    mutant("str x21, [sp, #32]", "str x21, [sp, #48]", 3, "saved-slot-overwrite");
+    mutant("ldp x29, x30, [sp], #48", "", 5, "sp-restored").check_says("fix: restore x29 and free 48 bytes");
+    mutant("#-48]!", "#-56]!", 1, "sp-aligned-access");
+    mutant("stp x29, x30, [sp, #-48]!", "", 2, "saved-slot-overwrite");
+}
+
 TEST_CASE("a change is found through a tail call, on either side of it") {
     check_marked(main_calling_f("mov x19, #1 // <- callee-saved-gpr\nb getpid")).check_says("left by a tail call");
     const Run run = check_marked(main_calling_f(R"(
