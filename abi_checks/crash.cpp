@@ -115,9 +115,14 @@ Story explain_access(const Wreck& wreck, const Fault& fault) {
 /// pc is where no instruction can be. The one to show is the last that ran.
 Story explain_jump(const Wreck& wreck, const Fault& fault) {
     const Block* last = wreck.scene != nullptr && wreck.scene->block.size != 0 ? &wreck.scene->block : nullptr;
+    // When the C library calls a main that lies in data or at an odd address, the thing to show is main.
+    if (last != nullptr && last->origin.trusted && wreck.locator.routine_at(fault.pc) != nullptr) {
+        last = nullptr;
+    }
     Story story{.location = wreck.locator.locate(last != nullptr ? last->last_instruction() : fault.pc),
                 .label = wreck.describe(fault.pc)};
-    story.message = text("{} goes to {}", last != nullptr ? story.location.routine() : "the program", fault.pc);
+    story.message = last != nullptr ? text("{} goes to {}", story.location.routine(), fault.pc)
+                                    : text("{} cannot be executed", story.location.routine());
     story.operand = last != nullptr ? last->exit_register : Register::none;
     if (last != nullptr && last->exit == Flow::ret && wreck.scene->frame().is_root()) {
         story.fix =
@@ -127,7 +132,7 @@ Story explain_jump(const Wreck& wreck, const Fault& fault) {
     } else if (last != nullptr && fault.pc == last->end()) {
         story.fix = "execution has run off the end of the code: a `ret` or an exit is missing";
     } else if (wreck.machine.memory.find(fault.pc) != nullptr) {
-        story.fix = "that is data, not code: check the branch's target, and that the routine is in .text";
+        story.fix = "that is data, not code: check the branch's target, and that `.text` stands above the routine";
     } else {
         story.fix = "a function pointer or a return address is null or has been overwritten";
     }
@@ -145,6 +150,13 @@ Story explain_instruction(const Wreck& wreck, const Fault& fault) {
     story.message = text("{} reaches an instruction that cannot be executed", story.location.routine());
     story.label = instruction;
     const bool is_data = instruction.starts_with(".inst") || instruction.starts_with("udf");
+    if (const Location before = wreck.locator.locate(fault.pc - instruction_size);
+        story.location.line == 0 && before.line != 0) {
+        return {.message = text("{} runs off the end of its code", before.routine()),
+                .location = before,
+                .label = "the last instruction",
+                .fix = "a `ret` or an exit is missing after it"};
+    }
     story.fix = is_data ? "this is data or padding, not code: a `ret` or an exit may be missing before it"
                         : "it is privileged, it needs an extension that abide lacks (such as SVE, SME, MTE, I8MM or "
                           "BF16), or it is data";
@@ -203,7 +215,8 @@ Story explain_ending(const Machine& machine, const Locator& locator, const std::
     const Address pc = machine.cpu.read_address(Register::pc);
     Story story = ending.fault ? explain_fault(wreck, *ending.fault) : explain_stop(wreck, ending, pc);
     story.calls = scene ? scene->callers() : follow_frame_records(wreck, pc);
-    if (scene && scene->block.origin.trusted) {
+    if (scene && scene->block.origin.trusted &&
+        AddressRange{scene->block.start, scene->block.end() + instruction_size}.contains(story.location.address)) {
         move_to_users_call(wreck, ending, story);
     }
     return story;

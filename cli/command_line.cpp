@@ -202,6 +202,9 @@ Command parse_run(const Words& words) {
     } catch (const CLI::CallForHelp&) {
         const std::string help = app.help();
         return PrintCommand{usage + replaced(help.substr(help.find("\nChecks:")), "\n\n\n", "\n\n") + statuses};
+    } catch (const CLI::ExtrasError& error) {
+        throw Error("command line", error.what(),
+                    "see abide --help; flags for the compiler go in --cflags or --ldflags");
     } catch (const CLI::ParseError& error) {
         throw Error("command line", error.what(), "see abide --help");
     }
@@ -219,6 +222,9 @@ Command parse_run(const Words& words) {
     apply_build_flags(flags, options.build);
     apply_check_flags(flags, options.policy);
     apply_process_flags(flags, options.process);
+    if (flags.json == "-") {
+        throw Error("--json -", "standard output belongs to the program", "name a file");
+    }
     command.json = flags.json;
     command.traces_calls = !flags.trace.empty();
     return command;
@@ -241,6 +247,9 @@ Command parse_command_line(Words words) {
     const std::string first = words.empty() ? "" : words.front();
     if (first == "--version") {
         return PrintCommand{text("abide {} ({})\n", ABIDE_VERSION, Cpu::engine_version())};
+    }
+    if (first == "help") {
+        return parse_run({"--help"});
     }
     if (first == "run" || first == "explain") {
         words.erase(words.begin());

@@ -27,11 +27,17 @@ std::optional<std::string> cleaned_assembly(const Path& source) {
 }
 
 std::string expanded_assembly(const Path& source, const Path& scratch) {
+    constexpr unsigned cpu_seconds = 3;
     OutputFile(scratch).write(read_text(source));
     const CommandResult m4 = run_command(
-        {"m4", "--synclines", "--include=" + std::filesystem::absolute(source).parent_path().native(), scratch});
+        {"m4", "--synclines", "--include=" + std::filesystem::absolute(source).parent_path().native(), scratch},
+        cpu_seconds);
+    if (const bool was_killed = m4.status > 128; was_killed) {
+        throw Error(source, "m4 does not finish expanding it", "look for a macro whose value holds its own name");
+    }
     if (m4.status != 0) {
-        throw Error(source, "m4 could not expand it", "correct the macro that m4 names",
+        throw Error(source, "m4 could not expand it",
+                    "check the quotes and brackets, and that no macro's value holds its own name",
                     replaced(m4.errors, scratch.native(), source.native()));
     }
     // m4 writes `#line 7 "file"` when the file changes, and `#line 7` otherwise.

@@ -59,7 +59,8 @@ public:
     Builder(const BuildOptions& options, Path folder) : options_(&options), folder_(std::move(folder)) {
         for (const Path& input : options.inputs) {
             if (kind_of(input) == InputKind::unknown) {
-                throw Error(input, "not a source, an object or a library", "put the program's own arguments after --");
+                throw Error(input, "not a source, an object or a library",
+                            "leave headers out, and put the program's own arguments after --");
             }
             if (MappedFile(input).bytes().empty()) {
                 throw Error(input, "the file is empty", "save it again");
@@ -196,6 +197,10 @@ private:
                 append(command, libraries());
             }
             result = run_command(command);
+            if (result.status == 0 && !std::filesystem::exists(built_.executable)) {
+                throw Error(toolchain_.driver.front(), "made no program",
+                            "take -c, -S and -o out of --cflags and --ldflags");
+            }
             if (result.status == 0) {
                 return;
             }
@@ -206,6 +211,10 @@ private:
     }
 
     [[nodiscard]] std::string link_advice(const std::string& errors) const {
+        if (errors.find("multiple definition") != std::string::npos ||
+            errors.find("duplicate symbol") != std::string::npos) {
+            return "two inputs define the same global name: drop one of them, or rename it";
+        }
         const auto is_global = [&](std::string_view name) {
             return any_object_has(&ObjectSummary::global_symbols, name);
         };

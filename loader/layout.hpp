@@ -12,6 +12,8 @@ constexpr Address address_space_end{512 * gibibyte};
 /// Nothing is mapped below this, so that a null pointer plus an offset faults.
 constexpr Address lowest_mapping{32 * kibibyte};
 
+constexpr std::uint64_t largest_stack = 2 * gibibyte;
+
 struct Layout {
     Address executable_base;    ///< For a position-independent executable.
     std::uint64_t heap_gap = 0; ///< Between the end of the executable and the start of the heap.

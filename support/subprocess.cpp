@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,7 +15,21 @@
 
 namespace abide {
 
-CommandResult run_command(const std::vector<std::string>& command) {
+namespace {
+
+void confine(pid_t child, unsigned cpu_seconds) {
+    for (const auto& [resource, most] : {std::pair{RLIMIT_CORE, rlim_t{0}},
+                                         {RLIMIT_CPU, cpu_seconds},
+                                         {RLIMIT_FSIZE, 64 * mebibyte},
+                                         {RLIMIT_DATA, gibibyte}}) {
+        const rlimit limit{most, most};
+        prlimit(child, resource, &limit, nullptr);
+    }
+}
+
+} // namespace
+
+CommandResult run_command(const std::vector<std::string>& command, std::optional<unsigned> cpu_seconds) {
     const Descriptor output(memfd_create("output", MFD_CLOEXEC));
     const Descriptor errors(memfd_create("errors", MFD_CLOEXEC));
     std::vector<std::string> words = command;
@@ -33,6 +48,10 @@ CommandResult run_command(const std::vector<std::string>& command) {
     posix_spawn_file_actions_destroy(&actions);
     if (failure != 0) {
         throw Error(command[0], "cannot be started: " + describe_errno(failure), "install it, or check PATH");
+    }
+
+    if (cpu_seconds) {
+        confine(child, *cpu_seconds);
     }
 
     int status = 0;

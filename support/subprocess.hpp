@@ -15,7 +15,8 @@ struct CommandResult {
 };
 
 /// Runs a host program with no shell and no input, and waits for it. Throws an Error if it cannot start.
-CommandResult run_command(const std::vector<std::string>& command);
+/// With `cpu_seconds` it is killed once it has used so much time, and its output and memory are capped too.
+CommandResult run_command(const std::vector<std::string>& command, std::optional<unsigned> cpu_seconds = {});
 
 std::optional<Path> find_on_path(const std::string& program);
 

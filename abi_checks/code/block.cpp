@@ -154,6 +154,12 @@ void add_accesses(Block& block, Address pc, const Instruction& instruction, Valu
     if (block.origin.author == Author::person) {
         block.reads_first |= (instruction.reads & answerable) - block.writes;
         block.loads |= instruction.memory ? instruction.writes & answerable : RegisterSet{};
+        block.half_loads = block.half_loads - instruction.writes;
+        if (const auto& access = instruction.memory;
+            access && access->data_size < 8 && (access->base == Register::sp || access->base == Register::fp)) {
+            block.half_loads |=
+                RegisterSet{access->data[0], access->data[1]} & instruction.writes & platform.callee_saved;
+        }
     }
     block.writes |= instruction.writes & answerable;
 }
@@ -181,6 +187,8 @@ void set_duties(Block& block, const Platform& platform) {
     const bool is_users = !block.origin.trusted && !block.is_stub;
     const bool uses_registers = !(block.writes | block.saves | block.reads_first).empty();
     block.watched = is_users && (uses_registers || block.writes_fpcr || !block.sp_steps.empty());
+    block.only_reads =
+        block.origin.author == Author::person && block.writes.empty() && block.sp_steps.empty() && !block.writes_fpcr;
     block.needs_full_record = block.writes_fpcr || block.origin.author == Author::person;
     block.irregular =
         block.sp_source != SpSource::fixed || (is_users && (block.writes_fpcr || has_notable_step(block, platform)));

@@ -65,6 +65,7 @@ struct Block {
     bool eventful_exit = false;     ///< It may call, return or jump away, is irregular, or has saved values.
     bool watched = false;           ///< It writes or saves something that a return has to answer for.
     bool needs_full_record = false; ///< Even when it writes and saves nothing new.
+    bool only_reads = false;        ///< It is watched for no other reason.
     bool irregular = false;         ///< It moves sp in a way that needs a closer look, or writes FPCR.
     std::int64_t sp_change = 0;     ///< 0 unless `sp_source` is fixed.
     RegisterSet writes;             ///< The callee-saved registers and x30.
@@ -86,6 +87,7 @@ struct Block {
     /// Only for hand-written code, to tell a register that is destroyed and ends up with the same value by luck.
     RegisterSet reads_first;
     RegisterSet loads;
+    RegisterSet half_loads; ///< Those whose last write loads less than 64 bits from the stack.
 
     Address link_by_hand; ///< The return address, if the block sets x30 itself and then jumps.
     std::vector<SaveSite> save_sites;

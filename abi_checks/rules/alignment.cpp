@@ -90,7 +90,8 @@ void report_misaligned_call(const Scene& scene, const Block& caller) {
 
 void report_misaligned_access(const Scene& scene, Address instruction, Address sp) {
     const Address cause = trace_misalignment(scene, instruction, sp).instruction;
-    if (follows_from_other_fault(scene) || scene.inquiry.log.has_seen(Rule::sp_aligned_access, cause)) {
+    const bool is_wild = scene.memory().find(sp) == nullptr; // The access is about to fault, which says more.
+    if (is_wild || follows_from_other_fault(scene) || scene.inquiry.log.has_seen(Rule::sp_aligned_access, cause)) {
         return;
     }
     report(scene, Rule::sp_aligned_access, cause ? cause : instruction, sp, scene.stack.depth(), [&] {

@@ -104,7 +104,10 @@ Story tell_mistake(const Return& ending, Register reg, const RegisterHistory& hi
                 .notes = {saved_at},
                 .fix = text("load the whole of {}", name)};
     case Mistake::slot_overwritten:
-        return {.message = text("{} restores {} from a slot that has been overwritten", routine, names),
+        return {.message =
+                    history.overwritten_by_callee
+                        ? text("{} overwrites the {} that {} saved", routine, names, scene.routine(ending.entry()))
+                        : text("{} restores {} from a slot that has been overwritten", routine, names),
                 .label = history.overwrite ? text("this store hits the saved {}", name)
                                            : text("the slot no longer holds {:#x}", ending.entry_value(reg)),
                 .notes = {saved_at},
@@ -116,7 +119,7 @@ Story tell_mistake(const Return& ending, Register reg, const RegisterHistory& hi
     return {.message = text("{} restores {} from the wrong place", routine, names),
             .label = other != Register::none ? text("gets the saved {}", name_of(other)) : held,
             .notes = {saved_at},
-            .fix = "load with the same order of registers and the same offset as the save"};
+            .fix = wrong_slot_fix};
 }
 
 Story tell_register(const Return& ending, Register reg, RegisterSet registers, const RegisterHistory& history) {
@@ -148,7 +151,7 @@ bool restore_failed(const RegisterHistory& history) {
 bool follows_from_other_fault(const Return& ending, Register reg, const RegisterHistory& history) {
     const Frame& frame = ending.scene.frame();
     if (restore_failed(history)) {
-        return ending.scene.sp != frame.entry_sp || frame.misplaced ||
+        return ending.scene.sp != frame.entry_sp || ending.scene.has_misplaced_frame() ||
                frame.damaged.intersects({reg, Register::sp, Register::fp});
     }
     if (history.mistake == Mistake::not_restored) {
@@ -199,8 +202,10 @@ void check_registers(const Return& ending, RegisterSet changed) {
         // Whichever write came first on this path, the missing restore is the same.
         if (cause.history.mistake != Mistake::not_restored ||
             scene.is_first_at(Rule::callee_saved_gpr, ending.exit, culprit)) {
-            scene.inquiry.log.report({rule_for(cause.reg), culprit, ending.answerable_for(culprit), ending.severity},
-                                     [&] { return tell_register(ending, cause.reg, cause.registers, cause.history); });
+            scene.inquiry.log.report(
+                {cause.history.overwritten_by_callee ? Rule::saved_slot_overwrite : rule_for(cause.reg), culprit,
+                 ending.answerable_for(culprit), ending.severity},
+                [&] { return tell_register(ending, cause.reg, cause.registers, cause.history); });
         }
     }
 }
@@ -210,11 +215,12 @@ void check_sp(const Return& ending, RegisterSet changed) {
     const Frame& frame = scene.frame();
     // An odd amount in the prologue alone has been reported where it misaligned sp.
     const Misalignment& misalignment = scene.stack.misalignment;
-    const bool reported_as_misaligned = !scene.sp.aligned_to(scene.inquiry.policy.platform.stack_alignment) &&
-                                        misalignment.owner == frame.entry_sp &&
-                                        scene.inquiry.log.has_reported(Rule::sp_aligned_call, misalignment.instruction);
+    const bool reported_as_misaligned =
+        (scene.sp - frame.entry_sp) % scene.inquiry.policy.platform.stack_alignment != 0 &&
+        scene.inquiry.log.has_reported(Rule::sp_aligned_call, misalignment.instruction) &&
+        scene.entry_of(misalignment.instruction) == frame.entry->start;
     if (scene.sp == frame.entry_sp || frame.damaged.intersects({Register::sp, Register::fp}) ||
-        reported_as_misaligned || (frame.misplaced && scene.sp > frame.entry_sp)) {
+        reported_as_misaligned || (scene.has_misplaced_frame() && scene.sp > frame.entry_sp)) {
         return;
     }
     scene.inquiry.log.report(
@@ -234,6 +240,9 @@ void check_sp(const Return& ending, RegisterSet changed) {
             }
             if (const auto left_on_stack = names_of(changed & frame.saved); low && !left_on_stack.empty()) {
                 story.fix = text("restore {} and {}", prose_list(left_on_stack), story.fix);
+            }
+            if (const Block* helper = frame.unbalanced_return) {
+                story.notes.push_back(describe_unbalanced(scene, *helper));
             }
             ending.finish(story);
             return story;

@@ -90,7 +90,8 @@ std::pair<Mistake, Address> judge(const Scene& scene, Register reg, std::uint64_
     }
     if (const auto known = scene.inquiry.slot_overwrites.find(history.slot.start.value);
         known != scene.inquiry.slot_overwrites.end()) {
-        history.overwrite = known->second;
+        history.overwrite = known->second.instruction;
+        history.overwritten_by_callee = known->second.by_public_callee;
     }
     return {Mistake::slot_overwritten, history.overwrite ? history.overwrite : history.restore};
 }
@@ -125,6 +126,11 @@ std::string describe_sp_moves(const Scene& scene) {
                                     : text("to a computed value at {}", scene.place(address)));
     }
     return moves.empty() ? "" : "sp moves " + prose_list(moves);
+}
+
+std::string describe_unbalanced(const Scene& scene, const Block& last) {
+    return text("{} returned at {} with another sp than it was called with", scene.routine(last.last_instruction()),
+                scene.place(last.last_instruction()));
 }
 
 std::string describe_distance(Address address, Address reference) {

@@ -27,6 +27,7 @@ struct RegisterHistory {
     Address save;
     Address restore;
     Address overwrite;
+    bool overwritten_by_callee = false; ///< By a public one.
     AddressRange slot;
 };
 
@@ -35,6 +36,12 @@ RegisterHistory history_of(const Scene& scene, Register reg, std::uint64_t entry
 
 /// The instructions that moved sp in the top frame, as far as they are known, as a sentence; or nothing.
 std::string describe_sp_moves(const Scene& scene);
+
+/// `last` is the block with which a private routine returned.
+std::string describe_unbalanced(const Scene& scene, const Block& last);
+
+constexpr const char* wrong_slot_fix =
+    "load from the address of the save: check the order of the registers and of the pops, the offset, and where sp is";
 
 /// "32 bytes lower", "16 bytes higher".
 std::string describe_distance(Address address, Address reference);

@@ -17,7 +17,14 @@ struct Diagnosis {
 Diagnosis diagnose_lost_link(const Scene& scene, const std::string& routine, const RegisterHistory& history,
                              Address target) {
     const Address call = target - instruction_size;
-    if (history.save && !history.restore) {
+    if (history.save && history.restore) {
+        return {call,
+                {.message = text("{} makes this call after it has restored x30", routine),
+                 .label = "overwrites x30, the return address",
+                 .notes = {text("x30 was restored at {}", scene.place(history.restore))},
+                 .fix = "move the epilogue below the call; or, if nothing is left to do, jump with `b`"}};
+    }
+    if (history.save) {
         return {call,
                 {.message = text("{} returns without reloading x30 after this call", routine),
                  .label = "overwrites x30, the return address",
@@ -37,7 +44,16 @@ Diagnosis diagnose_restore(const Scene& scene, const std::string& routine, const
                 {.message = text("{} loads x30 from the stack, where it never saved it", routine),
                  .operand = Register::lr,
                  .label = "this is not the return address",
-                 .fix = "save x30 on entry, before any call, or do not load it"}};
+                 .fix = "save x30 on entry, on every path that comes here, or do not load it"}};
+    }
+    if (const Block* helper = frame.unbalanced_return; helper != nullptr && scene.sp != frame.entry_sp) {
+        const Address exit = helper->last_instruction();
+        return {exit,
+                {.message = text("{} returns with sp changed, and {} then loads x30 from the wrong place",
+                                 scene.routine(exit), routine),
+                 .label = "sp is not what it was at the call",
+                 .notes = {text("x30 is loaded at {}", scene.place(history.restore))},
+                 .fix = "free exactly as much stack as was allocated, on every path to this instruction"}};
     }
     const std::string saved_at = text("x30 was saved at {}", scene.place(history.save));
     switch (history.mistake) {
@@ -66,7 +82,7 @@ Diagnosis diagnose_restore(const Scene& scene, const std::string& routine, const
                 .operand = Register::lr,
                 .label = "this is not the return address",
                 .notes = {saved_at},
-                .fix = "load with the same order of registers and the same offset as the save"};
+                .fix = wrong_slot_fix};
     if (scene.sp != frame.entry_sp) {
         story.notes.push_back(
             text("at the return sp is {} than it was at the call", describe_distance(scene.sp, frame.entry_sp)));
@@ -77,13 +93,24 @@ Diagnosis diagnose_restore(const Scene& scene, const std::string& routine, const
     return {history.restore, story};
 }
 
-Diagnosis diagnose(const Scene& scene, const Block& last, Address target) {
+Diagnosis diagnose(const Scene& scene, const Block& last, const RegisterHistory& history, Address target) {
     const Frame& frame = scene.frame();
     const std::string routine = scene.routine(frame.entry->start);
-    const RegisterHistory history = history_of(scene, Register::lr, frame.return_address.value);
     if (returns_into_own_body(scene, target) &&
         !(history.save && history.restore && history.restore == history.last_write)) {
         return diagnose_lost_link(scene, routine, history, target);
+    }
+    // The code that returns is the caller's own epilogue, reached by a jump.
+    const std::size_t outer = scene.stack.find(scene.sp, target);
+    if (const Block& call = *frame.call_site;
+        outer != 0 && last.start >= call.end() && !frame.saved.contains(Register::lr) &&
+        (frame.entry->origin.entry != Entry::linkable || last.start < frame.entry->start)) {
+        return {
+            call.last_instruction(),
+            {.message = text("{} never returns from this call", routine),
+             .label = "a call, which expects a return",
+             .fix = text("if this is meant as a jump, write `b`; otherwise end {} with `ret`, and not with a jump back",
+                         routine)}};
     }
     if (last.exit_register != Register::lr || !history.last_write) {
         return {scene.exit_of(last),
@@ -93,7 +120,13 @@ Diagnosis diagnose(const Scene& scene, const Block& last, Address target) {
                  .fix = "keep the value that x30 has on entry where no call changes it, and return to that"}};
     }
     if (history.last_write == history.restore) {
-        return diagnose_restore(scene, routine, history);
+        Diagnosis diagnosis = diagnose_restore(scene, routine, history);
+        const RegisterHistory fp = history_of(scene, Register::fp, 0);
+        if (last.sp_source == SpSource::frame_pointer && fp.first_write == fp.restore) {
+            diagnosis.story.fix =
+                "sp is taken from x29, which this routine never set: add `mov x29, sp` after the save";
+        }
+        return diagnosis;
     }
     return {history.last_write,
             {.message = text("{} overwrites x30, its return address", routine),
@@ -123,14 +156,17 @@ bool returns_into_own_body(const Scene& scene, Address target) {
 bool report_bad_return(const Scene& scene, const Block& last, Address target) {
     const Frame& frame = scene.frame();
     Inquiry& inquiry = scene.inquiry;
-    const bool lost_by_itself =
-        returns_into_own_body(scene, target) && !history_of(scene, Register::lr, frame.return_address.value).restore;
-    const bool follows_from_other_fault = (!frame.damaged.empty() || frame.misplaced) && !lost_by_itself;
+    const RegisterHistory history = history_of(scene, Register::lr, frame.return_address.value);
+    const bool lost_by_itself = returns_into_own_body(scene, target) && !history.restore;
+    const RegisterSet relied_on = scene.decode(history.last_write).reads |
+                                  RegisterSet{Register::sp, Register::fp, Register::lr, last.exit_register};
+    const bool follows_from_other_fault =
+        (frame.damaged.intersects(relied_on) || scene.has_misplaced_frame()) && !lost_by_itself;
     if (follows_from_other_fault && inquiry.log.findings().empty()) {
         return false; // The user allowed that fault.
     }
     if (!follows_from_other_fault) {
-        Diagnosis diagnosis = diagnose(scene, last, target);
+        Diagnosis diagnosis = diagnose(scene, last, history, target);
         const bool counts = inquiry.log.report({Rule::return_address, diagnosis.culprit, frame.entry->start}, [&] {
             Story& story = diagnosis.story;
             story.location = scene.locate(diagnosis.culprit);

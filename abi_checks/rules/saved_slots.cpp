@@ -7,15 +7,25 @@
 namespace abide {
 namespace {
 
-Register base_of(const Scene& scene, Address instruction) {
-    return scene.decode(instruction).memory.value_or(MemoryAccess{}).base;
+/// The value that a callee-saved register had when the frame at `depth` was called.
+std::uint64_t entry_value(const Scene& scene, std::size_t depth, Register reg) {
+    const auto writes = scene.stack.writes.from(scene.stack.frames()[depth].first_write);
+    const auto write = std::ranges::find(writes, reg, &FirstWrite::reg);
+    return write != writes.end() ? write->entry_value : scene.cpu().read(reg);
 }
 
-/// The value that x29 had when the frame at `depth` was called.
-Address entry_fp(const Scene& scene, std::size_t depth) {
-    const auto writes = scene.stack.writes.from(scene.stack.frames()[depth].first_write);
-    const auto write = std::ranges::find(writes, Register::fp, &FirstWrite::reg);
-    return write != writes.end() ? Address{write->entry_value} : scene.cpu().read_address(Register::fp);
+/// Of the hit slots of the frame at `depth`, those that it still needs. A register that holds what its slot holds has
+/// been restored, or was stored as data for the callee to work on.
+RegisterSet still_needed(const Scene& scene, std::size_t depth, const SaveRecord& record, RegisterSet hit) {
+    for (const SaveSite& site : record.block->save_sites) {
+        const bool in_frame_record = site.reg == Register::fp || site.reg == Register::lr;
+        if (hit.contains(site.reg) && !in_frame_record &&
+            scene.memory().try_read<std::uint64_t>(record.slot(site).start) ==
+                entry_value(scene, depth + 1, site.reg)) {
+            hit.remove(site.reg);
+        }
+    }
+    return hit;
 }
 
 /// A trusted library's saves are not recorded. Its first block stands in for them, if x29 shows that it is still in
@@ -26,7 +36,7 @@ std::optional<SaveRecord> library_saves(const Scene& scene, std::size_t depth) {
     const SaveRecord record{&entry, frame.entry_sp, {}, entry.saves, entry.saves};
     const auto fp_site = std::ranges::find(entry.save_sites, Register::fp, &SaveSite::reg);
     const bool in_force = fp_site != entry.save_sites.end() && !entry.saves_through_fp &&
-                          record.slot(*fp_site).start == entry_fp(scene, depth + 1) &&
+                          record.slot(*fp_site).start == Address{entry_value(scene, depth + 1, Register::fp)} &&
                           scene.memory().try_read<Address>(record.slot(*fp_site).end) == frame.return_address;
     return in_force ? std::optional(record) : std::nullopt;
 }
@@ -37,22 +47,27 @@ Story tell_overwrite(const Scene& scene, Address instruction, AddressRange bytes
     const Address save = std::ranges::find(record.block->save_sites, *hit.begin(), &SaveSite::reg)->instruction;
     const Location owner = scene.locate(save);
     const Address entry_sp = scene.frame().entry_sp;
-    const Register base = base_of(scene, instruction);
+    const Register base = scene.decode(instruction).memory.value_or(MemoryAccess{}).base;
+    const bool through_frame = base == Register::sp || base == Register::fp;
     const std::uint64_t excess =
         Address{bytes.end - entry_sp}.rounded_up(scene.inquiry.policy.platform.stack_alignment).value;
     return {.message = text("{} overwrites the {} that {} saved", scene.routine(instruction), prose_list(names),
                             record.block->origin.trusted ? text("its caller in {}", owner.image) : owner.routine()),
             .location = scene.locate(instruction),
-            .label = text("reaches {} past the top of its own frame", counted(bytes.end - entry_sp, "byte")),
+            .label = through_frame
+                         ? text("reaches {} above where sp was at the call", counted(bytes.end - entry_sp, "byte"))
+                         : text("stores to {}", bytes.start),
             .notes = {text("{} was saved at {}", names.front(), owner.brief())},
-            .fix = base == Register::sp || base == Register::fp
-                       ? text("use a smaller offset, or make the frame {} larger", counted(excess, "byte"))
+            .fix = through_frame
+                       ? text("allocate before storing, and at least {} more than here; or use a smaller offset",
+                              counted(excess, "byte"))
                        : "check the pointer and the length: the store runs past the buffer that it was given",
             .calls = scene.callers()};
 }
 
 /// Takes the slots that the store hits out of the record, and returns their registers.
-RegisterSet take_hit_slots(const Scene& scene, Address instruction, AddressRange bytes, SaveRecord& record) {
+RegisterSet take_hit_slots(const Scene& scene, Address instruction, AddressRange bytes, SaveRecord& record,
+                           bool by_public_callee) {
     RegisterSet hit;
     for (const SaveSite& site : record.block->save_sites) {
         // The record is made when its block starts, before the save and whatever precedes that.
@@ -60,7 +75,7 @@ RegisterSet take_hit_slots(const Scene& scene, Address instruction, AddressRange
             record.block == &scene.block && record.sp == scene.sp && instruction <= site.instruction;
         if (record.live.contains(site.reg) && record.slot(site).overlaps(bytes) && !not_saved_yet) {
             hit.add(site.reg);
-            scene.inquiry.slot_overwrites[record.slot(site).start.value] = instruction;
+            scene.inquiry.slot_overwrites[record.slot(site).start.value] = {instruction, by_public_callee};
         }
     }
     record.live = record.live - hit;
@@ -82,9 +97,10 @@ void check_frame(const Scene& scene, Address instruction, AddressRange bytes, st
         records = {&*stand_in, 1};
     }
     for (SaveRecord& record : records) {
-        RegisterSet hit = take_hit_slots(scene, instruction, bytes, record);
-        // A register that its routine has not changed may have been stored as data, for the callee to work on.
-        hit = stand_in ? hit : hit & (owner.written | RegisterSet{Register::fp, Register::lr});
+        RegisterSet hit = take_hit_slots(scene, instruction, bytes, record, by_public_callee);
+        if (by_public_callee && !stand_in) {
+            hit = still_needed(scene, depth, record, hit);
+        }
         if (hit.empty() || !by_public_callee || may_be_unwinder(scene, owner)) {
             continue; // If it matters, the restore will show it.
         }
@@ -93,10 +109,6 @@ void check_frame(const Scene& scene, Address instruction, AddressRange bytes, st
             scene.is_first_at(Rule::saved_slot_overwrite, scene.frame().entry->start, instruction)) {
             scene.inquiry.log.report({Rule::saved_slot_overwrite, instruction, scene.entry_of(instruction)},
                                      [&] { return tell_overwrite(scene, instruction, bytes, record, hit); });
-        }
-        // The routine is wrong about where its frame is, so its own epilogue will be wrong in the same way.
-        if (base_of(scene, instruction) == Register::sp) {
-            scene.frame().misplaced = true;
         }
     }
 }

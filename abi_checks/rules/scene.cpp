@@ -1,11 +1,20 @@
 #include "abi_checks/rules/scene.hpp"
 
+#include <algorithm>
+
 namespace abide {
 
 Address Scene::entry_of(Address instruction) const {
     const Symbol* symbol = inquiry.locator.routine_at(instruction);
     const Module* module = inquiry.machine.modules.at(instruction);
     return symbol != nullptr && module != nullptr ? module->slid(symbol->address) : frame().entry->start;
+}
+
+bool Scene::has_misplaced_frame() const {
+    return std::ranges::any_of(std::array{Rule::saved_slot_overwrite, Rule::below_sp_write}, [&](Rule rule) {
+        const auto first = inquiry.first_instructions.find({rule, frame().entry->start});
+        return first != inquiry.first_instructions.end() && inquiry.log.has_reported(rule, first->second);
+    });
 }
 
 Address Scene::exit_of(const Block& last) const {

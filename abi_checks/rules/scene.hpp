@@ -9,6 +9,11 @@
 
 namespace abide {
 
+struct SlotOverwrite {
+    Address instruction;
+    bool by_public_callee = false;
+};
+
 /// What the rules share for the length of a run.
 struct Inquiry {
     Machine& machine;
@@ -16,7 +21,7 @@ struct Inquiry {
     Locator& locator;
     FindingLog& log;
     /// For a save slot's address, the hand-written store that last hit it.
-    std::unordered_map<std::uint64_t, Address> slot_overwrites;
+    std::unordered_map<std::uint64_t, SlotOverwrite> slot_overwrites;
     std::map<std::pair<Rule, Address>, Address> first_instructions;
     std::unordered_map<const Block*, bool> has_own_convention;
     bool ended_run = false;
@@ -49,6 +54,8 @@ struct Scene {
     [[nodiscard]] bool is_first_at(Rule rule, Address place, Address instruction) const {
         return inquiry.first_instructions.try_emplace({rule, place}, instruction).first->second == instruction;
     }
+    /// Whether the top frame's routine has been reported for a store outside its frame. Then its epilogue is wrong too.
+    [[nodiscard]] bool has_misplaced_frame() const;
     /// Where the top frame's routine gave up control, given the block that returns: there, or at an earlier tail call.
     [[nodiscard]] Address exit_of(const Block& last) const;
     /// The callers of the frame at `depth`.

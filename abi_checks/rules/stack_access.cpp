@@ -39,8 +39,8 @@ void report_below_sp(const Scene& scene, Address instruction, const MemoryAccess
                         .location = scene.locate(instruction),
                         .label = text("touches sp-{}", distance),
                         .notes = {"a signal handler, or the next call, can overwrite that memory at any time"},
-                        .fix = access.writes ? text("allocate first, with `sub sp, sp, #{}` or a pre-indexed store, "
-                                                    "and use offsets of 0 and up",
+                        .fix = access.writes ? text("allocate first, with `sub sp, sp, #{}` or a `!` after the "
+                                                    "brackets, and use offsets of 0 and up",
                                                     frame_size)
                                              : "load before sp is raised past the data, and keep no pointer into a "
                                                "frame that has been freed",

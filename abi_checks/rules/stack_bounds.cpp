@@ -20,14 +20,15 @@ const Block* recursive_call(const ShadowStack& stack) {
 }
 
 /// The user's last instruction that moved sp, at or before `instruction`; or else the user's call that led here.
-Address last_sp_move(const Scene& scene, Address instruction) {
+Address last_sp_move(const Scene& scene, Address instruction, bool moved_by_instruction) {
     const auto frames = scene.stack.frames();
     for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
         for (const Block* block : frame->recent_blocks()) {
             const auto step =
                 std::find_if(block->sp_steps.rbegin(), block->sp_steps.rend(), [&](const SpStep& candidate) {
                     return !(AddressRange{block->start, block->end()}.contains(instruction)) ||
-                           candidate.instruction <= instruction;
+                           candidate.instruction < instruction ||
+                           (candidate.instruction == instruction && moved_by_instruction);
                 });
             if (step != block->sp_steps.rend()) {
                 return step->instruction;
@@ -66,11 +67,16 @@ Story tell_bounds(const Scene& scene, Address culprit, bool recursion, Address s
 
 void report_sp_out_of_bounds(const Scene& scene, Address instruction, Address sp) {
     Inquiry& inquiry = scene.inquiry;
-    if (!scene.frame().damaged.empty() && !inquiry.log.findings().empty()) {
+    const Block* recursion = sp < scene.stack.bounds.start ? recursive_call(scene.stack) : nullptr;
+    const Address culprit = recursion != nullptr ? recursion->last_instruction()
+                                                 : last_sp_move(scene, instruction,
+                                                                sp != scene.cpu().read_address(Register::sp) ||
+                                                                    sp == scene.stack.bounds.end);
+    const RegisterSet relied_on = scene.decode(culprit).reads | RegisterSet{Register::sp, Register::fp};
+    if ((scene.frame().damaged.intersects(relied_on) && !inquiry.log.findings().empty()) ||
+        scene.has_misplaced_frame()) {
         return inquiry.end_run();
     }
-    const Block* recursion = sp < scene.stack.bounds.start ? recursive_call(scene.stack) : nullptr;
-    const Address culprit = recursion != nullptr ? recursion->last_instruction() : last_sp_move(scene, instruction);
     const bool counts = inquiry.log.report({Rule::sp_in_bounds, culprit, scene.entry_of(culprit)}, [&] {
         Story story = tell_bounds(scene, culprit, recursion != nullptr, sp);
         story.location = scene.locate(culprit);

@@ -41,7 +41,7 @@ void CallTracker::record_first_uses(Frame& frame, const Block& block) {
     if (block.origin.author == Author::person && frame.entry->origin.author == Author::person) {
         frame.destroyed |= block.writes - frame.written - frame.read - frame.saved - RegisterSet{Register::lr};
     }
-    frame.destroyed = frame.destroyed - block.loads;
+    frame.destroyed = (frame.destroyed - block.loads - (block.writes & frame.saved)) | (block.half_loads & frame.saved);
     if (block.writes_fpcr && !frame.wrote_fpcr) {
         stack_->writes.push(cpu_->read(Register::fpcr), &block, Register::fpcr);
         frame.wrote_fpcr = true;
@@ -109,7 +109,7 @@ void CallTracker::collect_saved_values() {
     if (from.sp_source != SpSource::fixed) {
         sp_ = cpu_->read_address(Register::sp);
         frame.sp_computed = frame.sp_computed || from.sp_source == SpSource::computed;
-        if (from.sp_source == SpSource::replaced) {
+        if (from.sp_source == SpSource::replaced || is_on_other_memory()) {
             frame.sp_replaced = true;
             sp_before_replacement_ = sp_at_start;
             for (const SpStep& step : from.sp_steps) {
@@ -302,7 +302,15 @@ void CallTracker::finish_call(const Block& from) {
                     RegisterSet{sp_ == frame.entry_sp ? Register::sp : Register::none};
     if (frame.call_class == CallClass::private_call || !check_preservation(scene(), from, changes) ||
         frame.call_class == CallClass::doubtful) {
-        return stack_->pop_into_caller(changes.registers, changes.fpcr, sp_);
+        const Block* unbalanced = frame.unbalanced_return != nullptr ? frame.unbalanced_return : &from;
+        const bool moved_sp = sp_ != frame.entry_sp;
+        stack_->pop_into_caller(changes.registers, changes.fpcr, sp_);
+        if (moved_sp) {
+            // A second one is likely to be the other half of a pair that builds and removes the caller's frame.
+            const Block*& noted = stack_->top().unbalanced_return;
+            noted = noted == nullptr || noted == unbalanced ? unbalanced : nullptr;
+        }
+        return;
     }
     const RegisterSet damage =
         frame.damaged | changes.registers | RegisterSet{sp_ != frame.entry_sp ? Register::sp : Register::none};

@@ -35,7 +35,9 @@ public:
         }
         if (block.watched) {
             Frame& frame = stack_->top();
-            frame.remember(block);
+            if (!block.only_reads) {
+                frame.remember(block);
+            }
             if (has_first_uses(frame, block)) {
                 record_first_uses(frame, block);
             }
@@ -69,6 +71,7 @@ private:
     [[nodiscard]] CallClass classify(const Block& from, const Block& to) const;
     void begin_activation(const Block& from, Block& to, CallClass call_class, TraceEvent::Kind kind);
     void note_routine(Block& entry);
+    bool is_on_other_memory();
     void call_outside_stack(const Block& from);
 
     void jump(Block& from, Block& to);
@@ -99,7 +102,7 @@ private:
     CallTrace* trace_;
     std::unique_ptr<StackSet> stacks_;
     Address sp_before_replacement_;
-    bool saw_non_local_transfer_ = false;
+    bool saw_other_stack_ = false;
     std::uint64_t users_fpcr_ = 0; ///< What the user's own code last wrote.
     Block before_start_{.eventful_exit = true};
 };

@@ -19,9 +19,10 @@ void CallTracker::unmatched_return(const Block& from, Block& to) {
     Frame& frame = stack_->top();
     if (to.start == frame.return_address) {
         // sp is wrong. Either that is the fault, or the same code runs in an outer frame or in another coroutine.
-        if (stack_->find(sp_) != 0 || (frame.sp_replaced && resume_other_stack())) {
+        const bool may_be_unwinder = from.origin.author != Author::person && stack_->find(sp_) != 0;
+        if (may_be_unwinder || (frame.sp_replaced && resume_other_stack())) {
             land(from, to);
-        } else if (!saw_non_local_transfer_ || !follow_moved_sp(from, to)) {
+        } else if (!saw_other_stack_ || !follow_moved_sp(from, to)) {
             finish_call(from);
         }
         return;
@@ -128,7 +129,6 @@ void CallTracker::land(const Block& from, const Block& to) {
     if (returning == 0) {
         return abandon_calls(to);
     }
-    saw_non_local_transfer_ = true;
     while (stack_->depth() > returning) {
         stack_->pop();
     }
@@ -138,7 +138,6 @@ void CallTracker::land(const Block& from, const Block& to) {
 
 /// Drops the calls that sp has left behind.
 void CallTracker::abandon_calls(const Block& to) {
-    saw_non_local_transfer_ = true;
     while (stack_->depth() > 0 && stack_->top().entry_sp <= sp_) {
         stack_->pop();
     }
@@ -166,7 +165,7 @@ void CallTracker::take_values_from_slots() {
 }
 
 void CallTracker::start_stack(const Block& entry) {
-    saw_non_local_transfer_ = true;
+    saw_other_stack_ = true;
     const Mapping* mapping = inquiry_->machine.memory.find(sp_ - 1);
     stacks_->start(mapping != nullptr ? mapping->range : AddressRange{}, entry, sp_before_replacement_);
     stack_ = &stacks_->current();
@@ -175,19 +174,32 @@ void CallTracker::start_stack(const Block& entry) {
     }
 }
 
-void CallTracker::call_outside_stack(const Block& from) {
+/// Whether sp has gone from the current stack's memory to other memory that could be a stack.
+bool CallTracker::is_on_other_memory() {
+    if (stack_->bounds.contains(sp_ - 1)) {
+        return false;
+    }
     const Mapping* mapping = inquiry_->machine.memory.find(sp_ - 1);
-    const bool usable = mapping != nullptr && mapping->permissions.write;
-    if (usable && stack_->top().sp_replaced) {
+    if (mapping != nullptr && mapping->range.overlaps(stack_->bounds)) {
+        stack_->bounds = mapping->range; // It has grown.
+        return false;
+    }
+    return mapping != nullptr && mapping->permissions.write;
+}
+
+void CallTracker::call_outside_stack(const Block& from) {
+    const bool elsewhere = is_on_other_memory();
+    const Frame& frame = stack_->top();
+    if (frame.sp_replaced && (elsewhere || (stack_->bounds.contains(sp_ - 1) && sp_ > frame.entry_sp))) {
         if (!resume_other_stack()) {
             start_stack(from);
         }
         while (stack_->depth() > 0 && stack_->top().entry_sp < sp_) {
             stack_->pop();
         }
-    } else if (usable && !stack_->primary) {
-        stack_->bounds = mapping->range;
-    } else if (sp_ != stack_->bounds.start) {
+    } else if (const Mapping* mapping = inquiry_->machine.memory.find(sp_ - 1); elsewhere) {
+        stack_->bounds = mapping->range; // A stack in .bss can straddle two mappings.
+    } else if (!stack_->bounds.contains(sp_ - 1) && sp_ != stack_->bounds.start) {
         report_sp_out_of_bounds(scene(), from.last_instruction(), sp_);
     }
 }

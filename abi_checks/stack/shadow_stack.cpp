@@ -85,10 +85,13 @@ std::size_t ShadowStack::owner_of(Address address) const {
 }
 
 /// A loop that uses `bl` as a jump opens calls without end and uses no stack, so nothing else would bound the frames.
+/// All the frames of such a stretch go: if some stayed, a real recursion on a stack of its own would return to the
+/// wrong ones.
 void ShadowStack::fold_stackless_calls(Address sp) {
-    const std::size_t keep = frames_.size() - stackless_limit / 2;
-    if (frames()[keep].entry_sp <= sp) {
-        while (frames_.size() > keep) {
+    constexpr std::int64_t least_bytes_a_call = 4;
+    const Address highest = std::ranges::max(frames().last(stackless_limit / 2), {}, &Frame::entry_sp).entry_sp;
+    if (highest.distance_from(sp) < least_bytes_a_call * std::int64_t{stackless_limit / 2}) {
+        while (depth() > 0 && top().entry_sp <= highest) {
             pop_into_caller(top().written, top().wrote_fpcr, sp);
         }
         top().lenient = true;

@@ -53,19 +53,19 @@ struct Frame {
     bool sp_computed = false;
     bool sp_replaced = false;
     bool wrote_fpcr = false;
-    bool lenient = false;   ///< Frames above it were lost, so a return that matches nothing proves nothing.
-    bool misplaced = false; ///< It has stored through sp over the saves of its caller.
-    bool strayed = false;   ///< It has once returned into its own body.
+    bool lenient = false; ///< Frames above it were lost, so a return that matches nothing proves nothing.
+    bool strayed = false; ///< It has once returned into its own body.
 
     RegisterSet written;
     RegisterSet saved;
     RegisterSet read;      ///< Before being written. Kept only in hand-written code.
-    RegisterSet destroyed; ///< Written without having been read, so that nothing can bring the value back.
+    RegisterSet destroyed; ///< Written without having been read, or restored by half: right only by luck.
     RegisterSet damaged;   ///< Wrong through a fault that has already been reported. May hold sp.
 
     const Block* sender = nullptr;  ///< While a stub passes a call on: the block that made it.
     const Block* left_by = nullptr; ///< The user's last jump to another routine.
     const Block* last_call = nullptr;
+    const Block* unbalanced_return = nullptr; ///< The last return of a private callee that left sp changed.
     std::uint64_t recent_count = 0;
     std::array<const Block*, 4> recent; ///< A ring of the last watched blocks, in which to look for the restores.
 

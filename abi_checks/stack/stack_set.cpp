@@ -10,6 +10,9 @@ bool StackSet::resume(Address sp, Address left_at) {
         --candidate;
         if (candidate->first == sp || candidate->second->find(sp) != 0) {
             change_to(std::move(suspended_.extract(candidate).mapped()), left_at);
+            while (stacks_are_shared_ && !current_->primary && current_->depth() > 0) {
+                current_->pop();
+            }
             return true;
         }
     }
@@ -23,7 +26,8 @@ void StackSet::start(AddressRange memory, const Block& entry, Address left_at) {
 void StackSet::change_to(std::unique_ptr<ShadowStack> next, Address left_at) {
     std::swap(current_, next);
     if (next->primary || next->depth() > 0) {
-        suspended_[left_at] = std::move(next);
+        const bool is_new = suspended_.insert_or_assign(left_at, std::move(next)).second;
+        stacks_are_shared_ = stacks_are_shared_ || !is_new;
     }
 }
 

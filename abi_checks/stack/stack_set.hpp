@@ -26,6 +26,9 @@ private:
 
     std::unique_ptr<ShadowStack> current_;
     std::map<Address, std::unique_ptr<ShadowStack>> suspended_;
+    /// Two coroutines have stopped at the same sp, as when they copy one stack in and out. Then nothing tells whose
+    /// calls a shadow stack holds, and they are forgotten.
+    bool stacks_are_shared_ = false;
 };
 
 } // namespace abide

@@ -16,6 +16,9 @@ namespace {
 
 /// Like Linux, a transfer may name more memory than there is, and fails only if it cannot begin.
 iovec host_span(AddressSpace& memory, Address start, std::uint64_t size, Access access) {
+    if (size > SSIZE_MAX) {
+        fail_with(EFAULT); // A negative length.
+    }
     const std::uint64_t usable = size == 0 ? 0 : std::max<std::uint64_t>(memory.accessible(start, size, access), 1);
     if (access == Access::write) {
         return {memory.writable_bytes(start, usable).data(), usable};

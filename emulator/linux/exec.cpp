@@ -39,7 +39,7 @@ std::uint64_t stack_size() {
     getrlimit(RLIMIT_STACK, &limit);
     return limit.rlim_cur == RLIM_INFINITY
                ? usual
-               : std::clamp<std::uint64_t>(limit.rlim_cur, usual, 4 * gibibyte) / page_size * page_size;
+               : std::clamp<std::uint64_t>(limit.rlim_cur, usual, largest_stack) / page_size * page_size;
 }
 
 void map_segment(AddressSpace& memory, const OpenImage& source, const Segment& segment, std::uint64_t slide) {
@@ -125,6 +125,7 @@ Address build_stack(Process& process, const Module& program) {
     std::vector<std::uint64_t> words{process.options.arguments.size()};
     words.insert(words.end(), arguments.begin(), arguments.end());
     words.insert(words.end(), environment.begin(), environment.end());
+    const std::size_t before_vector = words.size();
     for (const auto& [type, value] : std::initializer_list<std::pair<std::uint64_t, std::uint64_t>>{
              {AT_HWCAP, hardware_capabilities()},
              {AT_PAGESZ, page_size},
@@ -147,6 +148,7 @@ Address build_stack(Process& process, const Module& program) {
              {AT_NULL, 0}}) {
         words.insert(words.end(), {type, value});
     }
+    process.auxiliary_vector = as_characters(std::as_bytes(std::span(words).subspan(before_vector)));
     return stack.push(std::as_bytes(std::span(words)), stack_alignment);
 }
 

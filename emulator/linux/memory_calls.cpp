@@ -101,6 +101,11 @@ std::int64_t unmap_memory(SystemCall& call) {
 }
 
 std::int64_t protect_memory(SystemCall& call) {
+    constexpr int prot_sem = 0x8;
+    constexpr int prot_bti = 0x10;
+    if ((call.integer(2) & ~(PROT_READ | PROT_WRITE | PROT_EXEC | PROT_GROWSDOWN | prot_sem | prot_bti)) != 0) {
+        return -EINVAL;
+    }
     AddressRange range = named_pages(call);
     if (const Mapping* mapping = call.memory().find(range.start);
         mapping != nullptr && (call.integer(2) & PROT_GROWSDOWN) != 0) {

@@ -33,6 +33,9 @@ std::optional<std::string> proc_file_contents(const Process& process, const std:
     if (name == "maps") {
         return memory_map(process.machine.memory);
     }
+    if (name == "auxv") {
+        return process.auxiliary_vector;
+    }
     if (name == "cmdline") {
         return join(process.options.arguments, std::string(1, '\0')) + '\0';
     }

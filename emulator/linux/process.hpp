@@ -60,10 +60,11 @@ struct Process {
     Path executable; ///< Absolute, as /proc/self/exe gives it.
     const Module* interpreter = nullptr;
     std::string interpreter_complaint; ///< The last thing that the dynamic linker wrote to standard error.
+    std::string auxiliary_vector;
     Address heap_start;
     Address heap_end;
     std::array<SignalAction, 64> signal_actions{};
-    std::map<int, rlimit> memory_limits;  ///< Remembered and not enforced: on the host they would bind abide.
+    std::map<int, rlimit> memory_limits;  ///< Not passed on: on the host they would bind abide.
     std::vector<std::string> unsupported; ///< What the guest asked for and did not get, once each.
     std::optional<Ending> ending;
 

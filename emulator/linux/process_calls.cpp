@@ -73,6 +73,15 @@ std::int64_t random_bytes(SystemCall& call) {
     return std::ssize(bytes);
 }
 
+void grow_stack(Machine& machine, std::uint64_t size) {
+    const AddressRange growth{machine.stack.end - std::min(size, largest_stack) / page_size * page_size,
+                              machine.stack.start};
+    if (const Mapping* stack = machine.memory.find(growth.end); stack != nullptr && machine.memory.is_free(growth)) {
+        machine.memory.map(growth, stack->permissions, {.reserves_swap = false, .name = stack->name});
+        machine.stack.start = growth.start;
+    }
+}
+
 std::int64_t exchange_limit(SystemCall& call) {
     const int resource = call.integer(1);
     const bool is_own = call.integer(0) == 0 || call.integer(0) == getpid();
@@ -90,6 +99,9 @@ std::int64_t exchange_limit(SystemCall& call) {
             return -EINVAL;
         }
         call.process.memory_limits[resource] = wanted;
+        if (resource == RLIMIT_STACK) {
+            grow_stack(call.process.machine, wanted.rlim_cur);
+        }
     }
     if (call.address(3)) {
         call.memory().write(call.address(3), old);

@@ -38,7 +38,9 @@ std::int64_t exchange_action(SystemCall& call) {
             return -EINVAL;
         }
         action = call.memory().read<SignalAction>(call.address(1));
-        HostSignals::set_ignored(number, action.handler == ignoring_handler);
+        // A program built with -pg only loses its samples if the profiler's handler never runs.
+        HostSignals::set_ignored(number, action.handler == ignoring_handler ||
+                                             (number == SIGPROF && action.handler != default_handler));
     }
     if (call.address(2)) {
         call.memory().write(call.address(2), old);
@@ -84,7 +86,12 @@ std::int64_t list_pending(SystemCall& call) {
 std::int64_t exchange_stack(SystemCall& call) {
     const SignalStack old = call.thread.signal_stack;
     if (call.address(0)) {
-        call.thread.signal_stack = call.memory().read<SignalStack>(call.address(0));
+        constexpr std::uint64_t least_size = 5120;
+        const auto wanted = call.memory().read<SignalStack>(call.address(0));
+        if ((wanted.flags & SignalStack::disabled) == 0 && wanted.size < least_size) {
+            return -ENOMEM;
+        }
+        call.thread.signal_stack = wanted;
     }
     if (call.address(1)) {
         call.memory().write(call.address(1), old);

@@ -112,6 +112,25 @@ TEST_CASE("hand-written control flow") {
     // `bl` as a jump, often enough to exhaust a shadow stack that kept every call.
     check_marked(main_calling_f(
         "str x30, [sp, #-16]!\nmov x0, #0x200000\n1: subs x0, x0, #1\nb.eq 2f\nbl 1b\n2: ldr x30, [sp], #16\nret"));
+    // A deep recursion on a stack of its own.
+    check_marked(main_calling_f(R"(
+        stp x28, x30, [sp, #-16]!
+        adr x28, top
+        mov x0, #10000
+        bl g
+        ldp x28, x30, [sp], #16
+        ret
+        .globl g
+    g:  stp x19, x30, [x28, #-16]!
+        subs x19, x0, #1
+        b.eq 1f
+        mov x0, x19
+        bl g
+    1:  ldp x19, x30, [x28], #16
+        ret
+        .bss
+        .skip 200000
+    top:)"));
     // x30 as data.
     check_marked(
         main_calling_f("str x30, [sp, #-16]!\nmov x30, #3\n1: subs x30, x30, #1\nb.ne 1b\nldr x30, [sp], #16\nret"));
@@ -132,6 +151,32 @@ TEST_CASE("hand-written control flow") {
     // A private routine reached by pointer.
     check_marked(main_calling_f(
         "stp x19, x30, [sp, #-16]!\nadr x9, 1f\nblr x9\nldp x19, x30, [sp], #16\nret\n1: mov x19, #1\nret"));
+}
+
+TEST_CASE("endless calls that use no stack do not use up abide's memory") {
+    const Workspace workspace;
+    write_file("loop.s", main_calling_f("1: sub sp, sp, #16\nbl 2f\nnop\n2: bl 3f\nnop\n3: add sp, sp, #16\nbl 1b"));
+    CHECK_EQ(shell("ulimit -v 700000; $ABIDE run --max-instructions 20000000 loop.s").status, 124);
+}
+
+TEST_CASE("a new sp may come by any way") {
+    check_marked(main_calling_f(R"(
+        stp x29, x30, [sp, #-16]!
+        mov x29, sp
+        mov x9, sp
+        adr x1, top
+        cmp x0, #0
+        csel x9, x9, x1, eq
+        mov sp, x9
+        bl getpid
+        mov sp, x29
+        bl getpid
+        ldp x29, x30, [sp], #16
+        ret
+        .bss
+        .p2align 4
+        .skip 16384
+    top:)"));
 }
 
 TEST_CASE("a program may bring its own stack, and its own context switch") {
@@ -177,6 +222,29 @@ TEST_CASE("a program may bring its own stack, and its own context switch") {
     const Run run = abide_run({"main.c", "switch.s"});
     run.check_clean();
     CHECK_EQ(run.output, "121212");
+
+    // Coroutines that take turns on one stack, which is copied in and out.
+    write_file("shared.c", R"(#include <stdio.h>
+        #include <string.h>
+        void transfer(void** from, void* to);
+        static _Alignas(16) void* stack[2048];
+        static void *copies[2][2048], *contexts[2], *scheduler;
+        static int current;
+        static void work(void) { for (long n = current * 4;; ++n) { printf("%ld", n); transfer(&contexts[current], scheduler); } }
+        int main(void) {
+            for (int n = 0; n < 2; ++n) { copies[n][2045] = work; contexts[n] = &stack[2044]; }
+            for (int round = 0; round < 6; current = ++round % 2) {
+                memcpy(stack, copies[current], sizeof stack);
+                transfer(&scheduler, contexts[current]);
+                memcpy(copies[current], stack, sizeof stack);
+            }
+        })");
+    const Run shared = abide_run(
+        {"--cflags",
+         "-O1 -ffixed-x21 -ffixed-x22 -ffixed-x23 -ffixed-x24 -ffixed-x25 -ffixed-x26 -ffixed-x27 -ffixed-x28",
+         "shared.c", "switch.s"});
+    shared.check_clean();
+    CHECK_EQ(shared.output, "041526");
 }
 
 } // namespace abide::test

@@ -81,6 +81,12 @@ TEST_CASE("a register that is destroyed is reported even if it ends up with the 
         .check_says("only by luck");
 }
 
+TEST_CASE("half a save is reported even if the other half happens to be zero") {
+    check_marked(main_calling_f("str w22, [sp, #-16]! // <- callee-saved-gpr\nmov x22, #3\nldr w22, [sp], #16\nret"));
+    check_marked(main_calling_f(
+        "stp x22, x0, [sp, #-16]!\nldr w22, [sp, #8]\ncbz x0, 1f\n1: ldr x9, [sp], #16\nmov x22, x9\nret"));
+}
+
 TEST_CASE("a value may be kept anywhere, or worked out again") {
     check_marked(main_calling_f("mov x9, x19\nmov x19, #1\nmov x19, x9\nret"));
     check_marked(main_calling_f("fmov d0, x19\nmov x19, #1\nfmov x19, d0\nret"));
@@ -217,6 +223,40 @@ TEST_CASE("sp") {
     check_marked(main_calling_f("sub sp, sp, #16\nbr x30 // <- sp-restored"));
     check_marked(
         main_calling_f("stp x19, x20, [sp, #-16]!\nsub sp, sp, #16\nldp x19, x20, [sp], #16\nret // <- sp-restored"));
+}
+
+TEST_CASE("a wrong sp is not taken for a non-local exit") {
+    check_marked(main_calling_f("mov x9, #64\nadd sp, sp, x9\nret // <- sp-restored"));
+    check_marked(main_calling_f(R"(
+        str x30, [sp, #-16]!
+        adr x0, buffer
+        bl _setjmp
+        cbnz w0, 1f
+        adr x0, buffer
+        mov w1, #1
+        bl longjmp
+    1:  bl g
+        ldr x30, [sp], #16
+        ret
+        .globl g
+    g:  sub x9, sp, #16
+        cbz x9, 1f
+    1:  mov sp, x9
+        ret // <- sp-restored
+        .bss
+        .p2align 4
+    buffer: .skip 512)"));
+}
+
+TEST_CASE("a loop after a faulty restore does not hide it") {
+    check_marked(main_calling_f(R"(
+        stp x19, x20, [sp, #-16]!
+        mov x19, #1
+        ldp x20, x19, [sp], #16 // <- callee-saved-gpr
+    1:  add x9, x19, x20
+        subs x0, x0, #1
+        b.ne 1b
+        ret)"));
 }
 
 TEST_CASE("FPCR") {

@@ -56,6 +56,33 @@ TEST_CASE("an epilogue with no prologue returns for the caller, and is not let t
     check_marked(main_calling_f("ldp x29, x30, [sp], #64 // <- return-address\nret")).check_says("never saved it");
 }
 
+TEST_CASE("the cause of a wrong return is named where it lies elsewhere") {
+    check_marked(main_calling_f("str x30, [sp, #-16]!\nldr x30, [sp], #16\nbl getpid // <- return-address\nret"))
+        .check_says("after it has restored x30");
+    check_marked(main_calling_f(R"(
+        str x30, [sp, #-16]!
+        bl helper
+        ldr x30, [sp], #16
+        ret
+    helper: stp xzr, xzr, [sp, #-16]!
+        ret // <- return-address)"))
+        .check_says("helper returns with sp changed");
+    check_marked(
+        main_calling_f("stp x29, x30, [sp, #-16]!\nmov sp, x29\nldp x29, x30, [sp], #16 // <- return-address\nret"))
+        .check_says("add `mov x29, sp`");
+    check_marked(
+        main_calling_f("str x30, [sp, #-16]!\nbl done // <- return-address\nnop\ndone: ldr x30, [sp], #16\nret"),
+        {"--strict"})
+        .check_says("write `b`");
+    check_marked(main_calling_f("mov x29, #4\nmov sp, x29 // <- sp-in-bounds\nldp x29, x30, [sp], #16\nret"));
+}
+
+TEST_CASE("a callee's unrelated break does not hide a wrong return") {
+    check_marked(main_calling_f(
+        "bl g\nmov x30, #0 // <- return-address\nret\n.globl g\ng: fmov d8, x0 // <- callee-saved-fpr\nret"));
+    check_marked(main_calling_f("mov x19, x30\nbl g\nret x19\n.globl g\ng: mov x19, #0 // <- callee-saved-gpr\nret"));
+}
+
 TEST_CASE("a buffer that the C library overruns is found at the restore") {
     check_marked(main_calling_f(R"(
         stp x29, x30, [sp, #-16]!

@@ -69,6 +69,26 @@ TEST_CASE("a routine that forgets its frame is one finding") {
     check_marked(main_calling_f("str x0, [sp, #-8] // <- below-sp-write\nstr x1, [sp, #-16]\nldr x0, [sp, #-8]\nret"));
 }
 
+TEST_CASE("a push without its `!` is one finding") {
+    check_marked(
+        main_calling_f("stp x29, x30, [sp, #-16] // <- below-sp-write\nbl getpid\nldp x29, x30, [sp], #16\nret"))
+        .check_says("`!`");
+}
+
+TEST_CASE("a slot may be used for something else once its register is restored") {
+    check_marked(main_calling_f(R"(
+        stp x30, x19, [sp, #-16]!
+        mov x19, #1
+        ldr x19, [sp, #8]
+        add x0, sp, #8
+        bl g
+        ldr x30, [sp], #16
+        ret
+        .globl g
+    g:  str xzr, [x0]
+        ret)"));
+}
+
 TEST_CASE("a load below sp") {
     check_marked(main_calling_f("str x19, [sp, #-16]!\nadd sp, sp, #16\nldr x19, [sp, #-16] // <- below-sp-read\nret"));
     check_marked(
@@ -98,6 +118,18 @@ TEST_CASE("a store over a caller's saves is blamed, and the caller's restore is 
     check_marked(main_calling_f("str q0, [x29, #48] // <- saved-slot-overwrite\nret")).check_says("d8 and d9");
     check_marked(main_calling_f(
         "mov x9, sp\n1: str x0, [x9], #8 // <- saved-slot-overwrite\nsubs x0, x0, #1\nb.ne 1b\nstr x0, [x9]\nret"));
+}
+
+TEST_CASE("a slot whose register has not been changed is reported when it is loaded") {
+    check_marked(main_calling_f(R"(
+        stp x19, x30, [sp, #-16]!
+        bl g
+        ldp x19, x30, [sp], #16
+        ret
+        .globl g
+    g:  str x0, [sp] // <- saved-slot-overwrite
+        ret)"))
+        .check_says("g overwrites the x19 that f saved");
 }
 
 TEST_CASE("main's caller is in the C library, and is protected too") {

@@ -27,6 +27,23 @@ TEST_CASE("time, terminals, identity, signals and the CPU") {
     check_like_qemu({build("system.c"), "two words", "--seed"});
 }
 
+TEST_CASE("a guest can raise its stack limit, read its auxiliary vector, and be built with -pg") {
+    const Workspace workspace;
+    write_file("deep.c", R"(#include <stdio.h>
+        #include <sys/auxv.h>
+        #include <sys/resource.h>
+        int descend(int n) { volatile char frame[1000] = {1}; return n == 0 ? 0 : descend(n - 1) + frame[0]; }
+        int main(void) {
+            struct rlimit limit = {64 << 20, 64 << 20};
+            setrlimit(RLIMIT_STACK, &limit);
+            unsigned long pair[2];
+            FILE* vector = fopen("/proc/self/auxv", "r");
+            while (fread(pair, sizeof pair, 1, vector) == 1 && pair[0] != AT_ENTRY) {}
+            return descend(20000) != 20000 || pair[1] != getauxval(AT_ENTRY);
+        })");
+    abide_run({"--cflags", "-pg", "deep.c"}).check_clean();
+}
+
 TEST_CASE("wild pointers are refused") {
     const Workspace workspace;
     const Run run = abide_run({build("wild_calls.c")});

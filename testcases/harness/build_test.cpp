@@ -73,6 +73,7 @@ TEST_CASE("m4 expands .asm files, and findings keep their lines") {
     const Run run = abide_run({"lab.asm"});
     CHECK_EQ(run.report["findings"][0]["file"], "lab.asm");
     CHECK_EQ(run.report["findings"][0]["line"], 6);
+    abide_run({write_file("endless.asm", "define(count, count)\ncount\n")}).check_refused("m4 does not finish");
 }
 
 TEST_CASE("a source gives the same finding however it was saved or named") {
@@ -115,6 +116,8 @@ TEST_CASE("a build error shows the tool's words, the file and what to do") {
     const Run missing = abide_run({write_file("missing.s", ".globl main\nmain: b nowhere\n")});
     missing.check_refused("missing.s: the linker refused");
     missing.check_says("undefined reference to `nowhere'");
+    abide_run({"missing.s", "missing.s"}).check_refused("two inputs define");
+    abide_run({"--ldflags", "-c", "missing.s"}).check_refused("made no program");
     abide_run({write_file("empty.s", "")}).check_refused("empty.s: the file is empty");
     abide_run({"routine.s", "absent.c"}).check_refused("absent.c: No such file");
     abide_run({"routine.s", "42"}).check_refused("after --");

@@ -50,6 +50,16 @@ TEST_CASE("a crash inside the C library is shown at the user's call") {
     check_crash("bl abort", SIGABRT, "the program aborts");
 }
 
+TEST_CASE("a main that is not code, and a _start that does not end") {
+    const Workspace workspace;
+    const Run in_data = abide_run({write_file("data.s", ".data\n.globl main\nmain: ret\n")});
+    in_data.check_says("main cannot be executed");
+    in_data.check_says("`.text`");
+    const Run endless = abide_run({write_file("endless.s", ".globl _start\n_start: mov x7, #93\nsvc #0\n")});
+    endless.check_says("--> endless.s:3");
+    endless.check_says("belongs in x8");
+}
+
 TEST_CASE("_start cannot return") {
     const Workspace workspace;
     const Run run = abide_run({write_file("start.s", ".globl _start\n_start: ret\n")});

@@ -69,6 +69,8 @@ static void signals(void) {
     int ends[2];
     SHOW(pipe(ends) + close(ends[0]));
     SHOW(write(ends[1], "x", 1));
+    const stack_t tiny = {.ss_sp = ends, .ss_size = 1};
+    SHOW(sigaltstack(&tiny, NULL));
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, SIGTERM);

@@ -53,6 +53,8 @@ int main(void) {
         syscall(SYS_munmap, pointer & -page, page);
     }
     REFUSED(EFAULT, SYS_read, zero, main, 16);
+    REFUSED(EFAULT, SYS_write, ends[1], edge - 8, -6L);
+    REFUSED(EINVAL, SYS_mprotect, edge - page, page, 0x100);
     REFUSED(EFAULT, SYS_fstat, zero, edge - 8);
     REFUSED(EFAULT, SYS_openat, AT_FDCWD, edge - 8, O_RDONLY);
     REFUSED(ENAMETOOLONG, SYS_openat, AT_FDCWD, edge - page, O_RDONLY);
