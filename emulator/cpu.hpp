@@ -93,6 +93,10 @@ private:
         if (budget_ < 0 || !start.aligned_to(instruction_size)) [[unlikely]] {
             return refuse_block(start, size);
         }
+        // After an asynchronous halt the engine may start a block a second time, which is nothing the guest did.
+        if (halted_) [[unlikely]] {
+            return;
+        }
         try {
             static_cast<Concrete*>(observer_)->on_block(start, size);
         } catch (...) {

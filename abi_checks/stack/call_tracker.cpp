@@ -134,6 +134,9 @@ void CallTracker::collect_saved_values() {
 [[gnu::noinline]] CallClass CallTracker::classify(const Block& from, const Block& to) const {
     const CallClass found = classify_call(
         from.origin, to.origin, from.exit_register == Register::none ? Reached::directly : Reached::through_pointer);
+    if (found == CallClass::doubtful && to.start == main_) {
+        return CallClass::public_call;
+    }
     const bool is_users_label =
         !to.origin.trusted && to.origin.module != nullptr && to.origin.entry != Entry::own_convention;
     return inquiry_->policy.strict && is_users_label && !to.is_stub ? CallClass::public_call : found;
@@ -142,6 +145,9 @@ void CallTracker::collect_saved_values() {
 void CallTracker::call(Block& from, Block& to, Address return_address) {
     if (from.last_callee != &to) [[unlikely]] {
         from.last_callee = &to;
+        if (stack_->depth() == 0 && !main_) {
+            main_ = cpu_->read_address(Register::x0);
+        }
         from.last_callee_class =
             to.is_stub && to.origin.entry != Entry::linkable ? CallClass::private_call : classify(from, to);
     }

@@ -101,6 +101,7 @@ private:
     Coverage* coverage_;
     CallTrace* trace_;
     std::unique_ptr<StackSet> stacks_;
+    Address main_; ///< What _start passes to its first call. In a stripped static program nothing else marks main.
     Address sp_before_replacement_;
     bool saw_other_stack_ = false;
     std::uint64_t users_fpcr_ = 0; ///< What the user's own code last wrote.

@@ -56,11 +56,14 @@ TEST_CASE("a library is checked, stripped or not, and so is its constructor") {
 
 TEST_CASE("in a stripped program a change is found where it leaves main, at the instruction") {
     const Workspace workspace;
-    const Run run = abide_run({gcc(
-        "prog", {"-s", write_file("main.c", caller_of_f), write_file("f.s", ".globl f\nf: add x26, x26, #1\nret\n")})});
-    CHECK_EQ(run.status, 86);
-    CHECK_EQ(run.report["findings"][0]["instruction"], "add x26, x26, #1");
-    run.check_says(", unslid 0x");
+    write_file("main.c", caller_of_f);
+    write_file("f.s", ".globl f\nf: add x26, x26, #1\nret\n");
+    for (const char* linking : {"-pie", "-static", "-static-pie"}) {
+        const Run run = abide_run({gcc("prog", {"-s", linking, "main.c", "f.s"})});
+        CHECK_EQ(run.status, 86);
+        CHECK_EQ(run.report["findings"][0]["instruction"], "add x26, x26, #1");
+        run.check_says(", unslid 0x");
+    }
 }
 
 TEST_CASE("a local routine that unknown code calls by pointer gives only a warning") {
