@@ -177,8 +177,10 @@ void Cpu::enter_user_mode() {
 }
 
 bool Cpu::waits_for_hook(Address code) const {
-    return !blocks_hooked_ && block_hook_ != nullptr &&
-           (has_budget_ || std::ranges::none_of(unobserved_, [&](AddressRange range) { return range.contains(code); }));
+    return !blocks_hooked_ &&
+           (has_budget_ || (observer_ != nullptr && std::ranges::none_of(unobserved_, [&](AddressRange range) {
+                                return range.contains(code);
+                            })));
 }
 
 void Cpu::hook_blocks() {
@@ -188,7 +190,7 @@ void Cpu::hook_blocks() {
             forget_code(mapping.range);
         }
     }
-    add_hook(engine_, UC_HOOK_BLOCK, block_hook_, this);
+    add_hook(engine_, UC_HOOK_BLOCK, has_budget_ ? counting_block_hook_ : block_hook_, this);
     blocks_hooked_ = true;
     flush_tlb();
 }
@@ -275,7 +277,7 @@ void Cpu::stop_for(const Stop& reason) {
 }
 
 void Cpu::refuse_block(Address start, std::uint32_t size) {
-    budget_ += size;
+    budget_ += has_budget_ ? size : 0;
     // The engine would run instructions at an odd address; hardware does not.
     stop_for(start.aligned_to(instruction_size) ? Stop{BudgetSpent{}} : Fault{.kind = Fault::Kind::misaligned_pc});
 }
@@ -284,8 +286,8 @@ void Cpu::set_budget(std::uint64_t instructions) {
     constexpr std::uint64_t most = std::numeric_limits<std::int64_t>::max() / instruction_size;
     budget_ = static_cast<std::int64_t>(std::min(instructions, most) * instruction_size);
     has_budget_ = true;
-    if (block_hook_ == nullptr) {
-        block_hook_ = [](uc_engine* /*engine*/, std::uint64_t address, std::uint32_t size, void* context) {
+    if (counting_block_hook_ == nullptr) {
+        counting_block_hook_ = [](uc_engine* /*engine*/, std::uint64_t address, std::uint32_t size, void* context) {
             Cpu& cpu = *static_cast<Cpu*>(context);
             cpu.budget_ -= size;
             if (cpu.budget_ < 0) {

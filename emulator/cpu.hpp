@@ -65,13 +65,8 @@ public:
     template <typename Concrete>
     void observe(Concrete& observer) {
         observer_ = &observer;
-        block_hook_ = [](uc_struct* /*engine*/, std::uint64_t address, std::uint32_t size, void* context) {
-            Cpu& cpu = *static_cast<Cpu*>(context);
-            cpu.budget_ -= size;
-            if (cpu.budget_ < 0 || !static_cast<Concrete*>(cpu.observer_)->try_quick_block({address}, size)) {
-                cpu.enter_block<Concrete>({address}, size);
-            }
-        };
+        block_hook_ = offer_block<Concrete, false>;
+        counting_block_hook_ = offer_block<Concrete, true>;
     }
     /// `run` stops before a block that would exceed the budget.
     void set_budget(std::uint64_t instructions);
@@ -87,7 +82,17 @@ private:
     struct Hooks;
     using BlockHook = void (*)(uc_struct*, std::uint64_t, std::uint32_t, void*);
 
-    /// The block has been taken from the budget.
+    template <typename Concrete, bool Counts>
+    static void offer_block(uc_struct* /*engine*/, std::uint64_t address, std::uint32_t size, void* context) {
+        Cpu& cpu = *static_cast<Cpu*>(context);
+        if constexpr (Counts) {
+            cpu.budget_ -= size;
+        }
+        if ((Counts && cpu.budget_ < 0) || !static_cast<Concrete*>(cpu.observer_)->try_quick_block({address}, size)) {
+            cpu.enter_block<Concrete>({address}, size);
+        }
+    }
+    /// If there is a budget, the block has been taken from it.
     template <typename Concrete>
     [[gnu::noinline]] void enter_block(Address start, std::uint32_t size) noexcept {
         if (budget_ < 0 || !start.aligned_to(instruction_size)) [[unlikely]] {
@@ -122,7 +127,9 @@ private:
     std::optional<Stop> stop_;
     std::exception_ptr observer_failure_;
     std::atomic<bool> halted_ = false;
-    BlockHook block_hook_ = nullptr; ///< The engine calls a lone hook directly, so budget and observer share one.
+    // The engine calls a lone hook directly, so budget and observer share one.
+    BlockHook block_hook_ = nullptr;
+    BlockHook counting_block_hook_ = nullptr;
     bool blocks_hooked_ = false;
     bool has_budget_ = false;
     bool aborted_ = false;

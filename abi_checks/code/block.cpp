@@ -189,10 +189,18 @@ void set_duties(Block& block, const Platform& platform) {
     block.watched = is_users && (uses_registers || block.writes_fpcr || !block.sp_steps.empty());
     block.only_reads =
         block.origin.author == Author::person && block.writes.empty() && block.sp_steps.empty() && !block.writes_fpcr;
-    block.needs_full_record = block.writes_fpcr || block.origin.author == Author::person;
+    if (block.watched) {
+        // The tracker notes a call's write of x30 when it follows the call.
+        const bool is_call = block.exit == Flow::call || block.exit == Flow::indirect_call;
+        block.concerns |= block.saves | (block.writes - RegisterSet{is_call ? Register::lr : Register::none});
+        block.concerns |= block.writes_fpcr || block.origin.author == Author::person ? full_record : RegisterSet{};
+    }
     block.irregular =
         block.sp_source != SpSource::fixed || (is_users && (block.writes_fpcr || has_notable_step(block, platform)));
-    block.eventful_exit = block.irregular || !block.saved_values.registers().empty() || block.exit >= Flow::jump;
+    const bool needs_look = block.irregular || !block.saved_values.registers().empty();
+    block.exit_alarm = needs_look || block.exit >= Flow::jump ? any_block : RegisterSet{};
+    block.plain_jump =
+        block.exit == Flow::indirect_jump && !needs_look && !block.link_by_hand && block.exit_register != Register::lr;
 }
 
 } // namespace
@@ -237,6 +245,8 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Plat
     block.is_stub = could_be_stub && block.exit == Flow::indirect_jump &&
                     (block.exit_register == Register::x16 || block.exit_register == Register::x17);
     block.link_by_hand = link_by_hand(block, values[Register::lr], memory);
+    block.is_landmark = block.is_stub || block.origin.entry != Entry::none ||
+                        decode_at(memory, range.start - instruction_size).is_call();
     set_duties(block, platform);
     return block;
 }

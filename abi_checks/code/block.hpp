@@ -57,20 +57,29 @@ private:
     std::array<std::int16_t, 32> offsets_{}; ///< The callee-saved registers differ modulo 32.
 };
 
-struct Block {
-    // What every run of the block looks at comes first.
+/// Stand-ins for `Block::concerns`, in the places of registers that no return answers for.
+constexpr RegisterSet any_block{Register::x0};
+constexpr RegisterSet full_record{Register::x1};
+
+struct alignas(64) Block {
+    // What every run of the block looks at comes first, in one cache line.
     Address start;
     std::uint32_t size = 0;
     Flow exit = Flow::next;
-    bool eventful_exit = false;     ///< It may call, return or jump away, is irregular, or has saved values.
-    bool watched = false;           ///< It writes or saves something that a return has to answer for.
-    bool needs_full_record = false; ///< Even when it writes and saves nothing new.
-    bool only_reads = false;        ///< It is watched for no other reason.
-    bool irregular = false;         ///< It moves sp in a way that needs a closer look, or writes FPCR.
-    std::int64_t sp_change = 0;     ///< 0 unless `sp_source` is fixed.
-    RegisterSet writes;             ///< The callee-saved registers and x30.
-    RegisterSet saves;
+    bool watched = false;     ///< It writes or saves something that a return has to answer for.
+    bool plain_jump = false;  ///< It ends in a `br`, and has nothing else to be looked at, as a jump table has not.
+    bool is_landmark = false; ///< A jump to it may be a call or a return.
+    /// What it writes and saves if it is watched; any_block; and full_record if it needs that each time.
+    RegisterSet concerns = any_block;
+    /// any_block if the way out of it needs a look: it may call, return or leave, is irregular, or has saved values.
+    RegisterSet exit_alarm;
+    std::int64_t sp_change = 0; ///< 0 unless `sp_source` is fixed.
+    Origin origin;
 
+    RegisterSet writes; ///< The callee-saved registers and x30.
+    RegisterSet saves;
+    bool only_reads = false; ///< It is watched for no other reason.
+    bool irregular = false;  ///< It moves sp in a way that needs a closer look, or writes FPCR.
     const Block* last_callee = nullptr;
     CallClass last_callee_class = CallClass::private_call;
     SpSource sp_source = SpSource::fixed;
@@ -80,7 +89,6 @@ struct Block {
     bool saves_through_fp = false;
     bool was_called = false;
     bool was_checked = false;
-    Origin origin;
     Mirror saved_values; ///< What the registers that it saves and then writes held at its start.
     Mirror final_values; ///< What the registers that it restores hold at its end.
 

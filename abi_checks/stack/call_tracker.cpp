@@ -13,13 +13,34 @@ CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace)
     stack_ = &stacks_->current();
 }
 
+[[gnu::flatten]] void CallTracker::step(Block& block) {
+    constexpr RegisterSet every_concern = RegisterSet::span(Register::x1, v_register(31));
+    Block& previous = *current_;
+    current_ = &block;
+    sp_ = sp_.moved(previous.sp_change);
+    if (!previous.exit_alarm.empty()) {
+        leave(previous, block);
+    }
+    Frame& frame = stack_->top();
+    if (block.watched && !block.only_reads) {
+        frame.remember(block);
+    }
+    if (block.concerns.intersects(every_concern - frame.written)) {
+        record_first_uses(frame, block);
+    }
+    frame_ = &frame;
+    frame_alarms_ = every_concern - frame.written;
+    alarms_ = frame_alarms_ | block.exit_alarm;
+    frame_is_ordinary_ = !frame.sp_replaced && !frame.sp_computed && frame.sender == nullptr && !frame.linked_by_hand;
+}
+
 void CallTracker::record_first_uses(Frame& frame, const Block& block) {
     if (const RegisterSet saved = block.saves - frame.saved - frame.written; !saved.empty()) {
         stack_->saves.push(&block, sp_, block.saves_through_fp ? cpu_->read_address(Register::fp) : Address{}, saved,
                            saved);
         frame.saved |= saved;
     }
-    if (block.needs_full_record) {
+    if (block.concerns.intersects(full_record)) {
         record_hand_written(frame, block);
     }
     const RegisterSet written = block.writes - frame.written - RegisterSet{Register::lr};
@@ -54,7 +75,7 @@ void CallTracker::collect_saved_values() {
     }
 }
 
-[[gnu::flatten]] void CallTracker::leave(Block& from, Block& to) {
+void CallTracker::leave(Block& from, Block& to) {
     if (values_to_collect_ != 0) {
         collect_saved_values();
     }
@@ -155,6 +176,7 @@ void CallTracker::call(Block& from, Block& to, Address return_address) {
         call_outside_stack(from);
     }
     if (!from.origin.trusted) {
+        stack_->top().written.add(Register::lr);
         stack_->top().last_call = &from;
     }
     Frame& frame = stack_->push(return_address, sp_, from, to);
@@ -198,7 +220,9 @@ void CallTracker::begin_activation(const Block& from, Block& to, CallClass call_
 void CallTracker::jump(Block& from, Block& to) {
     Frame& frame = stack_->top();
     if (from.link_by_hand && from.link_by_hand != frame.return_address) [[unlikely]] {
-        return call(from, to, from.link_by_hand);
+        call(from, to, from.link_by_hand);
+        stack_->top().linked_by_hand = true;
+        return;
     }
     if (from.exit == Flow::indirect_jump) {
         // __builtin_longjmp and GCC's non-local goto. Their label often follows the call, and is no return for all
@@ -222,9 +246,12 @@ void CallTracker::jump(Block& from, Block& to) {
             return;
         }
     }
-    if (to.is_stub || frame.sender != nullptr || to.origin.entry != Entry::none ||
-        to.origin.module != from.origin.module) {
+    const bool ends_stub = frame.sender != nullptr && from.exit == Flow::indirect_jump;
+    if (to.is_stub || ends_stub || to.origin.entry != Entry::none || to.origin.module != from.origin.module) {
         arrive(from, to);
+    } else if (from.exit == Flow::jump && !from.irregular && from.saved_values.registers().empty() &&
+               !from.link_by_hand) {
+        from.exit_alarm = {}; // A `b` always goes to the same place, so there is no need to look again.
     }
 }
 

@@ -15,34 +15,19 @@ public:
 
     /// Does what `step` does, if that is no more than to note the block. Otherwise does nothing.
     bool try_quick_step(Block& block) {
-        if (current_->eventful_exit || (block.watched && has_first_uses(stack_->top(), block))) {
+        if (block.concerns.intersects(alarms_) && !is_plain_jump_to(block)) {
             return false;
         }
         sp_ = sp_.moved(current_->sp_change);
         current_ = &block;
+        alarms_ = frame_alarms_ | block.exit_alarm;
         if (block.watched) {
-            stack_->top().remember(block);
+            frame_->remember(block);
         }
         return true;
     }
 
-    void step(Block& block) {
-        Block& previous = *current_;
-        current_ = &block;
-        sp_ = sp_.moved(previous.sp_change);
-        if (previous.eventful_exit) {
-            leave(previous, block);
-        }
-        if (block.watched) {
-            Frame& frame = stack_->top();
-            if (!block.only_reads) {
-                frame.remember(block);
-            }
-            if (has_first_uses(frame, block)) {
-                record_first_uses(frame, block);
-            }
-        }
-    }
+    void step(Block& block);
 
     [[nodiscard]] const Block& current_block() const { return *current_; }
     [[nodiscard]] Scene scene() const { return {*inquiry_, *stack_, *current_, sp_}; }
@@ -51,8 +36,9 @@ public:
     void on_fault(const Fault& fault);
 
 private:
-    static bool has_first_uses(const Frame& frame, const Block& block) {
-        return !((block.writes | (block.saves - frame.saved)) - frame.written).empty() || block.needs_full_record;
+    [[nodiscard]] bool is_plain_jump_to(const Block& block) const {
+        return current_->plain_jump && !block.is_landmark && frame_is_ordinary_ &&
+               block.origin.module == current_->origin.module && !block.concerns.intersects(frame_alarms_);
     }
     void record_hand_written(Frame& frame, const Block& block);
     void collect_saved_values();
@@ -93,6 +79,11 @@ private:
 
     Block* current_ = &before_start_;
     Address sp_; ///< At the start of the current block. Worked out from the blocks, and read only when it cannot be.
+    // What `step` leaves for try_quick_step: the top frame, and the concerns that a block may not have.
+    Frame* frame_ = nullptr;
+    RegisterSet frame_alarms_;
+    RegisterSet alarms_ = any_block;
+    bool frame_is_ordinary_ = false;
     ShadowStack* stack_ = nullptr;
     std::size_t values_to_collect_ = 0; ///< So many of the last writes hold a slot's address in place of a value.
     const Cpu* cpu_;
@@ -105,7 +96,7 @@ private:
     Address sp_before_replacement_;
     bool saw_other_stack_ = false;
     std::uint64_t users_fpcr_ = 0; ///< What the user's own code last wrote.
-    Block before_start_{.eventful_exit = true};
+    Block before_start_{.exit_alarm = any_block};
 };
 
 } // namespace abide
