@@ -13,7 +13,7 @@ CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace)
     stack_ = &stacks_->current();
 }
 
-[[gnu::flatten]] void CallTracker::step(Block& block) {
+void CallTracker::step(Block& block) {
     constexpr RegisterSet every_concern = RegisterSet::span(Register::x1, v_register(31));
     Block& previous = *current_;
     current_ = &block;
@@ -34,7 +34,7 @@ CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace)
     frame_is_ordinary_ = !frame.sp_replaced && !frame.sp_computed && frame.sender == nullptr && !frame.linked_by_hand;
 }
 
-void CallTracker::record_first_uses(Frame& frame, const Block& block) {
+[[gnu::always_inline]] inline void CallTracker::record_first_uses(Frame& frame, const Block& block) {
     if (const RegisterSet saved = block.saves - frame.saved - frame.written; !saved.empty()) {
         stack_->saves.push(&block, sp_, block.saves_through_fp ? cpu_->read_address(Register::fp) : Address{}, saved,
                            saved);
@@ -75,7 +75,7 @@ void CallTracker::collect_saved_values() {
     }
 }
 
-void CallTracker::leave(Block& from, Block& to) {
+[[gnu::always_inline]] inline void CallTracker::leave(Block& from, Block& to) {
     if (values_to_collect_ != 0) {
         collect_saved_values();
     }
@@ -217,7 +217,7 @@ void CallTracker::begin_activation(const Block& from, Block& to, CallClass call_
     coverage_->instruction_checked_routines += entry.origin.checks_instructions ? 1 : 0;
 }
 
-void CallTracker::jump(Block& from, Block& to) {
+[[gnu::always_inline]] inline void CallTracker::jump(Block& from, Block& to) {
     Frame& frame = stack_->top();
     if (from.link_by_hand && from.link_by_hand != frame.return_address) [[unlikely]] {
         call(from, to, from.link_by_hand);
@@ -256,7 +256,7 @@ void CallTracker::jump(Block& from, Block& to) {
 }
 
 /// A jump that may be a tail call, or the last step of a call through a stub.
-[[gnu::noinline, gnu::flatten]] void CallTracker::arrive(const Block& from, Block& to) {
+[[gnu::noinline]] void CallTracker::arrive(const Block& from, Block& to) {
     Frame& frame = stack_->top();
     const bool through_stub = frame.sender != nullptr;
     const Block& sender = through_stub ? *frame.sender : from;
