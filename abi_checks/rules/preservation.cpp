@@ -186,7 +186,7 @@ void check_registers(const Return& ending, RegisterSet changed) {
             suspects.push_back({history, reg, {reg}});
         }
     }
-    std::ranges::stable_sort(suspects, {}, [](const Cause& cause) { return cause.history.culprit; });
+    std::ranges::sort(suspects, {}, [](const Cause& cause) { return std::pair(cause.history.culprit, cause.reg); });
     std::vector<Cause> causes;
     for (const Cause& suspect : suspects) {
         const auto same = std::ranges::find_if(
