@@ -23,8 +23,8 @@ TEST_CASE("the writer is found whatever kind of instruction it is") {
     }
     for (const char* instruction : {"ld1 {v7.16b-v10.16b}, [x1]", "ld1 {v9.b}[3], [x1]", "fcvt s8, d9",
                                     "aese v8.16b, v0.16b", "ld2r {v7.4s, v8.4s}, [x1]"}) {
-        check_marked(
-            main_calling_f(text(".arch armv8-a+crypto\nmov x1, sp\n{} // <- callee-saved-fpr\nret", instruction)));
+        check_marked(main_calling_f(text(
+            ".arch armv8-a+crypto\nadr x1, ones\n{} // <- callee-saved-fpr\nret\nones: .fill 64, 1, 1", instruction)));
     }
 }
 
