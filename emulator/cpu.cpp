@@ -15,13 +15,7 @@ namespace abide {
 namespace {
 
 /// QEMU's numbers for the exceptions that reach an interrupt hook.
-enum class Trap : std::uint8_t {
-    undefined = 1,
-    supervisor_call = 2,
-    prefetch_abort = 3,
-    data_abort = 4,
-    breakpoint = 7
-};
+enum class Trap : std::uint8_t { supervisor_call = 2, data_abort = 4, breakpoint = 7 };
 
 constexpr std::uint32_t code_buffer_size = 256 * mebibyte;
 constexpr std::uint64_t initial_tlb_entries = 256;

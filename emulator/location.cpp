@@ -102,12 +102,11 @@ std::string Locator::describe_memory(Address address) const {
     }
     if (const Module* module = machine_->modules.at(address)) {
         const Address linked = module->unslid(address);
-        const auto below = module->image->symbols().up_to(linked);
-        if (below.empty() || !below.back().may_cover(linked)) {
+        const Symbol* symbol = module->image->symbols().covering(linked);
+        if (symbol == nullptr) {
             return text("in {} of {}", kind, module->name());
         }
-        return text("{}+{:#x}, in {} of {}", demangled(below.back().name), linked - below.back().address, kind,
-                    module->name());
+        return text("{}+{:#x}, in {} of {}", demangled(symbol->name), linked - symbol->address, kind, module->name());
     }
     if (mapping->name.starts_with('[')) {
         return text("in the {}", mapping->name.substr(1, mapping->name.size() - 2));

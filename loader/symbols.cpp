@@ -29,6 +29,11 @@ const Symbol* SymbolTable::at(Address address) const {
     return !below.empty() && below.back().address == address ? &below.back() : nullptr;
 }
 
+const Symbol* SymbolTable::covering(Address address) const {
+    const auto below = up_to(address);
+    return !below.empty() && below.back().may_cover(address) ? &below.back() : nullptr;
+}
+
 std::string demangled(std::string_view name) {
     std::string plain(name);
     if (!name.starts_with("_Z")) {

@@ -110,10 +110,9 @@ std::vector<AddressRange> few_ranges(std::vector<AddressRange> ranges) {
 
 /// A routine of the user's with one of those names has a line table, or failing that a size.
 bool is_start_up_code(const Image& image, Address linked) {
-    const auto below = image.symbols().up_to(linked);
-    return !below.empty() && below.back().may_cover(linked) && is_one_of(below.back().name, start_up_code) &&
-           (below.back().size == 0 || below.back().name == "call_weak_fn") &&
-           image.debug_info().unit_at(linked) == nullptr;
+    const Symbol* symbol = image.symbols().covering(linked);
+    return symbol != nullptr && is_one_of(symbol->name, start_up_code) &&
+           (symbol->size == 0 || symbol->name == "call_weak_fn") && image.debug_info().unit_at(linked) == nullptr;
 }
 
 Entry entry_at(const Image& image, Address linked) {
@@ -195,12 +194,11 @@ bool Provenance::may_set_fpcr(Address address) const {
     if (module != &modules_->executable() && is_runtime_library(*module)) {
         return true;
     }
-    const Address linked = module->unslid(address);
-    const auto below = module->image->symbols().up_to(linked);
-    if (below.empty() || !below.back().may_cover(linked)) {
+    const Symbol* symbol = module->image->symbols().covering(module->unslid(address));
+    if (symbol == nullptr) {
         return true; // Stripped code may be a static C library's setter, or set_fast_math.
     }
-    const std::string_view name = below.back().name;
+    const std::string_view name = symbol->name;
     return is_one_of(name.substr(std::min(name.find_first_not_of('_'), name.size())), fpcr_setters);
 }
 

@@ -18,11 +18,7 @@ struct Return {
     [[nodiscard]] std::string exit_phrase() const {
         return text("{} at {}", by_tail_call ? "left by a tail call" : "returned", scene.place(exit));
     }
-    [[nodiscard]] std::uint64_t entry_value(Register reg) const {
-        const auto writes = scene.stack.top_writes();
-        const auto write = std::ranges::find(writes, reg, &FirstWrite::reg);
-        return write != writes.end() ? write->entry_value : scene.cpu().read(reg);
-    }
+    [[nodiscard]] std::uint64_t entry_value(Register reg) const { return scene.entry_value(scene.stack.depth(), reg); }
     /// The routine that holds the instruction if it is public, and otherwise the one that the user's caller sees.
     [[nodiscard]] Address answerable_for(Address instruction) const {
         const Symbol* symbol = scene.inquiry.locator.routine_at(instruction);

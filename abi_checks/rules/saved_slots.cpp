@@ -7,21 +7,13 @@
 namespace abide {
 namespace {
 
-/// The value that a callee-saved register had when the frame at `depth` was called.
-std::uint64_t entry_value(const Scene& scene, std::size_t depth, Register reg) {
-    const auto writes = scene.stack.writes.from(scene.stack.frames()[depth].first_write);
-    const auto write = std::ranges::find(writes, reg, &FirstWrite::reg);
-    return write != writes.end() ? write->entry_value : scene.cpu().read(reg);
-}
-
 /// Of the hit slots of the frame at `depth`, those that it still needs. A register that holds what its slot holds has
 /// been restored, or was stored as data for the callee to work on.
 RegisterSet still_needed(const Scene& scene, std::size_t depth, const SaveRecord& record, RegisterSet hit) {
     for (const SaveSite& site : record.block->save_sites) {
         const bool in_frame_record = site.reg == Register::fp || site.reg == Register::lr;
         if (hit.contains(site.reg) && !in_frame_record &&
-            scene.memory().try_read<std::uint64_t>(record.slot(site).start) ==
-                entry_value(scene, depth + 1, site.reg)) {
+            scene.memory().try_read<std::uint64_t>(record.slot(site).start) == scene.entry_value(depth + 1, site.reg)) {
             hit.remove(site.reg);
         }
     }
@@ -36,7 +28,7 @@ std::optional<SaveRecord> library_saves(const Scene& scene, std::size_t depth) {
     const SaveRecord record{&entry, frame.entry_sp, {}, entry.saves, entry.saves};
     const auto fp_site = std::ranges::find(entry.save_sites, Register::fp, &SaveSite::reg);
     const bool in_force = fp_site != entry.save_sites.end() && !entry.saves_through_fp &&
-                          record.slot(*fp_site).start == Address{entry_value(scene, depth + 1, Register::fp)} &&
+                          record.slot(*fp_site).start == Address{scene.entry_value(depth + 1, Register::fp)} &&
                           scene.memory().try_read<Address>(record.slot(*fp_site).end) == frame.return_address;
     return in_force ? std::optional(record) : std::nullopt;
 }

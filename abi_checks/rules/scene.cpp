@@ -10,6 +10,12 @@ Address Scene::entry_of(Address instruction) const {
     return symbol != nullptr && module != nullptr ? module->slid(symbol->address) : frame().entry->start;
 }
 
+std::uint64_t Scene::entry_value(std::size_t depth, Register reg) const {
+    const auto writes = stack.writes.from(stack.frames()[depth].first_write);
+    const auto write = std::ranges::find(writes, reg, &FirstWrite::reg);
+    return write != writes.end() ? write->entry_value : cpu().read(reg);
+}
+
 bool Scene::has_misplaced_frame() const {
     return std::ranges::any_of(std::array{Rule::saved_slot_overwrite, Rule::below_sp_write}, [&](Rule rule) {
         const auto first = inquiry.first_instructions.find({rule, frame().entry->start});

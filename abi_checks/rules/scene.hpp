@@ -58,6 +58,8 @@ struct Scene {
     [[nodiscard]] bool has_misplaced_frame() const;
     /// Where the top frame's routine gave up control, given the block that returns: there, or at an earlier tail call.
     [[nodiscard]] Address exit_of(const Block& last) const;
+    /// The value that a callee-saved register, or FPCR, had when the frame at `depth` was called.
+    [[nodiscard]] std::uint64_t entry_value(std::size_t depth, Register reg) const;
     /// The callers of the frame at `depth`.
     [[nodiscard]] CallStack callers(std::size_t depth) const;
     [[nodiscard]] CallStack callers() const { return callers(stack.depth()); }

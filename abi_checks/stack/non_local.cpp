@@ -1,7 +1,7 @@
 // Transfers that do not pair with the last call: longjmp, C++ unwinding, coroutines, and broken returns.
 //
 // The legal ones all set sp from another register first. Where such a transfer cannot be placed it starts a new shadow
-// stack, whose root may return anywhere: a wrong guess then costs some checks, and never gives a false alarm.
+// stack, whose root may return anywhere: a wrong guess then costs some checks, and not a false alarm.
 #include "abi_checks/stack/call_tracker.hpp"
 
 #include "abi_checks/rules/rules.hpp"
@@ -94,8 +94,8 @@ bool CallTracker::follow_moved_sp(const Block& from, Block& to) {
         return true;
     }
     // What is left of the harmless cases is a jump table or a tail call after alloca.
-    const bool stays = from.exit != Flow::ret && same_memory && sp_ <= frame.entry_sp &&
-                       (sp_ == frame.entry_sp || to.is_stub || from.is_stub ||
+    const bool stays = from.exit != Flow::ret && same_memory && sp_ < frame.entry_sp &&
+                       (to.is_stub || from.is_stub ||
                         (to.origin.module == from.origin.module &&
                          inquiry_->locator.routine_at(to.start) == inquiry_->locator.routine_at(from.start)));
     if (stays || sp_ == frame.entry_sp) {
