@@ -61,7 +61,7 @@ public:
 
     /// These two put a hook on every block, and must come before the first `run`.
     /// The hook is compiled for the observer's own type, and offers each block to its `try_quick_block` first.
-    /// That takes most blocks in about twenty host instructions, with no call.
+    /// That takes most blocks with no further call.
     template <typename Concrete>
     void observe(Concrete& observer) {
         observer_ = &observer;

@@ -1,5 +1,5 @@
 // The checker sees the guest one block at a time. A block is decoded once, into a summary that says which few registers
-// have to be read when it runs: reading one costs as much as running a dozen instructions.
+// have to be read when it runs: reading one from the engine is slow.
 #pragma once
 
 #include "abi_checks/code/provenance.hpp"
@@ -40,7 +40,7 @@ struct SpStep {
     std::optional<std::int64_t> level; ///< sp after it, less sp at the start of the block.
 };
 
-/// Registers whose values can be taken from the stack once a block has run, for a tenth of what the engine asks.
+/// Registers whose values can be taken from the stack once a block has run, which is cheaper than asking the engine.
 class Mirror {
 public:
     [[nodiscard]] RegisterSet registers() const { return registers_; }

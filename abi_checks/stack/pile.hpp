@@ -10,7 +10,7 @@
 namespace abide {
 
 /// A stack of plain records. Unlike std::vector's, its push is always inlined and builds the record in place, which
-/// halves the cost of following a call.
+/// matters at every call.
 template <typename T>
 class Pile {
     static_assert(std::is_trivially_copyable_v<T> && std::is_trivially_destructible_v<T>);
