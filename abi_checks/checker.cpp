@@ -11,9 +11,19 @@ Checker::Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::
     : policy_(std::move(policy)), log_(policy_, locator, std::move(on_finding)),
       inquiry_{machine, policy_, locator, log_}, provenance_(policy_, machine.modules),
       trace_(on_trace ? std::optional(CallTrace(machine.cpu, locator, std::move(on_trace))) : std::nullopt),
-      tracker_(inquiry_, coverage_, trace_ ? &*trace_ : nullptr),
-      blocks_(machine.memory, policy_.platform, provenance_) {
+      tracker_(inquiry_, coverage_, trace_ ? &*trace_ : nullptr), blocks_(machine.memory, policy_, provenance_) {
     machine.attach(*this);
+}
+
+void Checker::on_block(Address start, std::uint32_t size) {
+    Block& block = blocks_.at(start, size);
+    if (!interrupted_.empty() && tracker_.current_block().sp_source != SpSource::fixed) [[unlikely]] {
+        leave_abandoned_handlers();
+    }
+    tracker_.step(block);
+    if (block.reserved_use) [[unlikely]] {
+        report_reserved_register(tracker_.scene(), std::exchange(block.reserved_use, {}));
+    }
 }
 
 void Checker::on_instruction(Address address) {
@@ -34,13 +44,42 @@ void Checker::on_module_loaded(const Module& module) {
             inquiry_.machine.cpu.watch_instructions(range);
         }
     }
-    if (provenance_.origin_of(module.range().start).trusted) {
+    if (!module.is_built_in && provenance_.origin_of(module.range().start).trusted) {
         inquiry_.machine.cpu.observe_after(module.range());
     }
 }
 
 void Checker::on_code_changed(AddressRange range) {
     blocks_.forget(range);
+}
+
+void Checker::on_thread_switch(ThreadNumber next, AddressRange stack) {
+    auto parked = parked_.extract(next);
+    ParkedThread other = parked ? std::move(parked.mapped()) : ParkedThread{new_tracker(stack)};
+    std::swap(tracker_, other.tracker);
+    std::swap(interrupted_, other.interrupted);
+    parked_.emplace(std::exchange(thread_, next), std::move(other));
+}
+
+void Checker::on_signal_entry(AddressRange stack) {
+    interrupted_.push_back({std::exchange(tracker_, new_tracker(stack)), stack});
+}
+
+void Checker::on_signal_return() {
+    if (interrupted_.empty()) {
+        return tracker_.continue_elsewhere();
+    }
+    tracker_ = std::move(interrupted_.back().tracker);
+    interrupted_.pop_back();
+}
+
+/// siglongjmp leaves a handler without returning.
+void Checker::leave_abandoned_handlers() {
+    const Address sp = inquiry_.machine.cpu.read_address(Register::sp);
+    while (!interrupted_.empty() && !interrupted_.back().handler_stack.contains(sp - 1)) {
+        on_signal_return();
+        tracker_.continue_elsewhere();
+    }
 }
 
 void Checker::on_fatal_fault(const Fault& fault) {

@@ -17,10 +17,14 @@ public:
         Block* block = blocks_.recent(start, size);
         return block != nullptr && tracker_.try_quick_step(*block);
     }
-    void on_block(Address start, std::uint32_t size) override { tracker_.step(blocks_.at(start, size)); }
+    void on_block(Address start, std::uint32_t size) override;
     void on_instruction(Address address) override;
     void on_module_loaded(const Module& module) override;
     void on_code_changed(AddressRange range) override;
+    void on_thread_switch(ThreadNumber next, AddressRange stack) override;
+    void on_thread_end(ThreadNumber ended) override { parked_.erase(ended); }
+    void on_signal_entry(AddressRange stack) override;
+    void on_signal_return() override;
     void on_fatal_fault(const Fault& fault) override;
 
     /// Call it once the guest has ended.
@@ -33,6 +37,19 @@ public:
     [[nodiscard]] Scene scene() const { return tracker_.scene(); }
 
 private:
+    /// A signal handler is followed like a thread of its own, while the code that it interrupted waits here.
+    struct Interrupted {
+        CallTracker tracker;
+        AddressRange handler_stack;
+    };
+    struct ParkedThread {
+        CallTracker tracker;
+        std::vector<Interrupted> interrupted;
+    };
+
+    CallTracker new_tracker(AddressRange stack) { return {inquiry_, coverage_, trace_ ? &*trace_ : nullptr, stack}; }
+    void leave_abandoned_handlers();
+
     Policy policy_;
     Coverage coverage_;
     FindingLog log_;
@@ -40,6 +57,9 @@ private:
     Provenance provenance_;
     std::optional<CallTrace> trace_;
     std::vector<AddressRange> watched_;
+    ThreadNumber thread_ = 0;
+    std::unordered_map<ThreadNumber, ParkedThread> parked_;
+    std::vector<Interrupted> interrupted_;
     CallTracker tracker_;
     BlockCache blocks_;
 };

@@ -20,6 +20,19 @@ struct Wreck {
         return machine.memory.accessible(address, 1, Access::execute) != 0;
     }
 
+    /// What to change, if `address` is where the linker put a symbol of the program before the slide.
+    [[nodiscard]] std::optional<std::string> as_unslid(Address address) const {
+        const Module& program = machine.modules.executable();
+        const Symbol* symbol = program.image->symbols().covering(address);
+        if (program.slide == 0 || symbol == nullptr || machine.memory.find(address) != nullptr ||
+            (address < lowest_mapping && symbol->address != address)) {
+            return std::nullopt;
+        }
+        return text("{} is the unslid address of {}{}, and the program was slid by {:#x}: take the address with `adrp` "
+                    "and `add`",
+                    address, demangled(symbol->name),
+                    address == symbol->address ? "" : text("+{:#x}", address - symbol->address), program.slide);
+    }
     /// The full address, if `address` is the low half of one that is mapped.
     [[nodiscard]] std::optional<Address> uncut(Address address) const {
         constexpr std::uint64_t half = std::uint64_t{1} << 32;
@@ -68,6 +81,9 @@ CallStack follow_frame_records(const Wreck& wreck, Address pc) {
 std::string likely_cause_of_access(const Wreck& wreck, const MemoryAccess& access, Address address, Access kind) {
     const std::string base = name_of(access.base);
     const AddressRange stack = wreck.machine.stack;
+    if (const auto advice = wreck.as_unslid(address)) {
+        return *advice;
+    }
     if (address < lowest_mapping) {
         return text("{} holds a null pointer, or a small number where an address belongs", base);
     }
@@ -91,12 +107,17 @@ std::string likely_cause_of_access(const Wreck& wreck, const MemoryAccess& acces
                 access.index == Register::none ? base : text("{} plus {}", base, name_of(access.index)));
 }
 
-Story explain_access(const Wreck& wreck, const Fault& fault) {
-    Story story{.location = wreck.locator.locate(fault.pc)};
+Address accessed_address(const Wreck& wreck, const Fault& fault) {
     const auto access = decode_at(wreck.machine.memory, fault.pc).memory;
     // An access that straddles two pages faults at the start of the second.
     const Address start = access ? access->range(wreck.machine.cpu, fault.pc).start : fault.page;
-    const Address address = start.rounded_down(page_size) + page_size == fault.page ? fault.page : start;
+    return start.rounded_down(page_size) + page_size == fault.page ? fault.page : start;
+}
+
+Story explain_access(const Wreck& wreck, const Fault& fault) {
+    Story story{.location = wreck.locator.locate(fault.pc)};
+    const auto access = decode_at(wreck.machine.memory, fault.pc).memory;
+    const Address address = accessed_address(wreck, fault);
     const bool stores =
         fault.kind == Fault::Kind::misaligned_data ? access && access->writes : fault.access == Access::write;
     story.message = text("{} {} {}", story.location.routine(), stores ? "stores to" : "loads from", address);
@@ -108,6 +129,8 @@ Story explain_access(const Wreck& wreck, const Fault& fault) {
         story.fix = "exclusive and atomic accesses need an address that is a multiple of their size";
     } else if (access) {
         story.fix = likely_cause_of_access(wreck, *access, address, fault.access);
+    } else {
+        story.fix = "an argument is not a valid pointer";
     }
     return story;
 }
@@ -125,8 +148,10 @@ Story explain_jump(const Wreck& wreck, const Fault& fault) {
                                     : text("{} cannot be executed", story.location.routine());
     story.operand = last != nullptr ? last->exit_register : Register::none;
     if (last != nullptr && last->exit == Flow::ret && wreck.scene->frame().is_root()) {
-        story.fix =
-            "nothing called the entry point, so it cannot return: end it with `bl exit`, or with system call 93";
+        story.fix = text("nothing called the entry point, so it cannot return: end it with {}",
+                         wreck.scene->inquiry.policy.platform.exit_call);
+    } else if (const auto advice = wreck.as_unslid(fault.pc)) {
+        story.fix = *advice;
     } else if (fault.kind == Fault::Kind::misaligned_pc && wreck.is_code(fault.pc)) {
         story.fix = "code must start at a multiple of 4: put `.p2align 2` between data and the label that follows it";
     } else if (last != nullptr && fault.pc == last->end()) {
@@ -180,6 +205,7 @@ Story explain_stop(const Wreck& wreck, const Ending& ending, Address pc) {
         story.message = ending.code == SIGABRT ? "the program aborts"
                                                : text("the program sends itself {}", signal_name(ending.code));
     }
+    story.fix = ending.cause;
     return story;
 }
 
@@ -194,11 +220,17 @@ void move_to_users_call(const Wreck& wreck, const Ending& ending, Story& story) 
         return;
     }
     const std::string callee = wreck.locator.locate(call->entry->start).routine();
-    if (!story.label.empty()) {
-        story.notes.push_back(text("`{}` at {}: {}", story.location.instruction, story.location.brief(), story.label));
+    if (const Module* module = wreck.scene->block.origin.module; !story.label.empty()) {
+        story.notes.push_back(
+            module != nullptr && module->is_built_in
+                ? story.label
+                : text("`{}` at {}: {}", story.location.instruction, story.location.brief(), story.label));
     }
     if (ending.fault && ending.fault->kind == Fault::Kind::memory) {
-        story.fix = text("an argument of {} is not a valid pointer, or memory that it uses has been corrupted", callee);
+        story.fix =
+            wreck.as_unslid(accessed_address(wreck, *ending.fault))
+                .value_or(text("an argument of {} is not a valid pointer, or memory that it uses has been corrupted",
+                               callee));
     }
     story.message = replaced(story.message, story.location.routine(), callee);
     story.label = text("inside this call to {}", callee);

@@ -12,6 +12,7 @@ Rule family_of(Rule rule) {
     switch (rule) {
     case Rule::callee_saved_fpr:
     case Rule::frame_pointer_restored:
+    case Rule::frame_record:
         return Rule::callee_saved_gpr;
     case Rule::sp_aligned_access:
         return Rule::sp_aligned_call;
@@ -27,7 +28,8 @@ bool names(const std::string& pattern, const Symbol* symbol) {
         return false;
     }
     const std::string source_name = demangled(symbol->name);
-    const std::array spellings{std::string(symbol->name), source_name, source_name.substr(0, source_name.find('('))};
+    const std::array spellings{std::string(symbol->name), text("_{}", symbol->name), source_name,
+                               source_name.substr(0, source_name.find('('))};
     return std::ranges::any_of(spellings, [&](const std::string& name) {
         return name == pattern || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
     });

@@ -1,21 +1,34 @@
 #pragma once
 
 #include "emulator/registers.hpp"
-
-#include <cstdint>
+#include "loader/target.hpp"
 
 namespace abide {
 
 /// A variant of the calling convention, as data.
 struct Platform {
-    RegisterSet callee_saved; ///< Of a vector register, only the low 64 bits.
-    std::uint64_t stack_alignment = 0;
+    Target target = Target::linux_os;
+    /// Of a vector register, only the low 64 bits.
+    RegisterSet callee_saved =
+        RegisterSet::span(x_register(19), Register::fp) | RegisterSet::span(v_register(8), v_register(15));
+    std::uint64_t stack_alignment = 16;
     std::uint64_t red_zone = 0; ///< The bytes below sp that a routine may use.
+    RegisterSet reserved;       ///< They belong to the system, which may change them at any moment.
+    bool requires_frame_record = false;
+    std::string_view exit_call; ///< How an entry point ends the program, in words.
 };
 
-constexpr Platform linux_platform{.callee_saved = RegisterSet::span(x_register(19), Register::fp) |
-                                                  RegisterSet::span(v_register(8), v_register(15)),
-                                  .stack_alignment = 16,
-                                  .red_zone = 0};
+constexpr Platform linux_platform{.exit_call = "`bl exit`, or with system call 93"};
+
+/// See "Writing ARM64 code for Apple platforms".
+constexpr Platform apple_platform{.target = Target::macos,
+                                  .red_zone = 128,
+                                  .reserved = {x_register(18)},
+                                  .requires_frame_record = true,
+                                  .exit_call = "system call 1"};
+
+constexpr const Platform& platform_of(Target target) {
+    return target == Target::macos ? apple_platform : linux_platform;
+}
 
 } // namespace abide

@@ -1,9 +1,11 @@
 #pragma once
 
+#include "abi_checks/code/origin.hpp"
 #include "abi_checks/platform.hpp"
 #include "abi_checks/rule.hpp"
 #include "loader/object_summary.hpp"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,12 +20,21 @@ struct Allowance {
 /// What to check, and where.
 struct Policy {
     Platform platform = linux_platform;
-    bool enabled = true; ///< If not, calls are followed only for a trace.
+    std::optional<Platform> also_for; ///< What would break there in hand-written code gets a warning.
+    bool enabled = true;              ///< If not, calls are followed only for a trace.
     bool check_runtime_libraries = false;
     bool check_every_instruction = false; ///< And not only those of hand-written code.
     bool strict = false;
     std::vector<Allowance> allowances;
     std::vector<CodeSection> assembled_code; ///< The parts of the executable that were built from assembly.
+
+    [[nodiscard]] RegisterSet reserved_in(const Origin& code) const {
+        return platform.reserved | (also_for && code.author == Author::person ? also_for->reserved : RegisterSet{});
+    }
+    [[nodiscard]] bool wants_frame_record_in(const Origin& code) const {
+        return platform.requires_frame_record ||
+               (also_for && code.author == Author::person && also_for->requires_frame_record);
+    }
 };
 
 } // namespace abide

@@ -46,7 +46,8 @@ constexpr auto rules = std::to_array<RuleText>({
      "Universal stack constraints"},
     {Rule::below_sp_write, "below-sp-write", "Nothing may be stored on the stack below sp.",
      "Linux has no red zone: the kernel builds a signal's frame directly below sp, at any instruction, and the next\n"
-     "call builds its frame there too.",
+     "call builds its frame there too. macOS leaves the 128 bytes below sp alone, and there the rule begins below "
+     "those.",
      "str x0, [sp, #-16]\nret", "sub sp, sp, #16\nstr x0, [sp]\nadd sp, sp, #16\nret", "Universal stack constraints"},
     {Rule::below_sp_read, "below-sp-read", "Nothing may be loaded from the stack below sp.",
      "What lies there can be replaced by a signal's frame at any instruction, so the load works nearly always.",
@@ -67,6 +68,25 @@ constexpr auto rules = std::to_array<RuleText>({
      "It leaves the stack through recursion that does not end, a frame larger than the stack, or a loop that pushes\n"
      "more than it pops. This finding ends the run.",
      "1: str x0, [sp, #-16]!\nb 1b", "str x0, [sp, #-16]!\nldr x0, [sp], #16\nret", "Universal stack constraints"},
+    {Rule::platform_register, "platform-register", "On macOS, x18 and w18 must not be used at all.",
+     "The system may change x18 at any instruction, so the code works until a context switch comes at the wrong\n"
+     "moment. Saving and restoring it does not help. On Linux it is an ordinary scratch register.",
+     "add x18, x0, #7\nmov x0, x18\nret", "add x9, x0, #7\nmov x0, x9\nret",
+     "Respect the purpose of specific CPU registers", Target::macos},
+    {Rule::frame_record, "frame-record", "On macOS, x29 must point at a frame record whenever a routine makes a call.",
+     "A frame record is the caller's x29 with the return address just above it. Crash reports, profilers and\n"
+     "debuggers follow the chain of them. A routine that leaves x29 alone needs none. Linux does not require one.",
+     "stp x29, x30, [sp, #-16]!\nsub sp, sp, #16\nmov x29, sp\nbl _getpid\nadd sp, sp, #16\nldp x29, x30, [sp], "
+     "#16\nret",
+     "stp x29, x30, [sp, #-16]!\nmov x29, sp\nsub sp, sp, #16\nbl _getpid\nadd sp, sp, #16\nldp x29, x30, [sp], "
+     "#16\nret",
+     "Respect the purpose of specific CPU registers", Target::macos},
+    {Rule::red_zone_across_call, "red-zone-across-call", "On macOS, data below sp does not survive a call.",
+     "The 128 bytes below sp are safe from signals, but the callee builds its frame there. Only a routine that calls\n"
+     "nothing can keep its variables in them.",
+     "str x30, [sp, #-16]!\nstr x0, [sp, #-8]\nbl _getpid\nldr x0, [sp, #-8]\nldr x30, [sp], #16\nret",
+     "str x30, [sp, #-16]!\nstr x0, [sp, #8]\nbl _getpid\nldr x0, [sp, #8]\nldr x30, [sp], #16\nret",
+     "Respect the stack's red zone", Target::macos},
 });
 
 } // namespace

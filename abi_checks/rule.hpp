@@ -1,5 +1,7 @@
 #pragma once
 
+#include "loader/target.hpp"
+
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -19,6 +21,9 @@ enum class Rule : std::uint8_t {
     saved_slot_overwrite,
     fpcr_preserved,
     sp_in_bounds,
+    platform_register,
+    frame_record,
+    red_zone_across_call,
 };
 
 struct RuleText {
@@ -29,7 +34,8 @@ struct RuleText {
     /// The bodies of a global routine `f`. A test runs both.
     std::string_view wrong;
     std::string_view right;
-    std::string_view section; ///< Of Arm's AAPCS64.
+    std::string_view section;         ///< Of Arm's AAPCS64, or for macOS of Apple's document.
+    Target target = Target::linux_os; ///< Of the examples. A rule with macOS here holds only there.
 };
 
 std::span<const RuleText> all_rules();

@@ -1,6 +1,8 @@
 #include "cli/command_line.hpp"
 
 #include "harness/allow_list.hpp"
+#include "harness/input_kind.hpp"
+#include "report/coverage.hpp"
 #include "report/explain.hpp"
 
 #include <CLI/CLI.hpp>
@@ -12,13 +14,15 @@
 namespace abide {
 namespace {
 
-constexpr const char* usage = R"(abide runs AArch64 Linux programs and reports where they break the calling convention.
+constexpr const char* usage =
+    R"(abide runs AArch64 Linux and macOS programs and reports where they break the calling convention.
 
 Usage:
   abide run [OPTIONS] PROGRAM [ARG...]       run a linked executable; what follows it goes to the program
   abide run [OPTIONS] FILE... [-- ARG...]    build .s .S .asm .c .cpp .o .a files, then run the result
   abide [OPTIONS] PROGRAM [ARG...]           the same as run, for use in place of qemu-aarch64
   abide explain [RULE]                       list the rules, or explain one
+  abide sdk FOLDER | --list                  write the macOS headers and libSystem stub, or list what they hold
   abide --version
 )";
 
@@ -31,6 +35,8 @@ struct RunFlags {
     std::string check = "user";
     std::string check_instructions = "hand-written";
     std::string trace;
+    std::string target;
+    std::string portable_to;
     bool no_check = false;
     bool no_aslr = false;
     std::optional<std::uint64_t> seed;
@@ -83,6 +89,8 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
     add("--check-instructions", flags.check_instructions, "hand-written|all",
         "Whose loads and stores to check; all is slow")
         ->check(CLI::IsMember({"hand-written", "all"}));
+    add("--portable-to", flags.portable_to, "macos", "Warn of what in hand-written Linux code would break on a Mac")
+        ->check(CLI::IsMember({"macos"}));
     app.add_flag("--no-check", flags.no_check, "Only run the program");
     add_list("--allow", flags.allowances, "RULE[:SYMBOL]", "Accept a known deviation; SYMBOL may hold * and ?");
     add_list("--allow-file", flags.allow_lists, "FILE", "Read such allowances from FILE, one to a line");
@@ -105,6 +113,8 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
         ->transform(CLI::Validator(starts_with_digit, ""));
 
     app.option_defaults()->group("Building");
+    add("--target", flags.target, "linux|macos", "By default the files and their spellings decide")
+        ->check(CLI::IsMember({"linux", "macos"}));
     add("--cc", command.options.build.compiler, "COMPILER", "By default aarch64-linux-gnu-gcc, or else clang");
     add_list("-I", flags.includes, "FOLDER", "Look for included files there");
     add_list("-D", flags.defines, "NAME[=VALUE]", "Define a macro");
@@ -157,6 +167,9 @@ Words split_flags(const Words& lines) {
 }
 
 void apply_build_flags(const RunFlags& flags, BuildOptions& build) {
+    if (!flags.target.empty()) {
+        build.target = flags.target == "macos" ? Target::macos : Target::linux_os;
+    }
     build.compile_flags = split_flags(flags.compile_flags);
     build.link_flags = split_flags(flags.link_flags);
     for (const std::string& folder : flags.includes) {
@@ -169,6 +182,7 @@ void apply_build_flags(const RunFlags& flags, BuildOptions& build) {
 
 void apply_check_flags(const RunFlags& flags, Policy& policy) {
     policy.enabled = !flags.no_check;
+    policy.also_for = flags.portable_to.empty() ? std::nullopt : std::optional(apple_platform);
     policy.check_runtime_libraries = flags.check == "all";
     policy.check_every_instruction = flags.check_instructions == "all";
     for (const std::string& entry : flags.allowances) {
@@ -179,7 +193,7 @@ void apply_check_flags(const RunFlags& flags, Policy& policy) {
     }
 }
 
-void apply_process_flags(const RunFlags& flags, linux_os::ProcessOptions& process) {
+void apply_process_flags(const RunFlags& flags, ProcessOptions& process) {
     process.sysroot = flags.sysroot;
     process.aslr = !flags.no_aslr;
     process.seeded_entropy = flags.seed.has_value();
@@ -241,6 +255,17 @@ Command parse_explain(const Words& words) {
                                                       : rule_text(rule_named(words.front(), "explain"))};
 }
 
+Command parse_sdk(const Words& words) {
+    if (words == Words{"--list"}) {
+        return PrintCommand{coverage_markdown(sdk_coverage())};
+    }
+    if (words.size() != 1 || words.front().empty() || words.front().starts_with('-')) {
+        throw Error("sdk", "takes one folder, or --list",
+                    "run abide sdk FOLDER, then build with clang -isysroot FOLDER");
+    }
+    return SdkCommand{words.front()};
+}
+
 } // namespace
 
 Command parse_command_line(Words words) {
@@ -250,6 +275,9 @@ Command parse_command_line(Words words) {
     }
     if (first == "help") {
         return parse_run({"--help"});
+    }
+    if (first == "sdk") {
+        return parse_sdk({words.begin() + 1, words.end()});
     }
     if (first == "run" || first == "explain") {
         words.erase(words.begin());

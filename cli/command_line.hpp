@@ -18,7 +18,11 @@ struct PrintCommand {
     std::string output;
 };
 
-using Command = std::variant<RunCommand, PrintCommand>;
+struct SdkCommand {
+    Path folder;
+};
+
+using Command = std::variant<RunCommand, PrintCommand, SdkCommand>;
 
 /// `words` lacks the program's name. Throws an Error for a bad option.
 Command parse_command_line(Words words);

@@ -1,5 +1,6 @@
 #include "cli/command_line.hpp"
 #include "cli/run_command.hpp"
+#include "harness/sdk.hpp"
 #include "report/text.hpp"
 
 #include <unistd.h>
@@ -23,6 +24,10 @@ int run_main(const Words& words) {
         const Command command = parse_command_line(words);
         if (const auto* print = std::get_if<PrintCommand>(&command)) {
             OutputFile(STDOUT_FILENO, "standard output").write(print->output);
+            return 0;
+        }
+        if (const auto* sdk = std::get_if<SdkCommand>(&command)) {
+            write_sdk(sdk->folder);
             return 0;
         }
         return execute(std::get<RunCommand>(command), errors, style);

@@ -1,5 +1,7 @@
 #include "cli/run_command.hpp"
 
+#include "harness/input_kind.hpp"
+#include "loader/identify.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
 

@@ -205,8 +205,8 @@ std::uint64_t AddressSpace::accessible(Address start, std::uint64_t size, Access
 }
 
 std::span<std::byte> AddressSpace::checked(Address start, std::uint64_t size, Access access) const {
-    if (accessible(start, size, access) != size) {
-        fail_with(EFAULT);
+    if (const std::uint64_t usable = accessible(start, size, access); usable != size) {
+        throw BadPointer(start + usable, access);
     }
     return {window_ + (size != 0 ? start.value : 0), size};
 }
@@ -225,13 +225,29 @@ void AddressSpace::write_bytes(Address start, std::span<const std::byte> source)
     std::ranges::copy(source, writable_bytes(start, source.size()).begin());
 }
 
-std::string AddressSpace::read_string(Address start, std::uint64_t limit) const {
+std::string_view AddressSpace::string(Address start, std::uint64_t limit) const {
     const std::string_view readable = as_characters(bytes(start, accessible(start, limit, Access::read)));
     const auto end = readable.find('\0');
-    if (end == std::string_view::npos) {
-        fail_with(readable.size() == limit ? ENAMETOOLONG : EFAULT);
+    if (end == std::string_view::npos && readable.size() != limit) {
+        throw BadPointer(start + readable.size(), Access::read);
     }
-    return std::string(readable.substr(0, end));
+    return readable.substr(0, end);
+}
+
+const char* AddressSpace::c_string(Address start) const {
+    // Otherwise a loop of strchr or strtol over one large buffer would take quadratic time.
+    const Mapping* mapping = find(start);
+    const bool is_bounded = mapping != nullptr && mapping->allows(Access::read) && !mapping->from_file &&
+                            !mapping->shared && window_[mapping->range.end.value - 1] == std::byte{0};
+    return (is_bounded ? as_characters(bytes(start, 1)) : string(start, address_space_end.value)).data();
+}
+
+std::string AddressSpace::read_string(Address start, std::uint64_t limit) const {
+    const std::string_view found = string(start, limit);
+    if (found.size() == limit) {
+        fail_with(ENAMETOOLONG);
+    }
+    return std::string(found);
 }
 
 void AddressSpace::announce_code_change(AddressRange range) const {

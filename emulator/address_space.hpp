@@ -45,7 +45,15 @@ struct Mapping {
     }
 };
 
-/// Operations fail as Linux's do, by throwing std::system_error with the errno: EFAULT for a bad guest pointer.
+/// The host was about to touch guest memory that does not allow it.
+struct BadPointer : std::system_error {
+    BadPointer(Address first_bad, Access kind)
+        : std::system_error(EFAULT, std::generic_category()), address(first_bad), access(kind) {}
+    Address address;
+    Access access;
+};
+
+/// Operations fail as Linux's do, by throwing std::system_error with the errno: BadPointer for a bad pointer.
 class AddressSpace {
 public:
     AddressSpace();
@@ -80,6 +88,10 @@ public:
     [[nodiscard]] std::span<std::byte> writable_bytes(Address start, std::uint64_t size);
     /// Throws ENAMETOOLONG if there is no NUL within `limit` bytes.
     [[nodiscard]] std::string read_string(Address start, std::uint64_t limit) const;
+    /// A string that the host may read up to its NUL. Long ones are mostly not scanned.
+    [[nodiscard]] const char* c_string(Address start) const;
+    /// The string's first `limit` bytes at most. Nothing past them or its NUL has to be readable.
+    [[nodiscard]] std::string_view string(Address start, std::uint64_t limit) const;
     void write_bytes(Address start, std::span<const std::byte> source);
 
     template <typename T>
@@ -98,6 +110,10 @@ public:
         write_bytes(address, std::as_bytes(std::span(&value, 1)));
     }
 
+    /// The reverse of `bytes`. Null stays null.
+    [[nodiscard]] Address address_of(const void* host) const {
+        return {host != nullptr ? static_cast<std::uint64_t>(static_cast<const std::byte*>(host) - window_) : 0};
+    }
     /// Where guest address 0 lies on the host. For the engine, which asks `find` before each page.
     [[nodiscard]] std::byte* window() const { return window_; }
 

@@ -55,10 +55,11 @@ void set_system_register_bits(uc_engine* engine, uc_arm64_cp_reg reg, std::uint6
 }
 
 template <typename Callback>
-void add_hook(uc_engine* engine, uc_hook_type type, Callback* callback, Cpu* cpu, std::uint64_t first = 1,
-              std::uint64_t last = 0) {
+uc_hook add_hook(uc_engine* engine, uc_hook_type type, Callback* callback, Cpu* cpu, std::uint64_t first = 1,
+                 std::uint64_t last = 0) {
     uc_hook handle = 0;
     require(uc_hook_add(engine, &handle, type, reinterpret_cast<void*>(callback), cpu, first, last));
+    return handle;
 }
 
 Access access_of(uc_mem_type type) {
@@ -181,10 +182,10 @@ void Cpu::hook_blocks() {
     // A hook is compiled into each translation, so those made so far have to go.
     for (const auto& [start, mapping] : memory_->mappings()) {
         if (mapping.executed) {
-            forget_code(mapping.range);
+            require(uc_ctl_remove_cache(engine_, start.value, mapping.range.end.value));
         }
     }
-    add_hook(engine_, UC_HOOK_BLOCK, has_budget_ ? counting_block_hook_ : block_hook_, this);
+    block_hook_handle_ = add_hook(engine_, UC_HOOK_BLOCK, has_budget_ ? counting_block_hook_ : block_hook_, this);
     blocks_hooked_ = true;
     flush_tlb();
 }
@@ -258,6 +259,18 @@ void Cpu::write_vector(Register reg, VectorValue value) {
     require(uc_reg_write(engine_, whole_vector(reg), value.data()));
 }
 
+Cpu::Context Cpu::save() const {
+    uc_context* registers = nullptr;
+    require(uc_context_alloc(engine_, &registers));
+    Context context(registers, [](uc_context* unused) { uc_context_free(unused); });
+    require(uc_context_save(engine_, registers));
+    return context;
+}
+
+void Cpu::restore(const Context& context) {
+    require(uc_context_restore(engine_, context.get()));
+}
+
 void Cpu::halt_with_current_exception() {
     observer_failure_ = std::current_exception();
     halt();
@@ -279,7 +292,9 @@ void Cpu::refuse_block(Address start, std::uint32_t size) {
 void Cpu::set_budget(std::uint64_t instructions) {
     constexpr std::uint64_t most = std::numeric_limits<std::int64_t>::max() / instruction_size;
     budget_ = static_cast<std::int64_t>(std::min(instructions, most) * instruction_size);
-    has_budget_ = true;
+    if (!std::exchange(has_budget_, true) && std::exchange(blocks_hooked_, false)) {
+        require(uc_hook_del(engine_, block_hook_handle_));
+    }
     if (counting_block_hook_ == nullptr) {
         counting_block_hook_ = [](uc_engine* /*engine*/, std::uint64_t address, std::uint32_t size, void* context) {
             Cpu& cpu = *static_cast<Cpu*>(context);

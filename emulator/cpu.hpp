@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+struct uc_context;
 struct uc_struct;
 
 namespace abide {
@@ -59,7 +60,12 @@ public:
     [[nodiscard]] VectorValue read_vector(Register reg) const;
     void write_vector(Register reg, VectorValue value);
 
-    /// These two put a hook on every block, and must come before the first `run`.
+    /// All the registers of a thread, and its exclusive monitor.
+    using Context = std::unique_ptr<uc_context, void (*)(uc_context*)>;
+    [[nodiscard]] Context save() const;
+    void restore(const Context& context);
+
+    /// Puts a hook on every block, and must come before the first `run`.
     /// The hook is compiled for the observer's own type, and offers each block to its `try_quick_block` first.
     /// That takes most blocks with no further call.
     template <typename Concrete>
@@ -68,8 +74,9 @@ public:
         block_hook_ = offer_block<Concrete, false>;
         counting_block_hook_ = offer_block<Concrete, true>;
     }
-    /// `run` stops before a block that would exceed the budget.
+    /// `run` stops before a block that would exceed the budget. The first call puts a hook on every block.
     void set_budget(std::uint64_t instructions);
+    [[nodiscard]] std::uint64_t budget() const { return static_cast<std::uint64_t>(budget_) / instruction_size; }
     /// Until code outside all such ranges runs, blocks go unreported. It keeps hooks out of the dynamic linker's
     /// start-up.
     void observe_after(AddressRange range) { unobserved_.push_back(range); }
@@ -130,6 +137,7 @@ private:
     // The engine calls a lone hook directly, so budget and observer share one.
     BlockHook block_hook_ = nullptr;
     BlockHook counting_block_hook_ = nullptr;
+    std::size_t block_hook_handle_ = 0;
     bool blocks_hooked_ = false;
     bool has_budget_ = false;
     bool aborted_ = false;

@@ -3,6 +3,7 @@
 #include "emulator/truncated_files.hpp"
 #include "support/error.hpp"
 
+#include <poll.h>
 #include <sys/time.h>
 
 #include <algorithm>
@@ -16,6 +17,7 @@ namespace {
 
 std::atomic<Cpu*> running_cpu = nullptr;
 std::atomic<int> first_signal = 0;
+std::atomic<std::uint64_t> caught_signals = 0;
 timer_t timer{};
 
 int timer_signal() {
@@ -112,15 +114,34 @@ int HostSignals::received() {
     return timed_out() ? 0 : first_signal.load();
 }
 
-void HostSignals::set_ignored(int number, bool ignored) {
+void HostSignals::set_disposition(int number, Disposition disposition) {
     if (!is_mirrored(number)) {
         return;
     }
-    if (ignored) {
+    if (disposition == Disposition::caught) {
+        set_handler(number, [](int caught) { caught_signals |= signal_bit(caught); });
+    } else if (disposition == Disposition::ignored) {
         set_handler(number, SIG_IGN);
     } else {
         set_handler(number, is_fatal_by_default(number) ? on_signal : SIG_DFL);
     }
+}
+
+std::uint64_t HostSignals::take_caught() {
+    return caught_signals != 0 ? caught_signals.exchange(0) : 0;
+}
+
+void HostSignals::sleep(std::optional<std::chrono::nanoseconds> longest) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    if (first_signal == 0 && caught_signals == 0) {
+        const std::int64_t nanoseconds = std::max<std::int64_t>(longest ? longest->count() : 0, 0);
+        const timespec time{nanoseconds / std::nano::den, nanoseconds % std::nano::den};
+        ppoll(nullptr, 0, longest ? &time : nullptr, &before);
+    }
+    sigprocmask(SIG_SETMASK, &before, nullptr);
 }
 
 void HostSignals::set_blocked(std::uint64_t mask) {

@@ -2,6 +2,7 @@
 
 #include "emulator/cpu.hpp"
 
+#include <chrono>
 #include <csignal>
 #include <ctime>
 #include <optional>
@@ -24,8 +25,14 @@ public:
     [[nodiscard]] static int received();
 
     /// These mirror the guest's choices, so that the host's kernel drops or holds a signal for it.
-    static void set_ignored(int number, bool ignored);
+    enum class Disposition : std::uint8_t { by_default, ignored, caught };
+    static void set_disposition(int number, Disposition disposition);
     static void set_blocked(std::uint64_t mask);
+
+    /// The caught signals that have come since the last call. Each also interrupts a blocking system call.
+    [[nodiscard]] static std::uint64_t take_caught();
+    /// Sleeps until the time is up, or any signal has come that has not been taken.
+    static void sleep(std::optional<std::chrono::nanoseconds> longest);
 
 private:
     std::vector<std::pair<int, struct sigaction>> previous_actions_;

@@ -47,6 +47,7 @@ struct Ending {
     std::optional<Fault> fault; ///< What raised the signal, if an instruction did.
     bool from_outside = false;  ///< The signal was sent by the host, and not by the guest to itself.
     Limit limit = Limit::time;
+    std::string cause; ///< Why the C library aborted, where abide is the C library.
 };
 
 } // namespace abide

@@ -11,6 +11,7 @@ namespace abide {
 struct Module {
     std::unique_ptr<Image> image;
     std::uint64_t slide = 0;
+    bool is_built_in = false; ///< Stubs, behind which abide does the work.
 
     [[nodiscard]] Address slid(Address linked) const { return linked + slide; }
     [[nodiscard]] AddressRange slid(AddressRange linked) const { return {slid(linked.start), slid(linked.end)}; }

@@ -9,6 +9,8 @@ namespace abide {
 struct Fault;
 struct Module;
 
+using ThreadNumber = std::uint64_t;
+
 /// Is told what the guest does, just before it does it. It may read the machine and ask it to halt, and changes
 /// nothing.
 class Observer {
@@ -26,6 +28,14 @@ public:
     virtual void on_module_loaded(const Module& module) = 0;
     /// What was learnt about the code in the range no longer holds.
     virtual void on_code_changed(AddressRange range) = 0;
+    /// Another thread runs from now on. The first is number 0, and one that is new starts with an empty `stack`.
+    virtual void on_thread_switch(ThreadNumber next, AddressRange stack) = 0;
+    /// The thread that has just been left will not run again.
+    virtual void on_thread_end(ThreadNumber ended) = 0;
+    /// The registers have been set for a signal handler, all of whose frames lie in `stack`.
+    virtual void on_signal_entry(AddressRange stack) = 0;
+    /// The handler is done, and the registers are those with which the interrupted code goes on.
+    virtual void on_signal_return() = 0;
     /// The fault is about to end the program.
     virtual void on_fatal_fault(const Fault& fault) = 0;
 };

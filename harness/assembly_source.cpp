@@ -3,6 +3,7 @@
 #include "support/error.hpp"
 #include "support/subprocess.hpp"
 
+#include <charconv>
 #include <iomanip>
 #include <sstream>
 
@@ -57,6 +58,30 @@ std::string expanded_assembly(const Path& source, const Path& scratch) {
         expanded += line_marker(rest.substr(0, rest.find(' ')), file);
     }
     return expanded;
+}
+
+std::string with_source_lines(std::string_view messages, const Path& expanded) {
+    std::vector<std::string> places{""};
+    std::string file;
+    std::uint64_t number = 0;
+    const std::string contents = read_text(expanded);
+    for (const std::string_view line : split_lines(contents)) {
+        places.push_back(text("{}:{}", file, number++));
+        std::istringstream marker{std::string(line.substr(line.starts_with("# ") ? 2 : line.size()))};
+        if (std::uint64_t next = 0; marker >> next >> std::quoted(file)) {
+            number = next;
+        }
+    }
+    const std::string prefix = expanded.native() + ":";
+    std::string result;
+    for (const std::string_view line : split_lines(messages)) {
+        std::size_t index = 0;
+        const char* end = line.starts_with(prefix)
+                              ? std::from_chars(line.begin() + prefix.size(), line.end(), index).ptr
+                              : line.begin();
+        result += text("{}{}\n", index < places.size() ? places[index] : "", std::string_view(end, line.end()));
+    }
+    return result;
 }
 
 } // namespace abide

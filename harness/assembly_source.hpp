@@ -14,4 +14,7 @@ std::optional<std::string> cleaned_assembly(const Path& source);
 /// The same for an `.asm` file, whose macros m4 expands. `scratch` is a path that may be written.
 std::string expanded_assembly(const Path& source, const Path& scratch);
 
+/// Makes the messages that name a line of `expanded`, a preprocessor's output, name its source's line instead.
+std::string with_source_lines(std::string_view messages, const Path& expanded);
+
 } // namespace abide

@@ -1,53 +1,15 @@
 #include "harness/build.hpp"
 
 #include "harness/assembly_source.hpp"
+#include "harness/build_advice.hpp"
+#include "harness/choose_target.hpp"
+#include "harness/input_kind.hpp"
+#include "loader/identify.hpp"
 #include "support/error.hpp"
 #include "support/subprocess.hpp"
 
-#include <algorithm>
-#include <array>
-
 namespace abide {
 namespace {
-
-enum class InputKind : std::uint8_t {
-    assembly,
-    preprocessed_assembly,
-    m4_assembly,
-    c,
-    cxx,
-    object,
-    shared_library,
-    unknown
-};
-
-InputKind kind_of(const Path& path) {
-    using enum InputKind;
-    constexpr auto kinds = std::to_array<std::pair<std::string_view, InputKind>>({{".s", assembly},
-                                                                                  {".S", preprocessed_assembly},
-                                                                                  {".sx", preprocessed_assembly},
-                                                                                  {".asm", m4_assembly},
-                                                                                  {".ASM", m4_assembly},
-                                                                                  {".c", c},
-                                                                                  {".cpp", cxx},
-                                                                                  {".cc", cxx},
-                                                                                  {".cxx", cxx},
-                                                                                  {".C", cxx},
-                                                                                  {".o", object},
-                                                                                  {".obj", object},
-                                                                                  {".a", object},
-                                                                                  {".so", shared_library}});
-    const auto* found =
-        std::ranges::find(kinds, path.extension().native(), [](const auto& kind) { return kind.first; });
-    if (found != kinds.end()) {
-        return found->second;
-    }
-    return path.filename().native().find(".so.") != std::string::npos ? shared_library : unknown;
-}
-
-void append(Words& words, const Words& more) {
-    words.insert(words.end(), more.begin(), more.end());
-}
 
 /// A compiler would take a name that begins with - or @ for an option.
 std::string as_operand(const Path& path) {
@@ -66,7 +28,8 @@ public:
                 throw Error(input, "the file is empty", "save it again");
             }
         }
-        toolchain_ = find_toolchain(options.compiler);
+        built_.target = choose_target(options.inputs, options.target);
+        toolchain_ = find_toolchain(built_.target, options.compiler, folder_);
     }
 
     BuiltProgram build() {
@@ -85,20 +48,19 @@ private:
         const InputKind kind = kind_of(input);
         if (kind == InputKind::shared_library) {
             const Path library = std::filesystem::absolute(input);
-            append(operands_, {library, "-Xlinker", "-rpath", "-Xlinker", library.parent_path()});
+            operands_ = operands_ + Words{library, "-Xlinker", "-rpath", "-Xlinker", library.parent_path()};
+            built_.libraries.push_back(library);
             return;
         }
         const Path object = kind == InputKind::object ? input : compile(input, kind);
         operands_.push_back(as_operand(object));
-        if (kind != InputKind::object && !MappedFile(object).characters().starts_with("\177ELF")) {
+        if (kind != InputKind::object && !target_of({MappedFile(object).bytes(), object})) {
             objects_.push_back(
                 {.undefined_symbols = {"__gxx_personality_v0"}}); // Bitcode from -flto says nothing to us.
             return;
         }
         for (ObjectSummary& summary : summarize_objects(object)) {
-            const bool from_compiler = kind == InputKind::c || kind == InputKind::cxx ||
-                                       (kind == InputKind::object && summary.names_its_compiler);
-            if (!from_compiler) {
+            if (!is_compiled(kind) && !(kind == InputKind::object && summary.names_its_compiler)) {
                 built_.assembled_code.insert(built_.assembled_code.end(), summary.code.begin(), summary.code.end());
             }
             objects_.push_back(std::move(summary));
@@ -106,75 +68,81 @@ private:
     }
 
     Path compile(const Path& source, InputKind kind) {
-        const Path stem = folder_ / std::to_string(names_.size());
-        Path object = stem.native() + ".o";
+        const std::string stem = folder_ / std::to_string(names_.size());
+        Path object = stem + ".o";
         names_.emplace_back(object, source);
+
         std::optional<std::string> replacement;
-        if (kind == InputKind::assembly) {
+        // For macOS Clang preprocesses even a .s file, which cleans it too.
+        if (kind == InputKind::assembly && built_.target == Target::linux_os) {
             replacement = cleaned_assembly(source);
         } else if (kind == InputKind::m4_assembly) {
-            replacement = expanded_assembly(source, stem.native() + ".m4");
+            replacement = expanded_assembly(source, stem + ".m4");
         } else {
             static_cast<void>(
                 read_text(source)); // Refuses UTF-16 by name; a compiler would complain of every character.
         }
-        Words command = toolchain_.driver;
-        append(command, {"-g", "-c", "-o", object});
-        append(command, options_->compile_flags);
-        if (kind != InputKind::c && kind != InputKind::cxx && source.has_parent_path()) {
-            append(command, {"-I", source.parent_path()}); // `.include` does not look beside the file by itself.
+        Words command = toolchain_.driver + Words{"-g"} + options_->compile_flags;
+        if (is_assembly(kind) && source.has_parent_path()) {
+            command =
+                command + Words{"-I", source.parent_path()}; // `.include` does not look beside the file by itself.
         }
-        command.push_back(replacement ? stem.native() + ".s" : as_operand(source));
+        const std::string operand = replacement ? stem + ".s" : as_operand(source);
         if (replacement) {
-            OutputFile(command.back()).write(*replacement);
-            names_.emplace_back(command.back(), source);
+            OutputFile(operand).write(*replacement);
+            names_.emplace_back(operand, source);
         }
-        const CommandResult result = run_command(command);
+        CommandResult result = run_command(command + Words{"-c", "-o", object} +
+                                           (replacement ? Words{"-x", "assembler", operand} : Words{operand}));
         if (result.status != 0) {
-            const bool is_c = kind == InputKind::c || kind == InputKind::cxx;
-            throw Error(source, is_c ? "the compiler refused it" : "the assembler refused it", advice_for(source, kind),
-                        in_users_names(result.errors));
+            if (built_.target == Target::macos && is_assembly(kind) && !replacement) {
+                result.errors = errors_by_source_line(command, operand, stem).value_or(result.errors);
+            }
+            throw Error(source, is_compiled(kind) ? "the compiler refused it" : "the assembler refused it",
+                        compile_advice(source, built_.target, result.errors), in_users_names(result.errors));
         }
         built_.warnings += in_users_names(result.errors);
         return object;
     }
 
-    static std::string advice_for(const Path& source, InputKind kind) {
-        const std::string contents = read_text(source);
-        if (contents.find("@PAGE") != std::string::npos) {
-            return "@PAGE and @PAGEOFF are Apple's spellings: for Linux write `adrp x0, name` and `add x0, x0, "
-                   ":lo12:name`";
+    /// The errors that Clang finds late name the lines of its preprocessor's output.
+    static std::optional<std::string> errors_by_source_line(const Words& command, const std::string& operand,
+                                                            const std::string& stem) {
+        const std::string expanded = stem + "-expanded.s";
+        if (run_command(command + Words{"-E", "-o", expanded, operand}).status != 0) {
+            return std::nullopt;
         }
-        if (kind == InputKind::assembly &&
-            (contents.find("#define") != std::string::npos || contents.find("#include") != std::string::npos)) {
-            return "#define and #include need the C preprocessor: give the file a name that ends in .S";
-        }
-        if (kind == InputKind::assembly && contents.find("define(") != std::string::npos) {
-            return "define() needs m4: give the file a name that ends in .asm";
-        }
-        return "correct the lines that it names";
+        return with_source_lines(
+            run_command(command + Words{"-c", "-o", stem + ".o", "-x", "assembler", expanded}).errors, expanded);
     }
 
-    [[nodiscard]] bool any_object_has(Words ObjectSummary::* list, std::string_view name) const {
-        return std::ranges::any_of(objects_, [&](const ObjectSummary& object) {
-            return std::ranges::find(object.*list, name) != (object.*list).end();
-        });
+    [[nodiscard]] bool defines(std::string_view name) const {
+        return any_object_has(objects_, &ObjectSummary::global_symbols, name);
     }
 
-    /// The ways to link, best first.
+    /// The flags for each way to link, best first.
     [[nodiscard]] std::vector<Words> link_modes() const {
-        if (any_object_has(&ObjectSummary::global_symbols, "_start")) {
+        if (built_.target == Target::macos) {
+            const std::array entries{"_main", "_start", "start"};
+            const auto* entry = std::ranges::find_if(entries, [&](const char* name) { return defines(name); });
+            return {entry != entries.end() ? Words{"-Wl,-e", text("-Wl,{}", *entry)} : Words{}};
+        }
+        // `ldr x0, =label` puts an address in the code, for the dynamic linker to slide.
+        const Words relocates_code{"-Wl,-z,notext"};
+        if (defines("_start")) {
             // As `ld` and `ld -lc` would: with no library if none is needed, and otherwise with its dynamic linker to
             // set it up.
-            return {{"-nostdlib", "-static", "-no-pie"}, {"-nostartfiles", "-no-pie"}};
+            return {{"-nostdlib", "-static", "-no-pie"}, relocates_code + Words{"-nostartfiles", "-no-pie"}};
         }
-        if (std::ranges::any_of(objects_, &ObjectSummary::has_short_addresses)) {
-            return {{"-no-pie"}};
-        }
-        return {{}, {"-no-pie"}};
+        const Words fixed = relocates_code + Words{"-no-pie"};
+        return std::ranges::any_of(objects_, &ObjectSummary::has_short_addresses) ? std::vector<Words>{fixed}
+                                                                                  : std::vector{relocates_code, fixed};
     }
 
-    [[nodiscard]] Words libraries() const {
+    [[nodiscard]] Words libraries(const Words& mode) const {
+        if (built_.target == Target::macos || std::ranges::find(mode, "-nostdlib") != mode.end()) {
+            return {};
+        }
         const bool uses_cxx = std::ranges::any_of(objects_, [](const ObjectSummary& object) {
             return std::ranges::any_of(object.undefined_symbols, [](const std::string& name) {
                 return name.starts_with("_Z") || name.starts_with("__cxa_") || name.starts_with("__gxx_");
@@ -186,17 +154,8 @@ private:
     void link() {
         CommandResult result;
         for (const Words& mode : link_modes()) {
-            Words command = toolchain_.driver;
-            // `ldr x0, =label` puts an address in the code, for the dynamic linker to slide.
-            for (const Words& part :
-                 {toolchain_.link_flags, options_->compile_flags, mode, Words{"-Wl,-z,notext", "-o", built_.executable},
-                  operands_, options_->link_flags}) {
-                append(command, part);
-            }
-            if (std::ranges::find(mode, "-nostdlib") == mode.end()) {
-                append(command, libraries());
-            }
-            result = run_command(command);
+            result = run_command(toolchain_.driver + toolchain_.link_flags + options_->compile_flags + mode +
+                                 Words{"-o", built_.executable} + operands_ + options_->link_flags + libraries(mode));
             if (result.status == 0 && !std::filesystem::exists(built_.executable)) {
                 throw Error(toolchain_.driver.front(), "made no program",
                             "take -c, -S and -o out of --cflags and --ldflags");
@@ -206,39 +165,11 @@ private:
             }
         }
         const Words inputs(options_->inputs.begin(), options_->inputs.end());
-        throw Error(join(inputs, ", "), "the linker refused to make a program", link_advice(result.errors),
-                    in_users_names(result.errors));
-    }
-
-    [[nodiscard]] std::string link_advice(const std::string& errors) const {
-        if (errors.find("multiple definition") != std::string::npos ||
-            errors.find("duplicate symbol") != std::string::npos) {
-            return "two inputs define the same global name: drop one of them, or rename it";
+        if (result.errors.find("invalid linker name") != std::string::npos) {
+            throw Error("lld", "not found, and Clang needs it to link", "install it (Debian: lld-19)", result.errors);
         }
-        const auto is_global = [&](std::string_view name) {
-            return any_object_has(&ObjectSummary::global_symbols, name);
-        };
-        Words wanted = is_global("main") || is_global("_start") ? Words{} : Words{"main", "_start"};
-        const bool has_entry = wanted.empty();
-        for (const ObjectSummary& object : objects_) {
-            std::ranges::copy_if(object.undefined_symbols, std::back_inserter(wanted),
-                                 [&](const std::string& name) { return !name.empty() && !is_global(name); });
-        }
-        for (const std::string& name : wanted) {
-            if (any_object_has(&ObjectSummary::local_symbols, name)) {
-                return text("{} is defined, but only for its own file: add `.globl {}`", name, name);
-            }
-            if (is_global("_" + name)) {
-                return text("the underscore of _{} is Apple's spelling: for Linux write {}", name, name);
-            }
-        }
-        if (!has_entry) {
-            return "no input defines main or _start: add the file that does";
-        }
-        if (errors.find("align") != std::string::npos) {
-            return "if a label follows a string or bytes, put `.p2align 3` before it";
-        }
-        return "add the file that defines what is missing, or a library with --ldflags";
+        throw Error(join(inputs, ", "), text("the linker refused to make a {} program", name_of(built_.target)),
+                    link_advice(objects_, built_.target, result.errors), in_users_names(result.errors));
     }
 
     [[nodiscard]] std::string in_users_names(std::string messages) const {
@@ -258,11 +189,6 @@ private:
 };
 
 } // namespace
-
-bool is_build_input(const Path& path) {
-    const InputKind kind = kind_of(path);
-    return kind != InputKind::unknown && kind != InputKind::shared_library && !is_linked_image(path);
-}
 
 BuiltProgram build_program(const BuildOptions& options, const Path& folder) {
     return Builder(options, folder).build();

@@ -8,6 +8,7 @@ namespace abide {
 
 struct BuildOptions {
     std::vector<Path> inputs;
+    std::optional<Target> target; ///< By default the inputs decide.
     std::optional<std::string> compiler;
     Words compile_flags; ///< They go to the link as well, as -flto and -fsanitize need.
     Words link_flags;
@@ -15,12 +16,11 @@ struct BuildOptions {
 
 struct BuiltProgram {
     Path executable;
+    Target target = Target::linux_os;
+    std::vector<Path> libraries;
     std::vector<CodeSection> assembled_code;
     std::string warnings; ///< The compiler's.
 };
-
-/// Whether the file's name says that it is a source, an object or an archive, and its contents do not say otherwise.
-bool is_build_input(const Path& path);
 
 /// Compiles and links into `folder`, with debug information. Throws an Error that holds the toolchain's messages.
 BuiltProgram build_program(const BuildOptions& options, const Path& folder);

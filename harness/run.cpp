@@ -2,6 +2,7 @@
 
 #include "abi_checks/checker.hpp"
 #include "abi_checks/crash.hpp"
+#include "harness/choose_target.hpp"
 
 #include <memory>
 
@@ -25,16 +26,16 @@ RunResult run_executable(const RunOptions& options, const RunEvents& events) {
     if (options.policy.enabled || events.on_trace) {
         checker = std::make_unique<Checker>(machine, locator, options.policy, events.on_finding, events.on_trace);
     }
-    linux_os::Guest guest(machine, options.process);
+    const auto guest = start_guest(machine, options.policy.platform.target, options.process);
     events.on_start();
 
     RunResult result{.seed = options.process.seed, .limits = options.process.limits};
     try {
-        result.ending = guest.run();
+        result.ending = guest->run();
     } catch (const Error& error) {
         result.failure = error;
     }
-    result.unsupported = guest.unsupported();
+    result.unsupported = guest->unsupported;
     if (options.policy.enabled) {
         collect_findings(*checker, result);
     }
@@ -53,8 +54,10 @@ RunResult run_program(RunOptions options, const RunEvents& events) {
         BuiltProgram built = build_program(options.build, folder.emplace().path());
         events.on_build_warnings(built.warnings);
         options.process.program = built.executable;
+        options.process.libraries = std::move(built.libraries);
         options.policy.assembled_code = std::move(built.assembled_code);
     }
+    options.policy.platform = platform_of(choose_target({&options.process.program, 1}, options.build.target));
     options.process.arguments.insert(options.process.arguments.begin(), options.process.program);
     return run_executable(options, events);
 }

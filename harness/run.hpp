@@ -1,7 +1,7 @@
 #pragma once
 
 #include "abi_checks/policy.hpp"
-#include "emulator/linux/process.hpp"
+#include "emulator/guest.hpp"
 #include "harness/build.hpp"
 #include "harness/run_result.hpp"
 
@@ -10,9 +10,9 @@
 namespace abide {
 
 struct RunOptions {
-    BuildOptions build;               ///< If it has inputs, they make the program, and `process.program` is not used.
-    linux_os::ProcessOptions process; ///< `arguments` lacks argv[0].
-    Policy policy;
+    BuildOptions build;     ///< If it has inputs, they make the program, and `process.program` is not used.
+    ProcessOptions process; ///< `arguments` lacks argv[0].
+    Policy policy;          ///< Its platform follows from the program.
 };
 
 /// What is told while the run goes on, since a guest may run for long.

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "loader/target.hpp"
+#include "support/file.hpp"
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,13 +11,21 @@ namespace abide {
 
 using Words = std::vector<std::string>;
 
-/// The user's compiler driver, with the flags that make it build for AArch64 Linux.
+inline Words operator+(Words left, const Words& right) {
+    left.insert(left.end(), right.begin(), right.end());
+    return left;
+}
+
+/// The user's compiler driver, with the flags that make it build for the target.
 struct Toolchain {
     Words driver;
     Words link_flags;
 };
 
-/// Takes `chosen`, or else GCC's cross compiler, or else Clang. Throws an Error that says what to install.
-Toolchain find_toolchain(const std::optional<std::string>& chosen);
+/// Takes `chosen`, or else for Linux GCC's cross compiler, or else Clang. Throws an Error that says what to install.
+/// For macOS it writes the SDK into `scratch`.
+Toolchain find_toolchain(Target target, const std::optional<std::string>& chosen, const Path& scratch);
+
+std::optional<std::string> find_clang();
 
 } // namespace abide

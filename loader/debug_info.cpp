@@ -15,40 +15,57 @@ Dwarf_Word number(Dwarf_Die& die, unsigned name) {
     return dwarf_formudata(dwarf_attr_integrate(&die, name, &attribute), &value) == 0 ? value : 0;
 }
 
-void add_ranges(Dwarf_Die& unit, std::vector<UnitRange>& units) {
+void add_ranges(Dwarf_Die& unit, std::uint64_t id, const DwarfFile& file, std::vector<UnitRange>& units) {
     const bool assembly = number(unit, DW_AT_language) == DW_LANG_Mips_Assembler; // Every assembler says so.
+    for (const auto& [linked, in_object] : file.placements) {
+        if (linked.start < linked.end && dwarf_haspc(&unit, in_object.value) > 0) {
+            units.push_back({linked, id, assembly, linked.start - in_object});
+        }
+    }
     Dwarf_Addr base = 0;
     Dwarf_Addr start = 0;
     Dwarf_Addr end = 0;
-    for (std::ptrdiff_t next = 0; (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;) {
+    for (std::ptrdiff_t next = 0;
+         file.placements.empty() && (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;) {
         // The linker leaves the code that it discarded at address 0.
         if (start != 0 && start < end) {
-            units.push_back({{{start}, {end}}, dwarf_dieoffset(&unit), assembly});
+            units.push_back({{{start}, {end}}, id, assembly});
         }
     }
 }
 
 } // namespace
 
-DebugInfo::DebugInfo(std::span<const std::byte> elf_file) {
+DebugInfo::DebugInfo(std::vector<DwarfFile> files) : files_(std::move(files)) {
     elf_version(EV_CURRENT);
-    // libelf rewrites the headers of compressed sections in place, which a MappedFile allows.
-    elf_ = elf_memory(const_cast<char*>(reinterpret_cast<const char*>(elf_file.data())), elf_file.size());
-    dwarf_ = elf_ != nullptr ? dwarf_begin_elf(elf_, DWARF_C_READ, nullptr) : nullptr;
-    Dwarf_Die unit;
-    std::size_t header_size = 0;
-    for (Dwarf_Off offset = 0, next = 0;
-         dwarf_nextcu(dwarf_, offset, &next, &header_size, nullptr, nullptr, nullptr) == 0; offset = next) {
-        if (dwarf_offdie(dwarf_, offset + header_size, &unit) != nullptr) {
-            add_ranges(unit, units_);
-        }
+    for (const DwarfFile& file : files_) {
+        add_units(file);
     }
     std::ranges::sort(units_, {}, [](const UnitRange& piece) { return piece.range.start; });
 }
 
 DebugInfo::~DebugInfo() {
-    dwarf_end(dwarf_);
-    elf_end(elf_);
+    for (const auto& [elf, dwarf] : handles_) {
+        dwarf_end(dwarf);
+        elf_end(elf);
+    }
+}
+
+void DebugInfo::add_units(const DwarfFile& file) {
+    const std::span<const std::byte> bytes = file.copy.empty() ? file.elf : file.copy;
+    // libelf rewrites the headers of compressed sections in place, which a MappedFile allows.
+    Elf* elf = elf_memory(const_cast<char*>(reinterpret_cast<const char*>(bytes.data())), bytes.size());
+    Dwarf* dwarf = elf != nullptr ? dwarf_begin_elf(elf, DWARF_C_READ, nullptr) : nullptr;
+    handles_.emplace_back(elf, dwarf);
+    Dwarf_Die unit;
+    std::size_t header_size = 0;
+    for (Dwarf_Off offset = 0, next = 0;
+         dwarf_nextcu(dwarf, offset, &next, &header_size, nullptr, nullptr, nullptr) == 0; offset = next) {
+        if (dwarf_offdie(dwarf, offset + header_size, &unit) != nullptr) {
+            roots_.push_back({dwarf, offset + header_size});
+            add_ranges(unit, roots_.size(), file, units_);
+        }
+    }
 }
 
 const UnitRange* DebugInfo::unit_at(Address address) const {
@@ -60,10 +77,10 @@ const UnitRange* DebugInfo::unit_at(Address address) const {
 std::optional<SourceLine> DebugInfo::line_at(Address address) const {
     const UnitRange* piece = unit_at(address);
     Dwarf_Die unit;
-    if (piece == nullptr || dwarf_offdie(dwarf_, piece->unit, &unit) == nullptr) {
+    if (piece == nullptr || dwarf_offdie(unit_of(*piece).dwarf, unit_of(*piece).offset, &unit) == nullptr) {
         return std::nullopt;
     }
-    Dwarf_Line* row = dwarf_getsrc_die(&unit, address.value);
+    Dwarf_Line* row = dwarf_getsrc_die(&unit, (address - piece->moved_by).value);
     const char* file = dwarf_linesrc(row, nullptr, nullptr);
     int line = 0;
     if (file == nullptr || dwarf_lineno(row, &line) != 0 || line <= 0) {
@@ -88,7 +105,9 @@ bool DebugInfo::has_own_convention(Address entry) const {
         return DWARF_CB_ABORT;
     };
     const UnitRange* piece = unit_at(entry);
-    if (Dwarf_Die unit; piece != nullptr && dwarf_offdie(dwarf_, piece->unit, &unit) != nullptr) {
+    if (Dwarf_Die unit;
+        piece != nullptr && dwarf_offdie(unit_of(*piece).dwarf, unit_of(*piece).offset, &unit) != nullptr) {
+        search.entry = entry - piece->moved_by;
         dwarf_getfuncs(&unit, visit, &search, 0);
     }
     return search.found;

@@ -19,17 +19,31 @@ struct SourceLine {
     std::uint32_t line = 0;
 };
 
+/// Where the linker put a piece of an object's code.
+struct Placement {
+    AddressRange linked;
+    Address in_object;
+};
+
+/// An ELF file that holds DWARF.
+struct DwarfFile {
+    std::span<const std::byte> elf;
+    std::vector<std::byte> copy;       ///< Stands in for `elf`, if the file exists only in memory.
+    std::vector<Placement> placements; ///< None if its addresses are the image's.
+};
+
 /// One contiguous piece of the code of a compilation unit.
 struct UnitRange {
     AddressRange range;
     std::uint64_t unit = 0; ///< The same for all pieces of a unit, and never 0.
     bool assembly = false;
+    std::uint64_t moved_by = 0; ///< From the address that the DWARF gives.
 };
 
 /// An image's DWARF. Whatever is missing or damaged reads as absent.
 class DebugInfo {
 public:
-    explicit DebugInfo(std::span<const std::byte> elf_file);
+    explicit DebugInfo(std::vector<DwarfFile> files);
     DebugInfo(const DebugInfo&) = delete;
     DebugInfo& operator=(const DebugInfo&) = delete;
     ~DebugInfo();
@@ -42,8 +56,17 @@ public:
     [[nodiscard]] bool has_own_convention(Address entry) const;
 
 private:
-    Elf* elf_ = nullptr;
-    Dwarf* dwarf_ = nullptr;
+    struct Unit {
+        Dwarf* dwarf;
+        std::uint64_t offset;
+    };
+
+    void add_units(const DwarfFile& file);
+    [[nodiscard]] const Unit& unit_of(const UnitRange& piece) const { return roots_[piece.unit - 1]; }
+
+    std::vector<DwarfFile> files_;
+    std::vector<std::pair<Elf*, Dwarf*>> handles_;
+    std::vector<Unit> roots_;
     std::vector<UnitRange> units_;
 };
 

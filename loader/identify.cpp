@@ -1,5 +1,8 @@
 #include "loader/identify.hpp"
 
+#include "loader/elf/elf_file.hpp"
+#include "loader/macho/macho_file.hpp"
+
 #include <elf.h>
 
 #include <array>
@@ -16,8 +19,6 @@ struct OtherFormat {
 constexpr const char* cross_compile = "build it with aarch64-linux-gnu-gcc, or with clang --target=aarch64-linux-gnu";
 
 constexpr std::array other_formats{
-    OtherFormat{"\xcf\xfa\xed\xfe", "a Mach-O file, which this version cannot load", cross_compile},
-    OtherFormat{"\xca\xfe\xba\xbe", "a universal Mach-O file, which this version cannot load", cross_compile},
     OtherFormat{"MZ", "a Windows program, not AArch64 ELF", cross_compile},
     OtherFormat{"BC\xc0\xde", "LLVM bitcode, not AArch64 ELF", "compile it without -flto, or link it yourself"},
     OtherFormat{"#!", "a script, not an AArch64 executable", "give abide the program that the script starts"},
@@ -49,8 +50,21 @@ std::string machine_name(std::uint16_t machine) {
 
 } // namespace
 
-bool is_archive(const ByteReader& file) {
-    return as_characters(file.bytes()).starts_with("!<arch>\n");
+std::optional<Target> target_of(const ByteReader& file) {
+    const std::string_view magic = as_characters(file.bytes()).substr(0, SELFMAG);
+    if (magic == "\xcf\xfa\xed\xfe" || magic == "\xce\xfa\xed\xfe" || magic == "\xca\xfe\xba\xbe" ||
+        magic == "\xca\xfe\xba\xbf") {
+        return Target::macos;
+    }
+    return magic == ELFMAG ? std::optional(Target::linux_os) : std::nullopt;
+}
+
+bool is_linked_image(const Path& path) {
+    const MappedFile file(path);
+    const ByteReader reader = macho::arm64_slice({file.bytes(), path});
+    const std::optional<Target> target = target_of(reader);
+    return target == Target::macos ? macho::MachFile(reader).header().type != macho::FileType::object
+                                   : target && ElfFile(reader).header().e_type != ET_REL;
 }
 
 void require_aarch64_elf(const ByteReader& file) {
@@ -58,13 +72,16 @@ void require_aarch64_elf(const ByteReader& file) {
     if (start.empty()) {
         throw Error(file.file(), "the file is empty", "build or copy it again");
     }
+    if (target_of(file) == Target::macos) {
+        throw Error(file.file(), "a Mach-O file for macOS, where an ELF file for Linux is needed", cross_compile);
+    }
     for (const OtherFormat& format : other_formats) {
         if (start.starts_with(format.magic)) {
             throw Error(file.file(), format.cause, format.advice);
         }
     }
     if (!start.starts_with(std::string_view(ELFMAG).substr(0, start.size()))) {
-        throw Error(file.file(), "not an executable: it has no ELF header",
+        throw Error(file.file(), "not an executable: it has no ELF or Mach-O header",
                     "name an AArch64 executable, or sources that end in .s, .S, .asm, .c or .cpp");
     }
     // The fields up to the machine lie at the same offsets in both classes.

@@ -18,6 +18,10 @@ struct Permissions {
     bool execute = false;
 
     friend bool operator==(Permissions, Permissions) = default;
+    /// From PROT_READ, PROT_WRITE and PROT_EXEC, which are the same everywhere.
+    static Permissions from_protection(std::int64_t bits) {
+        return {(bits & 1) != 0, (bits & 2) != 0, (bits & 4) != 0};
+    }
 };
 
 struct Segment {
@@ -56,11 +60,11 @@ public:
     [[nodiscard]] virtual const LoadPlan& plan() const = 0;
     [[nodiscard]] virtual const SymbolTable& symbols() const = 0;
     [[nodiscard]] virtual const DebugInfo& debug_info() const = 0;
-    /// Where the functions that have unwind data begin, in order. Stripping keeps these.
-    [[nodiscard]] virtual std::vector<Address> unwind_starts() const = 0;
+    /// Where functions begin, in order, as far as a stripped image still tells: in ELF, those with unwind data.
+    [[nodiscard]] virtual std::vector<Address> function_starts() const = 0;
 };
 
-/// Throws an Error that says what the file is, if it is not a linked AArch64 image.
-std::unique_ptr<Image> load_image(std::unique_ptr<MappedFile> file);
+/// Throws an Error that says what the file is, if it is not a linked AArch64 ELF image.
+std::unique_ptr<Image> load_elf_image(std::unique_ptr<MappedFile> file);
 
 } // namespace abide

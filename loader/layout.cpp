@@ -18,6 +18,7 @@ Layout choose_layout(std::optional<std::uint64_t> seed, std::uint64_t stack_size
     layout.heap_gap = slide(32 * mebibyte, page_size);
     layout.stack_top = address_space_end - gibibyte - slide(gibibyte, page_size);
     layout.mappings_top = layout.stack_top - stack_size - gap_below_stack - slide(gibibyte, page_size);
+    layout.darwin_slide = 16 * mebibyte + slide(64 * mebibyte, darwin_page_size);
     return layout;
 }
 

@@ -12,6 +12,7 @@ constexpr Address address_space_end{512 * gibibyte};
 /// Nothing is mapped below this, so that a null pointer plus an offset faults.
 constexpr Address lowest_mapping{32 * kibibyte};
 
+constexpr std::uint64_t darwin_page_size = 16 * kibibyte;
 constexpr std::uint64_t largest_stack = 2 * gibibyte;
 
 struct Layout {
@@ -19,9 +20,10 @@ struct Layout {
     std::uint64_t heap_gap = 0; ///< Between the end of the executable and the start of the heap.
     Address mappings_top;       ///< The dynamic linker, libraries and other mappings go downwards from here.
     Address stack_top;
+    std::uint64_t darwin_slide = 0; ///< Of a Mach-O executable, on top of its own size.
 };
 
-/// The simulated ASLR. Without a seed nothing is slid.
+/// The simulated ASLR. Without a seed the places are fixed.
 Layout choose_layout(std::optional<std::uint64_t> seed, std::uint64_t stack_size);
 
 } // namespace abide

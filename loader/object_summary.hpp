@@ -1,5 +1,7 @@
 #pragma once
 
+#include "loader/byte_reader.hpp"
+#include "loader/target.hpp"
 #include "support/file.hpp"
 
 #include <cstdint>
@@ -17,6 +19,7 @@ struct CodeSection {
 
 /// What a relocatable object says about how it has to be linked.
 struct ObjectSummary {
+    Target target = Target::linux_os;
     std::vector<std::string> global_symbols;
     std::vector<std::string> local_symbols;
     std::vector<std::string> undefined_symbols;
@@ -28,7 +31,7 @@ struct ObjectSummary {
 /// One summary for an object, or one for each member of an archive. Throws an Error if they are not for AArch64.
 std::vector<ObjectSummary> summarize_objects(const Path& path);
 
-/// Whether the file is an AArch64 executable or shared library, whatever its name.
-bool is_linked_image(const Path& path);
+ObjectSummary summarize_elf(const ByteReader& object);
+ObjectSummary summarize_macho(const ByteReader& object);
 
 } // namespace abide

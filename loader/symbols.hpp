@@ -21,9 +21,8 @@ struct Symbol {
     Visibility visibility = Visibility::local;
     bool in_code = false;
     bool typed_function = false;
+    bool is_bare = false; ///< No compiler would write it so: in ELF, it lacks a type or a size.
 
-    /// Compilers give every function a type and a size; people rarely do.
-    [[nodiscard]] bool is_complete_function() const { return typed_function && size != 0; }
     [[nodiscard]] bool may_cover(Address other) const {
         return address <= other && other < (size != 0 ? address + size : section_end);
     }

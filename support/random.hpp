@@ -10,7 +10,7 @@ namespace abide {
 class Random {
 public:
     /// Each purpose has its own sequence, so that drawing more for one does not change the others.
-    enum class Purpose : std::uint8_t { layout, guest_entropy, test };
+    enum class Purpose : std::uint8_t { layout, guest_entropy, test, schedule };
 
     Random(std::uint64_t seed, Purpose purpose) : state_(seed) {
         state_ = next() + static_cast<std::uint64_t>(purpose);

@@ -220,8 +220,9 @@ void Mirror::overwrite(std::int64_t offset, std::int64_t size) {
     }
 }
 
-Block summarize_block(const AddressSpace& memory, AddressRange range, const Platform& platform,
+Block summarize_block(const AddressSpace& memory, AddressRange range, const Policy& policy,
                       const Provenance& provenance) {
+    const Platform& platform = policy.platform;
     Block block{.start = range.start,
                 .size = static_cast<std::uint32_t>(range.size()),
                 .origin = provenance.origin_of(range.start)};
@@ -235,6 +236,14 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Plat
             block.sp_steps.push_back({pc, source_of(sp) == SpSource::fixed ? std::optional(sp.offset) : std::nullopt});
         }
         block.writes_fpcr |= instruction.writes_fpcr && !provenance.may_set_fpcr(pc);
+        // A context switch may store every register.
+        const bool only_stores = instruction.memory && instruction.memory->writes;
+        const RegisterSet used =
+            instruction.writes |
+            (only_stores ? RegisterSet{instruction.memory->base, instruction.memory->index} : instruction.reads);
+        if (!block.reserved_use && !block.origin.trusted && used.intersects(policy.reserved_in(block.origin))) {
+            block.reserved_use = pc;
+        }
         block.exit = instruction.flow;
         block.exit_register = instruction.target;
         could_be_stub = could_be_stub && is_stub_instruction(instruction);
@@ -247,6 +256,7 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Plat
     block.link_by_hand = link_by_hand(block, values[Register::lr], memory);
     block.is_landmark = block.is_stub || block.origin.entry != Entry::none ||
                         decode_at(memory, range.start - instruction_size).is_call();
+    block.needs_frame_record = !block.origin.trusted && policy.wants_frame_record_in(block.origin);
     set_duties(block, platform);
     return block;
 }

@@ -89,8 +89,10 @@ struct alignas(64) Block {
     bool saves_through_fp = false;
     bool was_called = false;
     bool was_checked = false;
-    Mirror saved_values; ///< What the registers that it saves and then writes held at its start.
-    Mirror final_values; ///< What the registers that it restores hold at its end.
+    mutable bool needs_frame_record = false; ///< At the call that it ends in.
+    Address reserved_use; ///< Its first use of a register that the platform reserves, until that is reported.
+    Mirror saved_values;  ///< What the registers that it saves and then writes held at its start.
+    Mirror final_values;  ///< What the registers that it restores hold at its end.
 
     /// Only for hand-written code, to tell a register that is destroyed and ends up with the same value by luck.
     RegisterSet reads_first;
@@ -106,7 +108,7 @@ struct alignas(64) Block {
     [[nodiscard]] Address last_instruction() const { return end() - instruction_size; }
 };
 
-Block summarize_block(const AddressSpace& memory, AddressRange range, const Platform& platform,
+Block summarize_block(const AddressSpace& memory, AddressRange range, const Policy& policy,
                       const Provenance& provenance);
 
 } // namespace abide

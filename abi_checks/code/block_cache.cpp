@@ -9,7 +9,7 @@ Block& BlockCache::find_or_summarize(Address start, std::uint32_t size) {
     const auto code = [&] { return memory_->bytes(start, size); };
     if (!known.valid || known.block.size != size ||
         (!known.bytes.empty() && !std::ranges::equal(known.bytes, code()))) {
-        known.block = summarize_block(*memory_, {start, start + size}, *platform_, *provenance_);
+        known.block = summarize_block(*memory_, {start, start + size}, *policy_, *provenance_);
         known.valid = true;
         known.bytes.clear();
         if (const Mapping* mapping = memory_->find(start);

@@ -11,8 +11,8 @@ namespace abide {
 /// The summaries of the blocks that have run. A Block keeps its place in memory, so call stacks can point to it.
 class BlockCache {
 public:
-    BlockCache(const AddressSpace& memory, const Platform& platform, const Provenance& provenance)
-        : memory_(&memory), platform_(&platform), provenance_(&provenance) {}
+    BlockCache(const AddressSpace& memory, const Policy& policy, const Provenance& provenance)
+        : memory_(&memory), policy_(&policy), provenance_(&provenance) {}
 
     /// Null unless the block is at hand.
     Block* recent(Address start, std::uint32_t size) {
@@ -39,7 +39,7 @@ private:
 
     std::array<Block*, slot_count> recent_{};
     const AddressSpace* memory_;
-    const Platform* platform_;
+    const Policy* policy_;
     const Provenance* provenance_;
     std::pmr::monotonic_buffer_resource arena_;
     std::pmr::map<Address, Known> known_{&arena_};

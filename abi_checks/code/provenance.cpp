@@ -25,8 +25,9 @@ constexpr std::array start_up_code{"_init",
                                    "__do_global_dtors_aux",
                                    "frame_dummy"};
 
-/// LLVM's outlined fragments and thunks, HWASan's checks, and Swift.
-constexpr std::array own_convention_prefixes{"OUTLINED_FUNCTION_", "__llvm_slsblr_thunk_", "__hwasan_check_", "$s"};
+/// LLVM's outlined fragments and thunks, HWASan's checks, Swift, and Darwin's stack probe and thread variables.
+constexpr std::array own_convention_prefixes{"OUTLINED_FUNCTION_", "__llvm_slsblr_thunk_", "__hwasan_check_", "$s",
+                                             "___chkstk_darwin",   "__chkstk_darwin",      "_tlv_bootstrap"};
 
 constexpr std::array fpcr_setters{"fesetround",     "fesetenv",        "fesetmode",  "feholdexcept", "feupdateenv",
                                   "feenableexcept", "fedisableexcept", "setcontext", "set_fast_math"};
@@ -46,21 +47,22 @@ bool is_runtime_library(const Module& module) {
 /// A label with no type or no size, outside any proper function, reaches to the next sign of other code.
 void add_bare_symbols(const Image& image, std::vector<AddressRange>& ranges) {
     const auto symbols = image.symbols().all();
-    std::optional<std::vector<Address>> unwind_starts;
+    std::optional<std::vector<Address>> function_starts;
     Address covered_to;
     for (auto symbol = symbols.begin(); symbol != symbols.end(); ++symbol) {
         const auto later =
             std::find_if(symbol, symbols.end(), [&](const Symbol& other) { return other.address > symbol->address; });
         for (const Symbol& alias : std::span(symbol, later)) {
-            covered_to = std::max(covered_to, alias.is_complete_function() ? alias.address + alias.size : Address{});
+            covered_to = std::max(covered_to, alias.is_bare ? Address{} : alias.address + alias.size);
         }
-        if (symbol->in_code && symbol->address >= covered_to && !is_one_of(symbol->name, start_up_code)) {
-            if (!unwind_starts) {
-                unwind_starts = image.unwind_starts();
+        if (symbol->in_code && symbol->is_bare && symbol->address >= covered_to &&
+            !is_one_of(symbol->name, start_up_code)) {
+            if (!function_starts) {
+                function_starts = image.function_starts();
             }
             Address end = later != symbols.end() ? std::min(later->address, symbol->section_end) : symbol->section_end;
-            if (const auto next = std::ranges::upper_bound(*unwind_starts, symbol->address);
-                next != unwind_starts->end()) {
+            if (const auto next = std::ranges::upper_bound(*function_starts, symbol->address);
+                next != function_starts->end()) {
                 end = std::min(end, *next);
             }
             ranges.push_back({symbol->address, symbol->size != 0 ? symbol->address + symbol->size : end});
@@ -131,7 +133,8 @@ Entry entry_at(const Image& image, Address linked) {
 std::vector<AddressRange> Provenance::add(const Module& module) {
     ModuleCode& code = code_[&module];
     const bool is_executable = &module == &modules_->executable();
-    code.trusted = !is_executable && !policy_->check_runtime_libraries && is_runtime_library(module);
+    code.trusted =
+        module.is_built_in || (!is_executable && !policy_->check_runtime_libraries && is_runtime_library(module));
     if (code.trusted) {
         return {};
     }
@@ -165,10 +168,11 @@ Origin Provenance::origin_of(Address address) const {
         return {};
     }
     const ModuleCode& code = code_.at(module);
-    if (code.trusted) {
-        return {.module = module, .trusted = true};
-    }
     const Address linked = module->unslid(address);
+    if (code.trusted) {
+        const bool is_special = module->is_built_in && entry_at(*module->image, linked) == Entry::own_convention;
+        return {.module = module, .entry = is_special ? Entry::own_convention : Entry::none, .trusted = true};
+    }
     if (!policy_->check_runtime_libraries && is_start_up_code(*module->image, linked)) {
         return {.module = module, .trusted = true};
     }

@@ -8,26 +8,6 @@
 
 namespace abide {
 
-enum class Author : std::uint8_t { unknown, compiler, person };
-
-/// What begins at an address.
-enum class Entry : std::uint8_t {
-    none,
-    local,
-    linkable,       ///< Global, weak or hidden.
-    own_convention, ///< A helper that a compiler calls by rules of its own.
-};
-
-/// Where a piece of code comes from.
-struct Origin {
-    const Module* module = nullptr; ///< Null for generated code.
-    std::uint64_t unit = 0;         ///< The DWARF compilation unit, or 0.
-    Author author = Author::unknown;
-    Entry entry = Entry::none;
-    bool trusted = false; ///< In one of the toolchain's runtime libraries, and those are not being checked.
-    bool checks_instructions = false;
-};
-
 /// Weighs the evidence that an image holds about its code.
 class Provenance {
 public:

@@ -106,6 +106,21 @@ RegisterHistory history_of(const Scene& scene, Register reg, std::uint64_t entry
     return history;
 }
 
+Address last_write_in(const Scene& scene, std::size_t depth, Register reg) {
+    const Frame& frame = scene.stack.frames()[depth];
+    std::vector<const Block*> blocks = frame.recent_blocks();
+    const auto writes = scene.stack.writes.from(frame.first_write);
+    if (const auto first = std::ranges::find(writes, reg, &FirstWrite::reg); first != writes.end()) {
+        blocks.push_back(first->block);
+    }
+    for (const Block* block : blocks) {
+        if (const auto writers = writers_in(scene, *block, reg); !writers.empty()) {
+            return writers.back();
+        }
+    }
+    return frame.entry->start;
+}
+
 std::string describe_sp_moves(const Scene& scene) {
     constexpr std::size_t most = 6;
     std::vector<const Block*> blocks = scene.frame().recent_blocks();

@@ -34,6 +34,9 @@ struct RegisterHistory {
 /// Reconstructs it from the frame's records and the code. `entry_value` is what the register held at the call.
 RegisterHistory history_of(const Scene& scene, Register reg, std::uint64_t entry_value);
 
+/// The latest write of the register that is known of, in the frame at `depth`, which must have written it.
+Address last_write_in(const Scene& scene, std::size_t depth, Register reg);
+
 /// The instructions that moved sp in the top frame, as far as they are known, as a sentence; or nothing.
 std::string describe_sp_moves(const Scene& scene);
 

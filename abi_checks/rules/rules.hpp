@@ -32,6 +32,18 @@ void report_misaligned_access(const Scene& scene, Address instruction, Address s
 /// The instruction is about to make the access.
 void check_stack_access(const Scene& scene, Address instruction, const MemoryAccess& access);
 
+// red_zone.cpp
+/// The top frame, which is public, has just been entered from `caller`.
+void note_call_over_red_zone(const Scene& scene, const Block& caller);
+void check_red_zone(const Scene& scene, Address instruction, const MemoryAccess& access, AddressRange bytes,
+                    Address sp);
+
+// platform_rules.cpp
+constexpr const char* portability_note = "this is legal on Linux, and is reported because of --portable-to macos";
+void report_reserved_register(const Scene& scene, Address instruction);
+/// The top frame, which is public, has just been entered from `caller`.
+void check_frame_record(const Scene& scene, const Block& caller);
+
 // saved_slots.cpp
 
 void check_store_over_saves(const Scene& scene, Address instruction, AddressRange bytes);

@@ -45,6 +45,9 @@ void report_below_sp(const Scene& scene, Address instruction, const MemoryAccess
                                              : "load before sp is raised past the data, and keep no pointer into a "
                                                "frame that has been freed",
                         .calls = scene.callers()};
+            if (const std::uint64_t red_zone = scene.inquiry.policy.platform.red_zone) {
+                story.label += text(", and the red zone ends at sp-{}", red_zone);
+            }
             if (is_probe(access)) {
                 story.notes.emplace_back("this is only a note: a store of zero may be a stack probe");
             }
@@ -85,6 +88,8 @@ void check_stack_access(const Scene& scene, Address instruction, const MemoryAcc
     }
     if (const Address sp = sp_during(scene, instruction, access, sp_before); bytes.start + platform.red_zone < sp) {
         check_below_sp(scene, instruction, access, bytes.start, sp);
+    } else if (bytes.start < sp || !scene.stack.red_zone.empty()) {
+        check_red_zone(scene, instruction, access, bytes, sp);
     }
     if (access.writes) {
         check_store_over_saves(scene, instruction, bytes);

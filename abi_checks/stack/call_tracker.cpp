@@ -6,10 +6,10 @@
 
 namespace abide {
 
-CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace)
+CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace, std::optional<AddressRange> memory)
     : cpu_(&inquiry.machine.cpu), window_(inquiry.machine.memory.window()), inquiry_(&inquiry), coverage_(&coverage),
-      trace_(trace) {
-    stacks_ = std::make_unique<StackSet>(AddressRange{}, before_start_);
+      trace_(trace), memory_(memory) {
+    stacks_ = std::make_unique<StackSet>(AddressRange{}, *before_start_);
     stack_ = &stacks_->current();
 }
 
@@ -103,24 +103,26 @@ void CallTracker::collect_saved_values() {
         jump(from, to);
         break;
     default:
-        if (&from == &before_start_) [[unlikely]] {
+        if (&from == before_start_.get()) [[unlikely]] {
             start(to);
+        } else if (&from == &unrelated) [[unlikely]] {
+            land_from_elsewhere(to);
         }
     }
 }
 
 [[gnu::noinline]] void CallTracker::start(Block& entry) {
     sp_ = cpu_->read_address(Register::sp);
-    stacks_ = std::make_unique<StackSet>(inquiry_->machine.stack, entry);
+    stacks_ = std::make_unique<StackSet>(memory_.value_or(inquiry_->machine.stack), entry);
     stack_ = &stacks_->current();
     note_routine(entry);
     // Before it jumps to the entry point, the dynamic linker may call a library's constructor or an IFUNC resolver.
     const Address link = cpu_->read_address(Register::lr);
     const Module& program = inquiry_->machine.modules.executable();
-    if (link && entry.start != program.slid(program.image->plan().entry)) {
-        before_start_ = {.start = link - instruction_size, .size = instruction_size, .origin = {.trusted = true}};
-        stack_->push(link, sp_, before_start_, entry);
-        begin_activation(before_start_, entry, CallClass::public_call, TraceEvent::Kind::call);
+    if (link && !memory_ && entry.start != program.slid(program.image->plan().entry)) {
+        *before_start_ = {.start = link - instruction_size, .size = instruction_size, .origin = {.trusted = true}};
+        stack_->push(link, sp_, *before_start_, entry);
+        begin_activation(*before_start_, entry, CallClass::public_call, TraceEvent::Kind::call);
     }
 }
 
@@ -209,6 +211,18 @@ void CallTracker::begin_activation(const Block& from, Block& to, CallClass call_
     if ((sp_.value & (inquiry_->policy.platform.stack_alignment - 1)) != 0) [[unlikely]] {
         report_misaligned_call(scene(), from);
     }
+    if (from.needs_frame_record) [[unlikely]] {
+        check_platform_call(from, kind);
+    }
+}
+
+[[gnu::noinline]] void CallTracker::check_platform_call(const Block& from, TraceEvent::Kind kind) {
+    if (kind == TraceEvent::Kind::call) {
+        check_frame_record(scene(), from);
+        note_call_over_red_zone(scene(), from);
+    }
+    // Compiled code that has its record at a call once has it there every time.
+    from.needs_frame_record = from.origin.checks_instructions;
 }
 
 [[gnu::noinline]] void CallTracker::note_routine(Block& entry) {

@@ -11,7 +11,8 @@ namespace abide {
 /// apart, keeps the shadow stacks, and calls the rules at the moments when they apply.
 class CallTracker {
 public:
-    CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace);
+    /// Without `memory` it is the first thread's.
+    CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace, std::optional<AddressRange> memory = {});
 
     /// Does what `step` does, if that is no more than to note the block. Otherwise does nothing.
     bool try_quick_step(Block& block) {
@@ -34,6 +35,8 @@ public:
 
     /// The guest has faulted, in the current block or at the target of its last instruction.
     void on_fault(const Fault& fault);
+    /// A signal handler has sent the thread somewhere else than where it was interrupted.
+    void continue_elsewhere();
 
 private:
     [[nodiscard]] bool is_plain_jump_to(const Block& block) const {
@@ -56,6 +59,7 @@ private:
     void call(Block& from, Block& to, Address return_address);
     [[nodiscard]] CallClass classify(const Block& from, const Block& to) const;
     void begin_activation(const Block& from, Block& to, CallClass call_class, TraceEvent::Kind kind);
+    void check_platform_call(const Block& from, TraceEvent::Kind kind);
     void note_routine(Block& entry);
     bool is_on_other_memory();
     void call_outside_stack(const Block& from);
@@ -72,12 +76,17 @@ private:
     bool follow_moved_sp(const Block& from, Block& to);
     bool resume_other_stack();
     void land(const Block& from, const Block& to);
+    void land_from_elsewhere(const Block& to);
     void abandon_calls(const Block& to);
     void take_values_from_slots();
     void start_stack(const Block& entry);
     [[nodiscard]] bool follows_call(const Block& block) const;
 
-    Block* current_ = &before_start_;
+    /// Stands for the last block when that has nothing to do with the next.
+    static inline Block unrelated{.exit_alarm = any_block};
+
+    std::unique_ptr<Block> before_start_ = std::make_unique<Block>(unrelated);
+    Block* current_ = before_start_.get();
     Address sp_; ///< At the start of the current block. Worked out from the blocks, and read only when it cannot be.
     // What `step` leaves for try_quick_step: the top frame, and the concerns that a block may not have.
     Frame* frame_ = nullptr;
@@ -91,12 +100,12 @@ private:
     Inquiry* inquiry_;
     Coverage* coverage_;
     CallTrace* trace_;
+    std::optional<AddressRange> memory_;
     std::unique_ptr<StackSet> stacks_;
     Address main_; ///< What _start passes to its first call. In a stripped static program nothing else marks main.
     Address sp_before_replacement_;
     bool saw_other_stack_ = false;
     std::uint64_t users_fpcr_ = 0; ///< What the user's own code last wrote.
-    Block before_start_{.exit_alarm = any_block};
 };
 
 } // namespace abide

@@ -136,6 +136,22 @@ void CallTracker::land(const Block& from, const Block& to) {
     finish_call(from);
 }
 
+void CallTracker::continue_elsewhere() {
+    if (current_ != before_start_.get()) {
+        collect_saved_values();
+        current_ = &unrelated;
+        alarms_ = any_block;
+    }
+}
+
+void CallTracker::land_from_elsewhere(const Block& to) {
+    sp_before_replacement_ = std::exchange(sp_, cpu_->read_address(Register::sp));
+    if (!stack_->bounds.contains(sp_ - 1) && !resume_other_stack()) {
+        start_stack(to);
+    }
+    abandon_calls(to);
+}
+
 /// Drops the calls that sp has left behind.
 void CallTracker::abandon_calls(const Block& to) {
     while (stack_->depth() > 0 && stack_->top().entry_sp <= sp_) {

@@ -83,6 +83,17 @@ struct Misalignment {
     Address owner; ///< The entry sp of the frame that it ran in.
 };
 
+/// A store below sp that the platform allows.
+struct RedZoneStore {
+    AddressRange bytes;
+    Address instruction;
+    // These three tell the activation that made it.
+    const Block* entry = nullptr;
+    Address entry_sp;
+    std::uint32_t depth = 0;
+    const Block* call = nullptr; ///< The first call that was made over it.
+};
+
 class ShadowStack {
 public:
     ShadowStack(AddressRange memory, bool is_first, const Block& entry);
@@ -93,6 +104,7 @@ public:
     Address resumed_sp; ///< Where the last non-local exit or change of stack left sp.
     Pile<FirstWrite> writes;
     Pile<SaveRecord> saves;
+    std::vector<RedZoneStore> red_zone;
 
     [[nodiscard]] Frame& top() const { return frames_.top(); }
     [[nodiscard]] std::span<Frame> frames() const { return frames_.from(0); }

@@ -3,6 +3,7 @@
 #include "emulator/linux/exec.hpp"
 
 #include "emulator/linux/cpu_features.hpp"
+#include "emulator/loading.hpp"
 
 #include <elf.h>
 #include <unistd.h>
@@ -12,14 +13,9 @@
 namespace abide::linux_os {
 namespace {
 
-struct OpenImage {
-    Descriptor file;
-    std::unique_ptr<Image> image;
-};
-
 OpenImage open_image(const Path& path) {
     Descriptor file = open_for_reading(path);
-    auto image = load_image(std::make_unique<MappedFile>(file.number(), path));
+    auto image = load_elf_image(std::make_unique<MappedFile>(file.number(), path));
     return {std::move(file), std::move(image)};
 }
 
@@ -28,86 +24,8 @@ void require_runnable(const Image& image) {
         throw Error(image.path(), "a shared library, not an executable: it has no entry point",
                     "run a program that uses it");
     }
-    if (access(image.path().c_str(), X_OK) != 0) {
-        throw Error(image.path(), "not executable: it lacks execute permission", text("run chmod +x {}", image.path()));
-    }
+    require_execute_permission(image.path());
 }
-
-std::uint64_t stack_size() {
-    constexpr std::uint64_t usual = 8 * mebibyte;
-    rlimit limit{};
-    getrlimit(RLIMIT_STACK, &limit);
-    return limit.rlim_cur == RLIM_INFINITY
-               ? usual
-               : std::clamp<std::uint64_t>(limit.rlim_cur, usual, largest_stack) / page_size * page_size;
-}
-
-void map_segment(AddressSpace& memory, const OpenImage& source, const Segment& segment, std::uint64_t slide) {
-    const Address start = segment.range.start + slide;
-    const AddressRange pages = pages_of(start, segment.range.size());
-    const auto offset = static_cast<std::uint64_t>(segment.offset);
-    const std::uint64_t lead = start - pages.start;
-    if (segment.file_size == 0 || segment.file_size < segment.range.size()) {
-        memory.map(pages, read_write);
-    }
-    if (segment.file_size != 0) {
-        if (offset % page_size != lead) {
-            throw Error(source.image->path(), "malformed: a segment's address and file offset differ within a page",
-                        "link it again, without -N or -n");
-        }
-        const AddressRange from_file = pages_of(start, segment.file_size);
-        memory.map(from_file, read_write,
-                   {.descriptor = source.file.number(),
-                    .offset = offset - lead,
-                    .name = std::filesystem::absolute(source.image->path())});
-        if (const Address end = start + segment.file_size; segment.file_size < segment.range.size()) {
-            std::ranges::fill(memory.writable_bytes(end, from_file.end - end), std::byte{0});
-        }
-    }
-    memory.protect(pages, segment.permissions);
-}
-
-/// `base` is where a position-independent image's first page goes.
-const Module& map_image(Machine& machine, OpenImage source, Address base) {
-    const LoadPlan& plan = source.image->plan();
-    const std::uint64_t slide = plan.position_independent ? base - plan.pages().start : 0;
-    try {
-        for (const Segment& segment : plan.segments) {
-            map_segment(machine.memory, source, segment, slide);
-        }
-    } catch (const std::system_error& failure) {
-        throw Error(source.image->path(),
-                    text("cannot be mapped at {}: {}", plan.pages().start + slide, failure.what()),
-                    text("link it above {}, and make sure that its data fits in memory", lowest_mapping));
-    }
-    return machine.add_module({std::move(source.image), slide});
-}
-
-class StackBuilder {
-public:
-    StackBuilder(AddressSpace& memory, Address top) : memory_(&memory), sp_(top) {}
-
-    Address push(std::span<const std::byte> bytes, std::uint64_t alignment = 1) {
-        sp_ = (sp_ - bytes.size()).rounded_down(alignment);
-        memory_->write_bytes(sp_, bytes);
-        return sp_;
-    }
-    Address push(const std::string& string) {
-        return push(std::as_bytes(std::span(string.c_str(), string.size() + 1)));
-    }
-    /// Returns their addresses and a null. The strings lie in order, as programs that rewrite their title expect.
-    std::vector<std::uint64_t> push_all(const std::vector<std::string>& strings) {
-        std::vector<std::uint64_t> pointers(strings.size() + 1);
-        for (std::size_t index = strings.size(); index-- > 0;) {
-            pointers[index] = push(strings[index]).value;
-        }
-        return pointers;
-    }
-
-private:
-    AddressSpace* memory_;
-    Address sp_;
-};
 
 Address build_stack(Process& process, const Module& program) {
     constexpr std::uint64_t stack_alignment = 16;
@@ -163,12 +81,8 @@ void exec(Process& process) {
     process.executable = std::filesystem::canonical(options.program);
     process.sysroot = Sysroot(options.sysroot, plan.interpreter, options.program);
 
-    const std::uint64_t size = stack_size();
-    const Layout layout = choose_layout(options.aslr ? std::optional(options.seed) : std::nullopt, size);
-    process.layout = layout;
-    machine.stack = {layout.stack_top - size, layout.stack_top};
-    machine.memory.map(machine.stack, {.read = true, .write = true, .execute = plan.executable_stack},
-                       {.name = "[stack]"});
+    process.lay_out(usual_stack_size(), plan.executable_stack);
+    const Layout& layout = process.layout;
 
     const Module& program = map_image(machine, std::move(source), layout.executable_base.rounded_down(plan.alignment));
     process.heap_start = process.heap_end = program.range().end + layout.heap_gap;

@@ -11,10 +11,6 @@ std::int64_t as_result(Address address) {
     return static_cast<std::int64_t>(address.value);
 }
 
-Permissions permissions_of(int protection) {
-    return {(protection & PROT_READ) != 0, (protection & PROT_WRITE) != 0, (protection & PROT_EXEC) != 0};
-}
-
 std::uint64_t whole_pages(std::uint64_t size) {
     if (size > address_space_end.value) {
         fail_with(ENOMEM);
@@ -34,7 +30,7 @@ AddressRange named_pages(const SystemCall& call) {
 void notice_library(Machine& machine, Address start, const MappingSource& source) {
     std::unique_ptr<Image> image;
     try {
-        image = load_image(std::make_unique<MappedFile>(source.descriptor, source.name));
+        image = load_elf_image(std::make_unique<MappedFile>(source.descriptor, source.name));
     } catch (const Error&) {
         return; // Code from any other kind of file runs without names.
     }
@@ -81,7 +77,7 @@ std::int64_t map_memory(SystemCall& call) {
         source.offset = call.number(5);
         source.name = path_of_descriptor(source.descriptor);
     }
-    const Permissions permissions = permissions_of(call.integer(2));
+    const Permissions permissions = Permissions::from_protection(call.integer(2));
     const Address start = place_mapping(call, size);
     call.memory().map({start, start + size}, permissions, source);
     if (permissions.execute && source.descriptor >= 0) {
@@ -112,7 +108,7 @@ std::int64_t protect_memory(SystemCall& call) {
         range.start = mapping->range.start;
     }
     if (range.size() != 0) {
-        call.memory().protect(range, permissions_of(call.integer(2)));
+        call.memory().protect(range, Permissions::from_protection(call.integer(2)));
     }
     return 0;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "emulator/guest.hpp"
 #include "emulator/linux/sysroot.hpp"
-#include "emulator/machine.hpp"
 #include "loader/layout.hpp"
 #include "support/random.hpp"
 
@@ -14,17 +14,6 @@
 #include <vector>
 
 namespace abide::linux_os {
-
-struct ProcessOptions {
-    Path program;
-    std::vector<std::string> arguments; ///< With argv[0].
-    std::vector<std::string> environment;
-    std::optional<Path> sysroot;
-    std::uint64_t seed = 0;
-    bool aslr = true;
-    bool seeded_entropy = false; ///< getrandom follows the seed too.
-    Limits limits;
-};
 
 /// The kernel's struct sigaction.
 struct SignalAction {
@@ -51,12 +40,11 @@ struct Thread {
 };
 
 /// What Linux keeps for a process, beyond what the host's kernel keeps for abide: descriptors, folder and identity.
-struct Process {
-    Machine& machine;
-    ProcessOptions options;
-    Random entropy;
+class Process final : public Guest {
+public:
+    Process(Machine& hardware, ProcessOptions given);
+
     Sysroot sysroot;
-    Layout layout;
     Path executable; ///< Absolute, as /proc/self/exe gives it.
     const Module* interpreter = nullptr;
     std::string interpreter_complaint; ///< The last thing that the dynamic linker wrote to standard error.
@@ -64,30 +52,15 @@ struct Process {
     Address heap_start;
     Address heap_end;
     std::array<SignalAction, 64> signal_actions{};
-    std::map<int, rlimit> memory_limits;  ///< Not passed on: on the host they would bind abide.
-    std::vector<std::string> unsupported; ///< What the guest asked for and did not get, once each.
-    std::optional<Ending> ending;
+    std::map<int, rlimit> memory_limits; ///< Not passed on: on the host they would bind abide.
 
-    void note_unsupported(const std::string& what);
     [[nodiscard]] bool in_interpreter() const;
-};
-
-/// A Linux program, loaded and ready to run.
-class Guest {
-public:
-    /// Does what execve does. Throws an Error if the program cannot be started.
-    Guest(Machine& machine, ProcessOptions options);
-
-    /// Throws an Error if the dynamic linker gives up, or the program needs something that abide lacks.
-    Ending run();
-    [[nodiscard]] const std::vector<std::string>& unsupported() const { return process_.unsupported; }
 
 private:
-    void step();
-    void handle_fault(const Fault& fault);
-    void handle_halt();
+    void on_supervisor_call() override;
+    void on_fault(const Fault& fault) override;
+    void on_fatal_signal(int number) override;
 
-    Process process_;
     Thread thread_;
 };
 

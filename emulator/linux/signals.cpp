@@ -39,8 +39,10 @@ std::int64_t exchange_action(SystemCall& call) {
         }
         action = call.memory().read<SignalAction>(call.address(1));
         // A program built with -pg only loses its samples if the profiler's handler never runs.
-        HostSignals::set_ignored(number, action.handler == ignoring_handler ||
-                                             (number == SIGPROF && action.handler != default_handler));
+        const bool ignored =
+            action.handler == ignoring_handler || (number == SIGPROF && action.handler != default_handler);
+        HostSignals::set_disposition(number, ignored ? HostSignals::Disposition::ignored
+                                                     : HostSignals::Disposition::by_default);
     }
     if (call.address(2)) {
         call.memory().write(call.address(2), old);

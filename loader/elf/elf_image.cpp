@@ -101,13 +101,15 @@ SymbolTable read_symbols(const ElfFile& elf) {
             type == STT_TLS || is_mapping_symbol(name) || entry.st_value - section->sh_addr >= section->sh_size) {
             continue;
         }
+        const bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
         symbols.push_back({.name = name,
                            .address = {entry.st_value},
                            .size = entry.st_size,
                            .section_end = {section->sh_addr + section->sh_size},
                            .visibility = visibility_of(entry, made_local_by_linker),
                            .in_code = (section->sh_flags & SHF_EXECINSTR) != 0 && type != STT_OBJECT,
-                           .typed_function = type == STT_FUNC || type == STT_GNU_IFUNC});
+                           .typed_function = is_function,
+                           .is_bare = !is_function || entry.st_size == 0});
     }
     return SymbolTable(std::move(symbols));
 }
@@ -146,9 +148,9 @@ public:
         return symbols_ ? *symbols_ : symbols_.emplace(read_symbols(elf_));
     }
     [[nodiscard]] const DebugInfo& debug_info() const override {
-        return debug_info_ ? *debug_info_ : debug_info_.emplace(file_->bytes());
+        return debug_info_ ? *debug_info_ : debug_info_.emplace(std::vector{DwarfFile{.elf = file_->bytes()}});
     }
-    [[nodiscard]] std::vector<Address> unwind_starts() const override { return read_unwind_starts(elf_); }
+    [[nodiscard]] std::vector<Address> function_starts() const override { return read_unwind_starts(elf_); }
 
 private:
     std::unique_ptr<MappedFile> file_;
@@ -160,7 +162,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<Image> load_image(std::unique_ptr<MappedFile> file) {
+std::unique_ptr<Image> load_elf_image(std::unique_ptr<MappedFile> file) {
     return std::make_unique<ElfImage>(std::move(file));
 }
 

@@ -1,12 +1,8 @@
 #include "loader/object_summary.hpp"
 
 #include "loader/elf/elf_file.hpp"
-#include "loader/identify.hpp"
-
-#include <ar.h>
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 namespace abide {
@@ -27,7 +23,10 @@ bool has_short_addresses(const ElfFile& elf) {
     });
 }
 
-ObjectSummary summarize(const ElfFile& elf) {
+} // namespace
+
+ObjectSummary summarize_elf(const ByteReader& object) {
+    const ElfFile elf(object);
     ObjectSummary summary{.has_short_addresses = has_short_addresses(elf)};
     summary.names_its_compiler = std::ranges::any_of(
         elf.sections(), [&](const Elf64_Shdr& section) { return elf.name_of(section) == ".comment"; });
@@ -50,39 +49,6 @@ ObjectSummary summarize(const ElfFile& elf) {
         }
     }
     return summary;
-}
-
-std::vector<ObjectSummary> summarize_archive(const ByteReader& archive) {
-    std::vector<ObjectSummary> members;
-    for (std::uint64_t position = SARMAG; position < archive.bytes().size();) {
-        const auto header = archive.read<ar_hdr>(FileOffset{position}, "a member's header");
-        std::uint64_t size = 0;
-        if (std::from_chars(std::begin(header.ar_size), std::end(header.ar_size), size).ec != std::errc{}) {
-            archive.fail("a member has no size");
-        }
-        const auto member = archive.slice(FileOffset{position + sizeof header}, size, "a member");
-        if (as_characters(member).starts_with(ELFMAG)) {
-            members.push_back(summarize(ElfFile(ByteReader(member, archive.file()))));
-        }
-        position += sizeof header + size + size % 2;
-    }
-    return members;
-}
-
-} // namespace
-
-std::vector<ObjectSummary> summarize_objects(const Path& path) {
-    const MappedFile file(path);
-    const ByteReader reader(file.bytes(), path);
-    if (is_archive(reader)) {
-        return summarize_archive(reader);
-    }
-    return {summarize(ElfFile(reader))};
-}
-
-bool is_linked_image(const Path& path) {
-    const MappedFile file(path);
-    return file.characters().starts_with(ELFMAG) && ElfFile(ByteReader(file.bytes(), path)).header().e_type != ET_REL;
 }
 
 } // namespace abide

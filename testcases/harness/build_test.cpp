@@ -110,8 +110,6 @@ TEST_CASE("a build error shows the tool's words, the file and what to do") {
     CHECK(typo.report.is_null());
     abide_run({write_file("typo.c", "int main( {")}).check_refused("typo.c: the compiler refused it");
     abide_run({write_file("local.s", "main: ret\n")}).check_refused("add `.globl main`");
-    abide_run({write_file("apple.s", ".globl _main\n_main: ret\n")}).check_refused("Apple's spelling");
-    abide_run({write_file("page.s", "adrp x0, a@PAGE\n")}).check_refused(":lo12:");
     abide_run({write_file("routine.s", ".globl f\nf: ret\n")}).check_refused("no input defines main or _start");
     const Run missing = abide_run({write_file("missing.s", ".globl main\nmain: b nowhere\n")});
     missing.check_refused("missing.s: the linker refused");

@@ -28,11 +28,6 @@ Workspace::~Workspace() {
     std::filesystem::current_path(previous_, ignored);
 }
 
-Words operator+(Words left, const Words& right) {
-    left.insert(left.end(), right.begin(), right.end());
-    return left;
-}
-
 std::string write_file(const std::string& name, std::string_view contents) {
     std::filesystem::create_directories(std::filesystem::absolute(name).parent_path());
     OutputFile(name).write(contents);

@@ -38,8 +38,6 @@ private:
     TemporaryFolder folder_;
 };
 
-Words operator+(Words left, const Words& right);
-
 /// Returns the name.
 std::string write_file(const std::string& name, std::string_view contents);
 std::string read_file(const Path& path);

@@ -89,7 +89,7 @@ TEST_CASE("a file that cannot be run is refused with its name and the cause") {
     abide_run({executable("notes", "some text, longer than any header would be, and then some more\n")})
         .check_refused("notes: not an executable");
     abide_run({executable("script", "#!/bin/sh\n")}).check_refused("script: a script");
-    abide_run({executable("mac", "\xcf\xfa\xed\xfe....")}).check_refused("mac: a Mach-O file");
+    abide_run({executable("mac", "\xcf\xfa\xed\xfe....")}).check_refused("mac: truncated");
     abide_run({"/bin/true"}).check_refused("/bin/true: x86-64 object, not AArch64");
     abide_run({gcc("library", {"-shared", "-fPIC", hello()})}).check_refused("library: a shared library");
     abide_run({gcc("object", {"-c", hello()})}).check_refused("object: an object file");
@@ -148,12 +148,12 @@ TEST_CASE("a damaged image is read or refused, and nothing worse") {
             damaged[at] = static_cast<char>(random.next());
         }
         try {
-            const auto image = load_image(std::make_unique<MappedFile>(write_file("damaged", damaged)));
+            const auto image = load_elf_image(std::make_unique<MappedFile>(write_file("damaged", damaged)));
             for (const Symbol& symbol : image->symbols().all()) {
                 static_cast<void>(image->debug_info().line_at(symbol.address));
                 static_cast<void>(image->debug_info().has_own_convention(symbol.address));
             }
-            static_cast<void>(image->unwind_starts());
+            static_cast<void>(image->function_starts());
             ++loaded;
         } catch (const Error&) {
             ++refused;

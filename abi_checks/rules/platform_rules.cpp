@@ -1,0 +1,104 @@
+// platform-register and frame-record. AAPCS64 leaves both to the platform, and Apple requires both.
+
+#include "abi_checks/rules/register_history.hpp"
+#include "abi_checks/rules/rules.hpp"
+
+namespace abide {
+namespace {
+
+struct FrameRecord {
+    Address caller;
+    Address return_address;
+};
+
+/// An error on the platform that the code is for, and a warning on the one that it should also be fit for.
+void report_for_platform(const Scene& scene, bool binds_here, Violation violation, const std::function<Story()>& tell) {
+    violation.severity = binds_here ? Severity::error : Severity::warning;
+    scene.inquiry.log.report(violation, [&] {
+        Story story = tell();
+        story.location = scene.locate(violation.instruction);
+        if (!binds_here) {
+            story.notes.emplace_back(portability_note);
+        }
+        return story;
+    });
+}
+
+bool is_record_of(const Scene& scene, std::size_t depth, Address place) {
+    const Frame& frame = scene.stack.frames()[depth];
+    const auto record = scene.memory().try_read<FrameRecord>(place);
+    return record && scene.sp <= place && place < frame.entry_sp && record->return_address == frame.return_address &&
+           record->caller.value == scene.entry_value(depth, Register::fp);
+}
+
+std::string describe_bad_record(const Scene& scene, std::size_t depth, Address fp) {
+    const Frame& frame = scene.stack.frames()[depth];
+    for (Address place = frame.entry_sp - sizeof(FrameRecord);
+         place >= scene.sp && frame.entry_sp - place < 64 * kibibyte; place = place - 8) {
+        if (is_record_of(scene, depth, place)) {
+            return scene.stack.bounds.contains(fp)
+                       ? text("is {} than the saved x29 and x30", describe_distance(fp, place))
+                       : text("becomes {}, which is not the address of the saved x29 and x30", fp);
+        }
+    }
+    return "does not point at a saved x29 with the saved x30 just above it";
+}
+
+} // namespace
+
+void report_reserved_register(const Scene& scene, Address instruction) {
+    const Address routine = scene.entry_of(instruction);
+    const Policy& policy = scene.inquiry.policy;
+    if (!scene.is_first_at(Rule::platform_register, routine, instruction)) {
+        return;
+    }
+    report_for_platform(scene, !policy.platform.reserved.empty(), {Rule::platform_register, instruction, routine}, [&] {
+        const Instruction use = scene.decode(instruction);
+        const Register reg = *((use.reads | use.writes) & policy.reserved_in(scene.block.origin)).begin();
+        return Story{.message = text("{} {} {}, which macOS reserves", scene.routine(instruction),
+                                     use.writes.contains(reg) ? "writes" : "relies on", name_of(reg)),
+                     .operand = reg,
+                     .label = "the system may change it at any instruction",
+                     .notes = {"saving and restoring it does not help"},
+                     .fix = "use one of x9-x17 for it throughout the routine, or save one of x19-x28 and use that",
+                     .calls = scene.callers()};
+    });
+}
+
+void check_frame_record(const Scene& scene, const Block& caller) {
+    const auto frames = scene.stack.frames();
+    const Address fp = scene.cpu().read_address(Register::fp);
+    // The caller may be a private helper, which works in the frame of the routine that it helps.
+    std::size_t owner = 0;
+    for (std::size_t depth = scene.stack.depth() - 1;
+         depth > 0 && depth >= frames[scene.stack.depth() - 1].public_depth; --depth) {
+        const Frame& frame = frames[depth];
+        if (frame.damaged.intersects({Register::sp, Register::fp, Register::lr}) || frame.lenient ||
+            is_record_of(scene, depth, fp)) {
+            return;
+        }
+        owner = frame.written.contains(Register::fp) ? depth : owner;
+    }
+    // Zero ends the chain. A record that a store has hit is that store's fault.
+    if (owner == 0 || !fp || fp.value == scene.entry_value(owner, Register::fp) ||
+        scene.inquiry.slot_overwrites.contains(fp.value) || scene.inquiry.slot_overwrites.contains(fp.value + 8)) {
+        return;
+    }
+    const Address culprit = last_write_in(scene, owner, Register::fp);
+    const Address routine = frames[owner].entry->start;
+    if (!scene.is_first_at(Rule::frame_record, routine, culprit)) {
+        return;
+    }
+    report_for_platform(
+        scene, scene.inquiry.policy.platform.requires_frame_record, {Rule::frame_record, culprit, routine}, [&] {
+            return Story{
+                .message = text("{} makes a call while x29 does not point at its frame record", scene.routine(routine)),
+                .operand = Register::fp,
+                .label = describe_bad_record(scene, owner, fp),
+                .notes = {text("the call is at {}", scene.place(caller.last_instruction()))},
+                .fix = "put `mov x29, sp` straight after `stp x29, x30, [sp, #-16]!`, and use x29 for nothing else",
+                .calls = scene.callers(owner)};
+        });
+}
+
+} // namespace abide

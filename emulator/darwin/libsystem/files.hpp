@@ -1,0 +1,30 @@
+#pragma once
+
+// What the families that work with files share.
+
+#include "emulator/darwin/constants.hpp"
+
+#include <sys/time.h>
+
+#include <cstdint>
+#include <string>
+
+namespace abide::darwin {
+
+constexpr std::size_t darwin_path_size = 1024;
+
+/// Like openat, with the host's flags. Throws the errno.
+int open_on_host(int folder, const char* name, int flags, int mode);
+/// strerror's text, where Darwin's differs from the host's.
+std::string describe_error(int darwin_number);
+
+struct TimeValue {
+    std::int64_t seconds;
+    std::int32_t microseconds;
+    std::int32_t padding;
+
+    [[nodiscard]] timeval on_host() const { return {seconds, microseconds}; }
+    static TimeValue from(timeval host) { return {host.tv_sec, static_cast<std::int32_t>(host.tv_usec), 0}; }
+};
+
+} // namespace abide::darwin

@@ -1,0 +1,177 @@
+// Mutexes, conditions and pthread_once. Each keeps its state in the guest's object, after Apple's signature.
+
+#include "emulator/darwin/arguments.hpp"
+#include "emulator/darwin/libsystem/parts.hpp"
+
+namespace abide::darwin {
+namespace {
+
+enum class MutexKind : std::uint64_t {
+    normal = 0x32aaaba7,
+    checking = 0x32aaaba1,
+    recursive = 0x32aaaba2
+}; // NOLINT(performance-enum-size)
+
+struct Mutex {
+    MutexKind kind = MutexKind::normal;
+    Address owner;
+    std::uint64_t depth = 0;
+
+    [[nodiscard]] bool is_initialized() const {
+        return kind == MutexKind::normal || kind == MutexKind::checking || kind == MutexKind::recursive;
+    }
+};
+
+int try_lock(Process& process, Mutex* mutex) {
+    if (!mutex->is_initialized()) {
+        return EINVAL; // Unlike on Linux, zeros are not a mutex.
+    }
+    if (mutex->owner && (mutex->owner != process.thread().handle || mutex->kind != MutexKind::recursive)) {
+        return EBUSY;
+    }
+    *mutex = {mutex->kind, process.thread().handle, mutex->depth + 1};
+    return 0;
+}
+
+int unlock(Process& process, Mutex* mutex) {
+    if (!mutex->is_initialized() || (mutex->owner != process.thread().handle && mutex->kind != MutexKind::normal)) {
+        return mutex->is_initialized() ? EPERM : EINVAL;
+    }
+    *mutex = mutex->depth > 1 ? Mutex{mutex->kind, mutex->owner, mutex->depth - 1} : Mutex{mutex->kind};
+    return 0;
+}
+
+/// A waiting function looks its mutex up again each time, since the memory may go away.
+Mutex* mutex_at(Process& process, Address place) {
+    return reinterpret_cast<Mutex*>(output(process.memory(), place, sizeof(Mutex)));
+}
+
+Until until_free(Process& process, Address place) {
+    return {process, {.is_over = [&process, place] {
+                return !process.memory().try_read<Mutex>(place).value_or(Mutex{}).owner;
+            }}};
+}
+
+Task lock(Process& process, Address place) {
+    int error = try_lock(process, mutex_at(process, place));
+    if (const Mutex mutex = *mutex_at(process, place);
+        error == EBUSY && mutex.kind == MutexKind::checking && mutex.owner == process.thread().handle) {
+        error = EDEADLK;
+    } else if (error == EBUSY) {
+        const Until is_free = until_free(process, place);
+        co_await is_free;
+        error = try_lock(process, mutex_at(process, place));
+    }
+    give(process, darwin_errno(error));
+}
+
+int initialize_mutex(AddressSpace& memory, Mutex* mutex, Address attributes) {
+    constexpr std::array kinds{MutexKind::normal, MutexKind::checking, MutexKind::recursive};
+    *mutex = {kinds.at(attributes ? memory.read<unsigned>(attributes) % kinds.size() : 0)};
+    return 0;
+}
+
+/// For each condition, the threads that wait on it, oldest first.
+struct Sleepers {
+    explicit Sleepers(Process&) {}
+    std::map<Address, std::vector<const Thread*>> on;
+};
+
+Task wait_on_condition(Process& process, Sleepers& sleepers, Address condition, Address mutex,
+                       std::optional<Clock::time_point> deadline) {
+    const Thread* self = &process.thread();
+    if (const int error = unlock(process, mutex_at(process, mutex))) {
+        give(process, error);
+        co_return;
+    }
+    sleepers.on[condition].push_back(self);
+    const Until signalled(
+        process,
+        {[&sleepers, condition, self] { return std::ranges::count(sleepers.on[condition], self) == 0; }, deadline});
+    const bool was_signalled = co_await signalled;
+    std::erase(sleepers.on[condition], self);
+    const Until is_free = until_free(process, mutex);
+    co_await is_free;
+    try_lock(process, mutex_at(process, mutex));
+    give(process, was_signalled ? 0 : darwin_errno(ETIMEDOUT));
+}
+
+Task wait_until_time(Process& process, Sleepers& sleepers, Address condition, Address mutex, Address time) {
+    const auto end = process.memory().read<timespec>(time);
+    timespec now{};
+    clock_gettime(CLOCK_REALTIME, &now);
+    return wait_on_condition(
+        process, sleepers, condition, mutex,
+        deadline_after({std::max(end.tv_sec, 0L) - now.tv_sec, end.tv_nsec % std::nano::den - now.tv_nsec}));
+}
+
+int wake_one(Sleepers& sleepers, Address condition) {
+    if (auto& threads = sleepers.on[condition]; !threads.empty()) {
+        threads.erase(threads.begin());
+    }
+    return 0;
+}
+
+int wake_all(Sleepers& sleepers, Address condition) {
+    sleepers.on.erase(condition);
+    return 0;
+}
+
+Task run_once(Process& process, Address control, Address routine) {
+    enum State : std::uint8_t { not_yet, running, done };
+    AddressSpace& memory = process.memory();
+    const Address state = control + sizeof(long);
+    if (memory.read<State>(state) == not_yet) {
+        memory.write(state, running);
+        co_await GuestCall(process, routine);
+        memory.write(state, done);
+    }
+    const Until finished(process, {.is_over = [&memory, state] { return memory.try_read<State>(state) != running; }});
+    co_await finished;
+    give(process, 0);
+}
+
+} // namespace
+
+Parts lock_parts() {
+    return {{"pthread.h",
+             R"(typedef struct { long signature, opaque[7]; } pthread_mutex_t;
+typedef struct { long signature, opaque[5]; } pthread_cond_t;
+typedef struct { long signature, opaque; } pthread_once_t, pthread_mutexattr_t, pthread_condattr_t;
+#define PTHREAD_MUTEX_INITIALIZER {0x32AAABA7, {0}}
+#define PTHREAD_COND_INITIALIZER {0x3CB0B1BB, {0}}
+#define PTHREAD_ONCE_INIT {0x30B1BCBA, 0}
+#define PTHREAD_MUTEX_NORMAL 0
+#define PTHREAD_MUTEX_ERRORCHECK 1
+#define PTHREAD_MUTEX_RECURSIVE 2
+)",
+             {},
+             {
+                 function("int pthread_mutex_init(pthread_mutex_t *, const pthread_mutexattr_t *)", initialize_mutex),
+                 function("int pthread_mutex_destroy(pthread_mutex_t *)",
+                          [](Mutex* mutex) { return mutex->owner ? EBUSY : 0; }),
+                 function("int pthread_mutex_lock(pthread_mutex_t *)", lock),
+                 function("int pthread_mutex_trylock(pthread_mutex_t *)", try_lock),
+                 function("int pthread_mutex_unlock(pthread_mutex_t *)", unlock),
+                 function("int pthread_mutexattr_init(pthread_mutexattr_t *)", [](int* kind) { return *kind = 0; }),
+                 function("int pthread_mutexattr_settype(pthread_mutexattr_t *, int)",
+                          [](int* kind, int wanted) {
+                              *kind = wanted;
+                              return 0;
+                          }),
+                 function("int pthread_mutexattr_destroy(pthread_mutexattr_t *)", [] { return 0; }),
+                 function("int pthread_cond_init(pthread_cond_t *, const pthread_condattr_t *)", wake_all),
+                 function("int pthread_cond_destroy(pthread_cond_t *)", wake_all),
+                 function("int pthread_cond_wait(pthread_cond_t *, pthread_mutex_t *)",
+                          [](Process& process, Sleepers& sleepers, Address condition, Address mutex) {
+                              return wait_on_condition(process, sleepers, condition, mutex, std::nullopt);
+                          }),
+                 function("int pthread_cond_timedwait(pthread_cond_t *, pthread_mutex_t *, const struct timespec *)",
+                          wait_until_time),
+                 function("int pthread_cond_signal(pthread_cond_t *)", wake_one),
+                 function("int pthread_cond_broadcast(pthread_cond_t *)", wake_all),
+                 function("int pthread_once(pthread_once_t *, void (*)(void))", run_once),
+             }}};
+}
+
+} // namespace abide::darwin

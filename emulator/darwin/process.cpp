@@ -1,0 +1,172 @@
+#include "emulator/darwin/process.hpp"
+
+#include "emulator/darwin/libsystem.hpp"
+#include "emulator/darwin/signals.hpp"
+#include "emulator/darwin/system_calls.hpp"
+#include "emulator/host_signals.hpp"
+#include "emulator/loading.hpp"
+
+namespace abide::darwin {
+
+Process::Process(Machine& hardware, ProcessOptions given)
+    : Guest(hardware, std::move(given)), heap(*this), threads(machine), stubs(*this), dyld(*this, stubs) {
+    dyld.load_program();
+    thread().handle = heap.allocate_zeroed(sizeof(int));
+    thread().stack = machine.stack;
+    inherit_signals(*this);
+    build_stack();
+}
+
+/// From sp upwards: argc, argv, null, envp, null, and Apple's own strings with a null.
+void Process::build_stack() {
+    StackBuilder stack(memory(), machine.stack.end - sizeof(Address));
+    const auto apple = stack.push_all({"executable_path=" + options.program.native()});
+    const auto environment = stack.push_all(options.environment);
+    const auto arguments = stack.push_all(options.arguments);
+    std::vector<std::uint64_t> words{options.arguments.size()};
+    for (const auto& list : {arguments, environment, apple}) {
+        words.insert(words.end(), list.begin(), list.end());
+    }
+    const Address sp = stack.push(std::as_bytes(std::span(words)), 16);
+    memory().write(stubs.address_of("environ"), sp + (1 + arguments.size()) * sizeof(Address));
+    cpu().write(Register::sp, sp.value);
+
+    const LinkedImage& program = dyld.program();
+    const bool has_main{program.image->linkage().main};
+    cpu().write(Register::pc,
+                (has_main ? stubs.address_of("start") : program.module->slid(program.image->plan().entry)).value);
+}
+
+Address Process::constant(const std::string& string) {
+    Address& copy = constants_[string];
+    return copy = copy ? copy : heap.copy_of(string);
+}
+
+template <typename Work>
+int Process::guarded(Work work, std::uint64_t failure_value) {
+    errno = 0;
+    try {
+        work();
+        return errno;
+    } catch (const Abort& abort) {
+        ending = {.kind = Ending::Kind::signalled, .code = SIGABRT, .cause = abort.cause};
+        return 0;
+    } catch (const std::system_error& failure) {
+        // The kernel refuses a bad pointer, and the library trips over it.
+        if (const auto* bad = dynamic_cast<const BadPointer*>(&failure);
+            bad != nullptr && !in_system_call && !wraps_system_call(*this)) {
+            on_fault({.pc = cpu().read_address(Register::pc) - instruction_size,
+                      .page = bad->address,
+                      .access = bad->access});
+            return 0;
+        }
+        cpu().write(Register::x0, failure_value);
+        return failure.code().value();
+    }
+}
+
+int Process::carry_out(const Export& function) {
+    const std::uint64_t first_argument = cpu().read(Register::x0);
+    const Address next = cpu().read_address(Register::pc);
+    before_restart_ = nullptr;
+    const int error = guarded([&] { function.call(*this); }, function.failure_value);
+    if (error == EINTR && before_restart_ && restarts_calls(*this)) {
+        before_restart_();
+        cpu().write(Register::x0, first_argument);
+        cpu().write(Register::pc, (next - instruction_size).value);
+        return 0;
+    }
+    return error;
+}
+
+void Process::open_call(Task task) {
+    thread().open_calls.push_back(
+        {std::move(task), cpu().read_address(Register::pc) - instruction_size, cpu().read_address(Register::sp)});
+    resume_call();
+    errno = 0;
+}
+
+void Process::resume_call() {
+    std::vector<OpenCall>& calls = thread().open_calls;
+    if (calls.empty()) {
+        ending = {.kind = Ending::Kind::signalled,
+                  .code = SIGABRT,
+                  .cause = "it has returned into a call to libSystem that had already ended"};
+        return;
+    }
+    Thread& caller = thread();
+    const int error = guarded(
+        [&] {
+            calls.back().task.resume();
+            errno = 0;
+        },
+        ~std::uint64_t{0});
+    if (calls.back().task.is_done()) {
+        calls.pop_back();
+    }
+    if (!caller.has_ended) {
+        set_errno(error);
+    }
+}
+
+void Process::set_errno(int host_error) const {
+    if (host_error != 0 && memory().accessible(thread().handle, sizeof(int), Access::write) == sizeof(int)) {
+        memory().write(thread().handle, darwin_errno(host_error));
+    }
+}
+
+void Process::on_supervisor_call() {
+    const Address instruction = cpu().read_address(Register::pc) - instruction_size;
+    if (const Export* function = stubs.entered_at(instruction)) {
+        set_errno(carry_out(*function));
+    } else if (stubs.contains(instruction)) {
+        resume_call();
+    } else {
+        dispatch_system_call(*this);
+    }
+}
+
+void Process::before_running() {
+    collect_signals(*this);
+    while (!ending && !cpu().is_halted() &&
+           (std::exchange(wants_switch_, false) || thread().wait || thread().has_ended)) {
+        switch_threads();
+    }
+    if (!ending && !cpu().is_halted()) {
+        deliver_signal(*this);
+    }
+}
+
+void Process::switch_threads() {
+    if (threads.run_next(pending_signals)) {
+        if (std::exchange(thread().wait, std::nullopt)) {
+            resume_call();
+        }
+        return;
+    }
+    const auto deadline = threads.earliest_deadline();
+    if (!deadline) {
+        throw Error(options.program, "deadlock: every thread waits for a mutex, a condition or another thread",
+                    "check that each lock is released, and that locks are always taken in the same order");
+    }
+    HostSignals::sleep(*deadline - Clock::now());
+    collect_signals(*this);
+}
+
+void Process::on_fault(const Fault& fault) {
+    if (const std::string_view name = stubs.absent_at(fault.page); !name.empty()) {
+        throw Error(options.program, text("uses {}, which abide's libSystem does not have", name),
+                    "do without it: `abide sdk --list` shows what there is");
+    }
+    ending = ending_by(fault);
+    if (signal_actions.at(static_cast<std::size_t>(to_darwin(signal_numbers(), ending->code).value_or(0)))
+            .is_caught()) {
+        note_unsupported(text("running the program's handler for {}", signal_name(ending->code)));
+    }
+}
+
+void Process::on_fatal_signal(int number) {
+    ending = {.kind = Ending::Kind::signalled, .code = number, .from_outside = true};
+}
+
+} // namespace abide::darwin

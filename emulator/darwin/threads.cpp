@@ -1,0 +1,65 @@
+#include "emulator/darwin/threads.hpp"
+
+namespace abide::darwin {
+namespace {
+
+bool can_run(const Thread& thread, std::uint32_t signals) {
+    if (thread.has_ended || !thread.wait) {
+        return !thread.has_ended;
+    }
+    const Wait& wait = *thread.wait;
+    return wait.is_over() || (wait.deadline && *wait.deadline <= Clock::now()) ||
+           (wait.ends_by_signal && ((signals | thread.pending_signals) & ~thread.blocked_signals) != 0);
+}
+
+} // namespace
+
+Thread* Threads::find(Address handle) {
+    const auto found = std::ranges::find(all_, handle, &Thread::handle);
+    return found != all_.end() && !(found->has_ended && found->is_detached) ? &*found : nullptr;
+}
+
+Thread& Threads::add() {
+    std::erase_if(all_, [](const Thread& thread) { return thread.has_ended && thread.is_detached; });
+    return all_.emplace_back(Thread{
+        .number = ++last_number_, .context = machine_->cpu.save(), .blocked_signals = current_->blocked_signals});
+}
+
+std::ptrdiff_t Threads::count_alive() const {
+    return std::ranges::count(all_, false, &Thread::has_ended);
+}
+
+bool Threads::run_next(std::uint32_t signals) {
+    const auto is_ready = [&](const Thread& thread) { return can_run(thread, signals); };
+    auto next = std::find_if(std::next(current_), all_.end(), is_ready);
+    next = next != all_.end() ? next : std::ranges::find_if(all_, is_ready);
+    if (next == all_.end() || next == current_) {
+        return next == current_;
+    }
+    Thread& left = *std::exchange(current_, next);
+    if (!left.has_ended) {
+        left.context = machine_->cpu.save();
+    }
+    if (const auto context = std::exchange(next->context, std::nullopt)) {
+        machine_->cpu.restore(*context);
+    }
+    if (Observer* observer = machine_->observer) {
+        observer->on_thread_switch(next->number, next->stack);
+        if (left.has_ended) {
+            observer->on_thread_end(left.number);
+        }
+    }
+    return true;
+}
+
+std::optional<Clock::time_point> Threads::earliest_deadline() const {
+    std::optional<Clock::time_point> earliest;
+    for (const Thread& thread : all_) {
+        if (thread.wait && thread.wait->deadline) {
+            earliest = std::min(*thread.wait->deadline, earliest.value_or(Clock::time_point::max()));
+        }
+    }
+    return earliest;
+}
+
+} // namespace abide::darwin

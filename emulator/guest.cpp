@@ -1,0 +1,151 @@
+#include "emulator/guest.hpp"
+
+#include "emulator/darwin/process.hpp"
+#include "emulator/host_signals.hpp"
+#include "emulator/linux/process.hpp"
+#include "emulator/truncated_files.hpp"
+
+#include <sys/resource.h>
+
+namespace abide {
+namespace {
+
+constexpr std::uint64_t unlimited = std::numeric_limits<std::uint64_t>::max();
+
+int signal_for(Fault::Kind kind) {
+    switch (kind) {
+    case Fault::Kind::memory:
+        return SIGSEGV;
+    case Fault::Kind::undefined_instruction:
+        return SIGILL;
+    case Fault::Kind::breakpoint:
+        return SIGTRAP;
+    default:
+        return SIGBUS;
+    }
+}
+
+std::uint64_t slice_length(Random& schedule) {
+    constexpr std::uint64_t shortest = 20'000;
+    return shortest + schedule.below(8 * shortest);
+}
+
+} // namespace
+
+Guest::Guest(Machine& hardware, ProcessOptions given)
+    : machine(hardware), options(std::move(given)), entropy(options.seed, Random::Purpose::guest_entropy),
+      schedule_(options.seed, Random::Purpose::schedule), instructions_left_(options.limits.instructions) {}
+
+void Guest::note_unsupported(const std::string& what) {
+    constexpr std::size_t most_worth_naming = 16;
+    if (unsupported.size() < most_worth_naming && std::ranges::find(unsupported, what) == unsupported.end()) {
+        unsupported.push_back(what);
+    }
+}
+
+void Guest::start_time_slices() {
+    if (!slice_left_) {
+        slice_left_ = slice_length(schedule_);
+    }
+}
+
+void Guest::lay_out(std::uint64_t stack_size, bool executable_stack) {
+    layout = choose_layout(options.aslr ? std::optional(options.seed) : std::nullopt, stack_size);
+    machine.stack = {layout.stack_top - stack_size, layout.stack_top};
+    machine.memory.map(machine.stack, {.read = true, .write = true, .execute = executable_stack}, {.name = "[stack]"});
+}
+
+Ending Guest::run() {
+    const HostSignals host_signals(machine.cpu, options.limits.seconds);
+    while (!ending) {
+        before_running();
+        if (!ending) {
+            step();
+        }
+    }
+    return *ending;
+}
+
+void Guest::step() {
+    // Mapping costs the host nothing until the guest touches the pages, so this is early enough.
+    const std::uint64_t writable = machine.memory.writable_size();
+    if (const auto limit = options.limits.memory;
+        limit && writable - std::min(writable, machine.stack.size()) > *limit) {
+        ending = {.kind = Ending::Kind::limit_reached, .limit = Limit::memory};
+        return;
+    }
+    const Stop stop = run_within_budget();
+    if (const auto* fault = std::get_if<Fault>(&stop)) {
+        on_fault(*fault);
+    } else if (const std::byte* page = page_without_contents()) {
+        // The file was cut while the page was in the TLB, so the access itself has gone by.
+        on_fault({.kind = Fault::Kind::past_end_of_file,
+                  .pc = machine.cpu.read_address(Register::pc) - instruction_size,
+                  .page = {static_cast<std::uint64_t>(page - machine.memory.window())}});
+    } else if (std::holds_alternative<SupervisorCall>(stop)) {
+        on_supervisor_call();
+    } else if (std::holds_alternative<BudgetSpent>(stop)) {
+        on_budget_spent();
+    } else {
+        on_halt();
+    }
+}
+
+Stop Guest::run_within_budget() {
+    if (!instructions_left_ && !slice_left_) {
+        return machine.cpu.run();
+    }
+    machine.cpu.set_budget(std::min(instructions_left_.value_or(unlimited), slice_left_.value_or(unlimited)));
+    const std::uint64_t budget = machine.cpu.budget();
+    const Stop stop = machine.cpu.run();
+    for (std::optional<std::uint64_t>* left : {&instructions_left_, &slice_left_}) {
+        if (*left) {
+            **left -= budget - machine.cpu.budget();
+        }
+    }
+    return stop;
+}
+
+void Guest::on_budget_spent() {
+    if (instructions_left_.value_or(unlimited) <= slice_left_.value_or(unlimited)) {
+        ending = {.kind = Ending::Kind::limit_reached, .limit = Limit::instructions};
+    } else {
+        slice_left_ = slice_length(schedule_);
+        on_slice_end();
+    }
+}
+
+void Guest::on_halt() {
+    if (HostSignals::timed_out()) {
+        ending = {.kind = Ending::Kind::limit_reached, .limit = Limit::time};
+    } else if (const int number = HostSignals::received()) {
+        on_fatal_signal(number);
+    } else {
+        ending = {.kind = Ending::Kind::halted_by_observer};
+    }
+}
+
+Ending Guest::ending_by(const Fault& fault) const {
+    if (machine.observer != nullptr) {
+        machine.observer->on_fatal_fault(fault);
+    }
+    return {.kind = Ending::Kind::signalled, .code = signal_for(fault.kind), .fault = fault};
+}
+
+std::unique_ptr<Guest> start_guest(Machine& machine, Target target, ProcessOptions options) {
+    if (target == Target::macos) {
+        return std::make_unique<darwin::Process>(machine, std::move(options));
+    }
+    return std::make_unique<linux_os::Process>(machine, std::move(options));
+}
+
+std::uint64_t usual_stack_size() {
+    constexpr std::uint64_t usual = 8 * mebibyte;
+    rlimit limit{};
+    getrlimit(RLIMIT_STACK, &limit);
+    return limit.rlim_cur == RLIM_INFINITY
+               ? usual
+               : std::clamp<std::uint64_t>(limit.rlim_cur, usual, largest_stack) / page_size * page_size;
+}
+
+} // namespace abide

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "emulator/machine.hpp"
+#include "loader/layout.hpp"
+#include "loader/target.hpp"
+#include "support/random.hpp"
+
+namespace abide {
+
+struct ProcessOptions {
+    Path program;
+    std::vector<std::string> arguments; ///< With argv[0].
+    std::vector<std::string> environment;
+    std::optional<Path> sysroot;
+    std::vector<Path>
+        libraries; ///< Mach-O libraries that were named with the sources. Their install names may be anything.
+    std::uint64_t seed = 0;
+    bool aslr = true;
+    bool seeded_entropy = false; ///< The guest's random bytes follow the seed too.
+    bool confined = false;       ///< It may not reach files or other processes.
+    Limits limits;
+};
+
+/// A loaded program, and the loop that runs it within its limits. Each operating system derives its process from it.
+class Guest {
+public:
+    Guest(Machine& hardware, ProcessOptions given);
+    Guest(const Guest&) = delete;
+    Guest& operator=(const Guest&) = delete;
+    virtual ~Guest() = default;
+
+    /// Throws an Error if the dynamic linker gives up, or the program needs something that abide lacks.
+    Ending run();
+
+    void note_unsupported(const std::string& what);
+    /// From now on `on_slice_end` interrupts the guest every so many instructions, as the seed decides.
+    void start_time_slices();
+    /// Chooses the layout, and maps the first thread's stack.
+    void lay_out(std::uint64_t stack_size, bool executable_stack);
+
+    Machine& machine;
+    ProcessOptions options;
+    Random entropy;
+    Layout layout;
+    std::vector<std::string> unsupported; ///< What the guest asked for and did not get, once each.
+    std::optional<Ending> ending;
+
+protected:
+    /// May change threads, wait, start a signal handler, or end the run.
+    virtual void before_running() {}
+    virtual void on_supervisor_call() = 0;
+    virtual void on_fault(const Fault& fault) = 0;
+    /// A signal from the host that ends the program.
+    virtual void on_fatal_signal(int number) = 0;
+    virtual void on_slice_end() {}
+
+    /// Tells the observer, and returns the ending that the fault leads to.
+    [[nodiscard]] Ending ending_by(const Fault& fault) const;
+
+private:
+    void step();
+    Stop run_within_budget();
+    void on_budget_spent();
+    void on_halt();
+
+    Random schedule_;
+    std::optional<std::uint64_t> instructions_left_;
+    std::optional<std::uint64_t> slice_left_;
+};
+
+/// Does what execve does. Throws an Error if the program cannot be started.
+std::unique_ptr<Guest> start_guest(Machine& machine, Target target, ProcessOptions options);
+
+/// From `ulimit -s`, and at least 8 MiB.
+std::uint64_t usual_stack_size();
+
+} // namespace abide

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "loader/target.hpp"
+#include "support/file.hpp"
+
+namespace abide {
+
+/// Objects, libraries and executables say what they are for. Failing those, assembly with Apple's spellings is for
+/// macOS, and anything else for Linux. Throws an Error if a binary contradicts `chosen` or another binary.
+Target choose_target(std::span<const Path> inputs, std::optional<Target> chosen);
+
+} // namespace abide

@@ -1,0 +1,40 @@
+#include "loader/archive.hpp"
+
+#include <ar.h>
+
+#include <charconv>
+
+namespace abide {
+
+bool is_archive(const ByteReader& file) {
+    return as_characters(file.bytes()).starts_with(ARMAG);
+}
+
+std::vector<ArchiveMember> archive_members(const ByteReader& archive) {
+    const auto number = [&](std::string_view digits) {
+        std::uint64_t value = 0;
+        if (std::from_chars(digits.begin(), digits.end(), value).ec != std::errc{}) {
+            archive.fail("a member has no size");
+        }
+        return value;
+    };
+    std::vector<ArchiveMember> members;
+    for (std::uint64_t position = SARMAG; position < archive.bytes().size();) {
+        const auto header = as_characters(archive.slice(FileOffset{position}, sizeof(ar_hdr), "a member's header"));
+        const std::uint64_t size = number(header.substr(offsetof(ar_hdr, ar_size), sizeof(ar_hdr::ar_size)));
+        ArchiveMember member{trimmed(header.substr(0, sizeof(ar_hdr::ar_name))),
+                             archive.slice(FileOffset{position + sizeof(ar_hdr)}, size, "a member")};
+        // BSD puts a name of this length before the contents.
+        if (constexpr std::string_view mark = "#1/"; member.name.starts_with(mark)) {
+            const std::uint64_t length = std::min(number(member.name.substr(mark.size())), size);
+            member = {string_at(member.bytes.first(length), 0), member.bytes.subspan(length)};
+        } else if (member.name.ends_with('/')) {
+            member.name.remove_suffix(1);
+        }
+        members.push_back(member);
+        position += sizeof(ar_hdr) + size + size % 2;
+    }
+    return members;
+}
+
+} // namespace abide

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "loader/byte_reader.hpp"
+
+namespace abide {
+
+struct ArchiveMember {
+    std::string_view name; ///< GNU's long names are left as "/offset".
+    std::span<const std::byte> bytes;
+};
+
+bool is_archive(const ByteReader& file);
+/// Of GNU's variant or BSD's, which Apple's tools write. The symbol index is a member too.
+std::vector<ArchiveMember> archive_members(const ByteReader& archive);
+
+} // namespace abide

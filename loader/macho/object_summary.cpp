@@ -1,0 +1,33 @@
+#include "loader/object_summary.hpp"
+
+#include "loader/macho/macho_file.hpp"
+
+#include <set>
+
+namespace abide {
+
+ObjectSummary summarize_macho(const ByteReader& object) {
+    const macho::MachFile file(object);
+    // Compilers always let the linker cut their sections apart at symbols; people rarely do.
+    ObjectSummary summary{.target = Target::macos,
+                          .names_its_compiler = (file.header().flags & macho::Header::subsections_via_symbols) != 0};
+    std::set<const macho::Section*> anchored;
+    for (const auto& [name, entry] : file.symbols()) {
+        if (entry.is_undefined()) {
+            summary.undefined_symbols.emplace_back(name);
+        } else if (!entry.is_external() || entry.is_stab()) {
+            summary.local_symbols.emplace_back(name);
+        } else {
+            summary.global_symbols.emplace_back(name);
+            if (const macho::Section* section = file.section_of(entry); section != nullptr && section->holds_code() &&
+                                                                        !entry.is_weak_definition() &&
+                                                                        anchored.insert(section).second) {
+                summary.code.push_back(
+                    {std::string(macho::c_name(name)), entry.value - section->address, section->size});
+            }
+        }
+    }
+    return summary;
+}
+
+} // namespace abide

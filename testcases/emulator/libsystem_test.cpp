@@ -1,0 +1,172 @@
+#include "emulator/darwin/libsystem.hpp"
+#include "helpers/macos.hpp"
+
+#include <set>
+
+namespace abide::test {
+namespace {
+
+Run run_c_on_macos(const std::string& body, const std::string& above = "") {
+    const Workspace workspace;
+    return abide_run({"--target", "macos", "--cflags=-w -fno-builtin", "--timeout", "60",
+                      write_file("case.c", "#include <pthread.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include "
+                                           "<string.h>\n#include <unistd.h>\n" +
+                                               above + "\nint main(void) {\n" + body + "\n}\n")});
+}
+
+} // namespace
+
+TEST_CASE("portable programs print what they print on Linux under QEMU") {
+    const Workspace workspace;
+    for (const char* name : {"formats.c", "library.c", "file_system.c", "concurrency.c"}) {
+        const std::string source = in_repository("testcases/programs/portable/") + name;
+        const std::string input = "printf 'a 1\\nb 2' | ";
+        const Run expected = shell(input + "qemu-aarch64 " +
+                                   gcc("linux", {"-static", "-D_GNU_SOURCE", "-frounding-math", source, "-lm"}));
+        REQUIRE_EQ(expected.status, 0);
+        for (const char* flags : {"-O0", "-O2 -fstack-protector-all"}) {
+            INFO(name, " ", flags);
+            const Run run =
+                shell(text("{}$ABIDE run --target macos --timeout 60 --check-instructions all --cflags '{}' '{}'",
+                           input, flags, source));
+            run.check_clean();
+            CHECK_EQ(run.output, expected.output);
+        }
+    }
+}
+
+TEST_CASE("Darwin's own numbers, layouts and habits") {
+    const Run run = abide_run({"--target", "macos", "--cflags=-w",
+                               in_repository("testcases/programs/macos/differences.c"), "--", "-az", "operand", "-a"});
+    CHECK_EQ(run.output,
+             "0x0 000ab nan 8\n35 512 30 16384\n144 96\n16807 4 lon\n0 22 Result too large\na? 2 1 executable_path=\n");
+    CHECK_EQ(run.errors, "differences: illegal option -- z\n");
+}
+
+TEST_CASE("the SDK compiles, and its stub lists just what is implemented") {
+    const Workspace workspace;
+    std::string source;
+    std::string uses;
+    std::set<std::string_view> names;
+    for (const darwin::HeaderPart& part : darwin::libsystem().parts) {
+        for (const darwin::Export& item : part.exports) {
+            CHECK_MESSAGE(names.insert(item.name()).second, item.declaration);
+            uses += part.header.empty() ? "" : text("(void*)&{},\n", item.name());
+        }
+        source += part.header.empty() ? "" : text("#include <{}>\n", part.header);
+    }
+    source += "void* all[] = {" + uses +
+              "};\nint main(void) { for (unsigned i = 0; i < sizeof all / 8; ++i) { (void)*(volatile char*)all[i]; } }";
+    abide_run({"./" + apple_clang("all", {"-Wall", "-Werror", write_file("all.c", source)})}).check_clean();
+    apple_clang("all", {"-Wall", "-Werror", "-x", "c++", "all.c", "-lm", "-lpthread"});
+    CHECK_EQ(read_file(in_repository("docs/libsystem.md")), tool({ABIDE_PROGRAM, "sdk", "--list"}));
+
+    write_file("other/usr/include/stdio.h", "mine");
+    shell("$ABIDE sdk other").check_refused("is not abide's");
+    CHECK_EQ(read_file("other/usr/include/stdio.h"), "mine");
+}
+
+TEST_CASE("an import that abide lacks fails only when it is used") {
+    const Workspace workspace;
+    apple_clang("stub.dylib",
+                {"-dynamiclib", "-install_name", darwin::libsystem_install_name,
+                 write_file("stub.c", "int absent(void) { return 0; } int absent_data; int maybe(void) { return 0; }"),
+                 "-nostdlib"});
+    apple_clang("program", {"stub.dylib", "-Wl,-fixup_chains",
+                            write_file("main.c", R"(int absent(void), maybe(void) __attribute__((weak_import));
+extern int absent_data;
+int main(int count, char** words) { return count == 1 ? maybe != 0 : count == 2 ? absent() : absent_data; })")});
+    abide_run({"./program"}).check_clean();
+    abide_run({"./program", "calls"}).check_refused("uses _absent, which abide's libSystem does not have");
+    abide_run({"./program", "reads", "data"}).check_refused("uses _absent_data,");
+}
+
+TEST_CASE("raw system calls report errors in the carry flag, and keep the other registers") {
+    const Workspace workspace;
+    const Run run = abide_run({write_file("raw.s", R"(.globl _start
+.p2align 2
+_start:
+    mov x9, #3
+    mov x0, #-2
+    adr x1, name
+    mov x2, #0x601
+    mov x3, #0600
+    mov x16, #463
+    svc #0x80
+    b.cs wrong
+    adr x1, name
+    mov x2, #4
+    mov x16, #4
+    svc #0x80
+    b.cs wrong
+    adr x0, too_deep
+    mov x16, #137
+    svc #0x80
+    b.cc wrong
+    add x0, x0, x9
+wrong:
+    mov x16, #1
+    svc #0x80
+name: .asciz "made"
+too_deep: .fill 300, 1, 'a'
+.byte 0
+)")});
+    CHECK_EQ(run.status, 63 + 3); // ENAMETOOLONG
+    CHECK_EQ(read_file("made"), "made");
+    CHECK_EQ(tool({"stat", "--format=%a", "made"}), "600\n");
+    abide_run({write_file("linux.s", apple_main_calling_f("mov x8, #93\nsvc #0"))})
+        .check_refused("looks like a Linux system call");
+    abide_run({write_file("fork.s", apple_main_calling_f("mov x16, #2\nsvc #0x80"))})
+        .check_refused("makes system call 2");
+}
+
+TEST_CASE("a misuse of the library is shown at the call") {
+    for (const auto& [body, signal, words] : std::initializer_list<std::tuple<const char*, const char*, const char*>>{
+             {"return strlen((char*)24);", "SIGSEGV", "strlen loads from 0x18"},
+             {"strcpy(\"constant\", \"x\");", "SIGSEGV", "strcpy stores to"},
+             {"printf(\"%s\", 5);", "SIGSEGV", "inside this call to printf"},
+             {"void* block = malloc(5); free(block); free(block);", "SIGABRT", "has already been freed"},
+             {"char small[4]; __strcpy_chk(small, \"four\", 4);", "SIGABRT", "asks to store 5 bytes in a buffer of 4"},
+             {"fputs(\"text\", (FILE*)&stdout);", "SIGABRT", "is not a FILE"},
+         }) {
+        const Run run = run_c_on_macos(body);
+        CHECK_EQ(run.report["outcome"]["signal"], signal);
+        CHECK_EQ(run.report["outcome"]["line"], 8);
+        run.check_says(words);
+    }
+    run_c_on_macos(
+        "pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; pthread_mutex_lock(&mutex); pthread_mutex_lock(&mutex);")
+        .check_refused("deadlock");
+    CHECK_EQ(run_c_on_macos("printf(\"lost\"); _exit(0);").output, "");
+}
+
+TEST_CASE("a handler interrupts a read, which then starts again") {
+    const Run run =
+        run_c_on_macos("pipe(ends); signal(SIGALRM, feed); alarm(1); return fgetc(fdopen(ends[0], \"r\"));",
+                       "#include <signal.h>\nint ends[2];\nvoid feed(int number) { write(ends[1], \"*\", 1); }");
+    CHECK_EQ(run.status, '*');
+}
+
+TEST_CASE("conda-forge's bzip2, xz and sqlite3 for macOS") {
+    const Workspace workspace;
+    write_file("data", read_file(macos_program("sqlite3")));
+    const Run packed = abide_run({macos_program("bzip2"), "-c", "data"});
+    packed.check_clean();
+    CHECK((packed.output == tool({"bzip2", "-c", "data"})));
+
+    abide_run({macos_program("xz"), "--keep", "-1", "--threads=3", "--block-size=64KiB", "data"}).check_clean();
+    CHECK((tool({"xz", "-dc", "data.xz"}) == read_file("data")));
+    const Run unpacked = abide_run({macos_program("xz"), "-dc", "data.xz"});
+    unpacked.check_clean();
+    CHECK((unpacked.output == read_file("data")));
+
+    abide_run(
+        {macos_program("sqlite3"), "test.db", "create table t as select value as n from generate_series(1, 1000)"})
+        .check_clean();
+    const Run query = shell(text("echo 'select count(*), sum(n), round(sqrt(max(n)), 2) from t;' | $ABIDE '{}' test.db",
+                                 macos_program("sqlite3")));
+    query.check_clean();
+    CHECK_EQ(query.output, "1000|500500|31.62\n");
+}
+
+} // namespace abide::test
