@@ -110,11 +110,12 @@ std::string compile_advice(const Path& source, Target target, std::string_view e
                "frameworks; name the folder of your own with -I";
     }
     if (target == Target::macos && is_assembly(kind)) {
-        const std::string complaints = lower_case(errors);
-        const auto* first = std::ranges::min_element(
-            apple_symptoms, {}, [&](const Symptom& symptom) { return complaints.find(symptom.words); });
-        if (mentions(complaints, first->words)) {
-            return std::string(first->advice);
+        const std::string_view rest = errors.substr(std::min(errors.find("error:"), errors.size()));
+        const std::string first_error = lower_case(rest.substr(0, rest.find('^')));
+        for (const Symptom& symptom : apple_symptoms) {
+            if (mentions(first_error, symptom.words)) {
+                return std::string(symptom.advice);
+            }
         }
     }
     if (target == Target::linux_os &&

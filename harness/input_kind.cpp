@@ -2,6 +2,8 @@
 
 #include "loader/identify.hpp"
 
+#include <algorithm>
+
 namespace abide {
 
 InputKind kind_of(const Path& path) {

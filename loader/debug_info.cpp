@@ -5,6 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include <algorithm>
+#include <charconv>
 
 namespace abide {
 namespace {
@@ -34,6 +35,19 @@ void add_ranges(Dwarf_Die& unit, std::uint64_t id, const DwarfFile& file, std::v
     }
 }
 
+/// Clang's preprocessor writes the bytes of an accent as \303\251, and its assembler takes that for the name.
+std::string unescaped(std::string_view name) {
+    std::string plain;
+    while (!name.empty()) {
+        unsigned byte = 0;
+        const bool is_escape = name.size() >= 4 && name.starts_with('\\') &&
+                               std::from_chars(&name[1], &name[1] + 3, byte, 8).ptr == &name[1] + 3;
+        plain += is_escape ? static_cast<char>(byte) : name.front();
+        name.remove_prefix(is_escape ? 4 : 1);
+    }
+    return plain;
+}
+
 } // namespace
 
 DebugInfo::DebugInfo(std::vector<DwarfFile> files) : files_(std::move(files)) {
@@ -41,7 +55,11 @@ DebugInfo::DebugInfo(std::vector<DwarfFile> files) : files_(std::move(files)) {
     for (const DwarfFile& file : files_) {
         add_units(file);
     }
-    std::ranges::sort(units_, {}, [](const UnitRange& piece) { return piece.range.start; });
+    std::ranges::sort(units_, {}, [](const UnitRange& piece) { return std::pair(piece.range.start, piece.unit); });
+    // Where two files describe the same code, the piece that starts first stays.
+    const auto repeats = std::ranges::unique(
+        units_, [](const UnitRange& kept, const UnitRange& next) { return next.range.end <= kept.range.end; });
+    units_.erase(repeats.begin(), repeats.end());
 }
 
 DebugInfo::~DebugInfo() {
@@ -88,7 +106,7 @@ std::optional<SourceLine> DebugInfo::line_at(Address address) const {
     }
     Dwarf_Attribute attribute;
     const char* folder = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
-    return SourceLine{Path(folder != nullptr ? folder : "") / file, static_cast<std::uint32_t>(line)};
+    return SourceLine{Path(folder != nullptr ? folder : "") / unescaped(file), static_cast<std::uint32_t>(line)};
 }
 
 bool DebugInfo::has_own_convention(Address entry) const {

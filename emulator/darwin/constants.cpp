@@ -8,7 +8,7 @@
 namespace abide::darwin {
 namespace {
 
-constexpr std::array errors{
+constexpr std::array error_table{
     ABIDE_CONSTANT(EPERM, 1),         ABIDE_CONSTANT(ENOENT, 2),
     ABIDE_CONSTANT(ESRCH, 3),         ABIDE_CONSTANT(EINTR, 4),
     ABIDE_CONSTANT(EIO, 5),           ABIDE_CONSTANT(ENXIO, 6),
@@ -49,7 +49,7 @@ constexpr std::array errors{
     ABIDE_CONSTANT(ETIME, 101),       ABIDE_CONSTANT(EOPNOTSUPP, 102),
 };
 
-constexpr std::array signals{
+constexpr std::array signal_table{
     ABIDE_CONSTANT(SIGHUP, 1),       ABIDE_CONSTANT(SIGINT, 2),   ABIDE_CONSTANT(SIGQUIT, 3),
     ABIDE_CONSTANT(SIGILL, 4),       ABIDE_CONSTANT(SIGTRAP, 5),  ABIDE_CONSTANT(SIGABRT, 6),
     ABIDE_CONSTANT(SIGFPE, 8),       ABIDE_CONSTANT(SIGKILL, 9),  ABIDE_CONSTANT(SIGBUS, 10),
@@ -95,15 +95,15 @@ int flags_to_darwin(Constants table, int host) {
 }
 
 Constants error_numbers() {
-    return errors;
+    return error_table;
 }
 
 Constants signal_numbers() {
-    return signals;
+    return signal_table;
 }
 
 int darwin_errno(int host) {
-    return host == 0 ? 0 : to_darwin(errors, host).value_or(EIO);
+    return host == 0 ? 0 : to_darwin(error_table, host).value_or(EIO);
 }
 
 } // namespace abide::darwin

@@ -157,7 +157,6 @@ std::vector<DwarfFile> find_dwarf(const MachFile& image, const Path& path) {
     std::vector<DwarfFile> files;
     if (auto dsym = from_dsym(image, path)) {
         files.push_back(std::move(*dsym));
-        return files;
     }
     for (const MappedObject& object : read_debug_map(image)) {
         if (auto dwarf = from_object(object, path)) {

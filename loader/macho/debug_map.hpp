@@ -8,7 +8,8 @@
 
 namespace abide::macho {
 
-/// The DWARF of the image at `path`: its dSYM's, or else that of the objects that still exist unchanged.
+/// The DWARF of the image at `path`: its dSYM's, and that of the objects that still exist unchanged. dsymutil drops
+/// the lines of assembly, so only the objects have those.
 std::vector<DwarfFile> find_dwarf(const MachFile& image, const Path& path);
 
 } // namespace abide::macho

@@ -1,5 +1,5 @@
 // Which calls and which instructions are checked.
-#include "helpers/workspace.hpp"
+#include "helpers/macos.hpp"
 
 #include "abi_checks/rule.hpp"
 
@@ -144,10 +144,11 @@ TEST_CASE("each rule's wrong example breaks that rule, and its right one none") 
     const Workspace workspace;
     for (const RuleText& rule : all_rules()) {
         INFO(rule.name);
-        const Run wrong = abide_run({write_file("wrong.s", main_calling_f(std::string(rule.wrong)))});
+        const auto program = rule.target == Target::macos ? apple_main_calling_f : main_calling_f;
+        const Run wrong = abide_run({write_file("wrong.s", program(std::string(rule.wrong)))});
         REQUIRE_EQ(wrong.report["findings"].size(), 1);
         CHECK_EQ(wrong.report["findings"][0]["rule"], std::string(rule.name));
-        abide_run({write_file("right.s", main_calling_f(std::string(rule.right)))}).check_clean();
+        abide_run({write_file("right.s", program(std::string(rule.right)))}).check_clean();
     }
 }
 

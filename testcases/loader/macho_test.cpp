@@ -180,7 +180,7 @@ TEST_CASE("lines come from the objects, an archive or a dSYM") {
         return text("{} {} {}", finding["function"].dump(), finding["line"].dump(),
                     finding["callers"][0]["line"].dump());
     };
-    for (const char* version : {"-gdwarf-4", "-gdwarf-5"}) {
+    for (const char* version : {"-gdwarf-5", "-gdwarf-4"}) {
         apple_clang("main.o", {version, "-c", write_file("main.c", calls_f)});
         apple_clang("f.o", {version, "-c", write_file("f.s", breaks_x19)});
         apple_clang("program", {"main.o", "f.o"});
@@ -192,8 +192,9 @@ TEST_CASE("lines come from the objects, an archive or a dSYM") {
     CHECK_EQ(abide_run({"main.o", "libf.a"}).status, 86);
 
     tool({"dsymutil-19", "program"});
-    tool({"touch", "--date=tomorrow", "main.o", "libf.a"});
+    tool({"touch", "--date=tomorrow", "main.o"});
     CHECK_EQ(place(), "\"f\" 4 3");
+    tool({"touch", "--date=tomorrow", "libf.a"});
     std::filesystem::remove_all("program.dSYM");
     CHECK_EQ(place(), "\"f\" null null"); // Objects that are newer than the program are not believed.
 }

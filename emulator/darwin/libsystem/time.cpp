@@ -41,8 +41,7 @@ int time_of_day(AddressSpace& memory, Address place) {
 }
 
 /// `finish` gets the time that was left when a signal came, or zero.
-template <typename Finish>
-Task sleep_for(Process& process, timespec length, Finish finish) {
+Task sleep_for(Process& process, timespec length, std::function<void(std::int64_t)> finish) {
     const Clock::time_point end = deadline_after(length);
     co_await Until(process, {.deadline = end, .ends_by_signal = true});
     finish(std::max<nanoseconds>(end - Clock::now(), {}).count());
