@@ -24,7 +24,7 @@ abide_layer(loader PUBLIC support PRIVATE abide_dw)
 # Unicorn has a crc32 of its own, so it must come before the loader's zlib.
 abide_layer(emulator PRIVATE abide_unicorn abide_capstone PUBLIC loader)
 abide_layer(abi_checks PUBLIC emulator)
-abide_layer(harness PUBLIC abi_checks)
+abide_layer(harness PUBLIC abi_checks PRIVATE nlohmann_json::nlohmann_json)
 abide_layer(report PUBLIC harness PRIVATE nlohmann_json::nlohmann_json)
 abide_layer(cli PUBLIC report PRIVATE CLI11::CLI11)
 set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_DEFINITIONS ABIDE_VERSION="${PROJECT_VERSION}")

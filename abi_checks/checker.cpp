@@ -26,15 +26,6 @@ void Checker::on_block(Address start, std::uint32_t size) {
     }
 }
 
-void Checker::on_instruction(Address address) {
-    const Block& block = tracker_.current_block();
-    if (const std::uint64_t index = (address - block.start) / instruction_size; index < block.accesses.size()) {
-        if (const auto& access = block.accesses[index]; access && !inquiry_.ended_run) {
-            check_stack_access(tracker_.scene(), address, *access);
-        }
-    }
-}
-
 void Checker::on_module_loaded(const Module& module) {
     for (const AddressRange range : provenance_.add(module)) {
         // A library that is opened and closed again and again comes back to the same place.
@@ -54,6 +45,7 @@ void Checker::on_code_changed(AddressRange range) {
 }
 
 void Checker::on_thread_switch(ThreadNumber next, AddressRange stack) {
+    tracker_.on_interruption();
     auto parked = parked_.extract(next);
     ParkedThread other = parked ? std::move(parked.mapped()) : ParkedThread{new_tracker(stack)};
     std::swap(tracker_, other.tracker);
@@ -62,6 +54,7 @@ void Checker::on_thread_switch(ThreadNumber next, AddressRange stack) {
 }
 
 void Checker::on_signal_entry(AddressRange stack) {
+    tracker_.on_interruption();
     interrupted_.push_back({std::exchange(tracker_, new_tracker(stack)), stack});
 }
 
@@ -79,6 +72,24 @@ void Checker::leave_abandoned_handlers() {
     while (!interrupted_.empty() && !interrupted_.back().handler_stack.contains(sp - 1)) {
         on_signal_return();
         tracker_.continue_elsewhere();
+    }
+}
+
+void Checker::restart(AddressRange stack) {
+    tracker_ = new_tracker(stack);
+    interrupted_.clear();
+    if (!log_.findings().empty()) {
+        log_.forget_errors();
+        inquiry_.first_instructions.clear();
+        inquiry_.slot_overwrites.clear();
+        blocks_.forget({{}, address_space_end});
+    }
+    inquiry_.ended_run = false;
+}
+
+void Checker::report_unseen_store(Address byte) {
+    if (inquiry_.last_library_call) {
+        check_buffer_access(scene(), inquiry_.last_library_call, true, {byte, byte + 1});
     }
 }
 

@@ -18,7 +18,7 @@ public:
         return block != nullptr && tracker_.try_quick_step(*block);
     }
     void on_block(Address start, std::uint32_t size) override;
-    void on_instruction(Address address) override;
+    void on_instruction(Address address) override { tracker_.check_instruction(address); }
     void on_module_loaded(const Module& module) override;
     void on_code_changed(AddressRange range) override;
     void on_thread_switch(ThreadNumber next, AddressRange stack) override;
@@ -26,6 +26,18 @@ public:
     void on_signal_entry(AddressRange stack) override;
     void on_signal_return() override;
     void on_fatal_fault(const Fault& fault) override;
+
+    /// The guest is about to go on somewhere else, with an empty stack. Errors that were reported may be so again.
+    void restart(AddressRange stack);
+    /// They must outlive the next call.
+    void give_buffers(const GivenBuffers& buffers) {
+        inquiry_.buffers = &buffers;
+        inquiry_.undefined_uses = 0;
+        inquiry_.last_library_call = {};
+    }
+    /// A byte in or near a buffer has changed that may not, and no watched instruction did it.
+    void report_unseen_store(Address byte);
+    [[nodiscard]] bool has_run(Address instruction) const { return blocks_.has_run(instruction); }
 
     /// Call it once the guest has ended.
     void finish() { log_.finish(); }

@@ -16,6 +16,9 @@ Rule family_of(Rule rule) {
         return Rule::callee_saved_gpr;
     case Rule::sp_aligned_access:
         return Rule::sp_aligned_call;
+    case Rule::caller_frame_write:
+    case Rule::indirect_result:
+        return Rule::saved_slot_overwrite;
     case Rule::below_sp_read:
         return Rule::below_sp_write;
     default:
@@ -90,6 +93,12 @@ void FindingLog::finish() {
     for (auto& [cause, finding] : std::exchange(waiting_, {})) {
         publish(std::move(finding));
     }
+}
+
+void FindingLog::forget_errors() {
+    findings_.clear();
+    errors_.clear();
+    seen_.clear();
 }
 
 void FindingLog::publish(Finding finding) {

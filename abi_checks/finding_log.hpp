@@ -32,6 +32,8 @@ public:
     [[nodiscard]] bool has_reported(Rule rule, Address instruction) const;
     /// Passes on the warnings and notes, which wait in case their cause turns out to be an error.
     void finish();
+    /// Forgets the findings that it has passed on, so that their causes can be reported again.
+    void forget_errors();
 
     [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
     [[nodiscard]] const std::vector<AllowedCount>& allowed() const { return allowed_; }

@@ -4,6 +4,7 @@
 #include "abi_checks/platform.hpp"
 #include "abi_checks/rule.hpp"
 #include "loader/object_summary.hpp"
+#include "loader/types.hpp"
 
 #include <optional>
 #include <string>
@@ -26,6 +27,7 @@ struct Policy {
     bool check_every_instruction = false; ///< And not only those of hand-written code.
     bool strict = false;
     std::vector<Allowance> allowances;
+    std::vector<Prototype> prototypes;       ///< They count for more than the debug information.
     std::vector<CodeSection> assembled_code; ///< The parts of the executable that were built from assembly.
 
     [[nodiscard]] RegisterSet reserved_in(const Origin& code) const {

@@ -87,6 +87,95 @@ constexpr auto rules = std::to_array<RuleText>({
      "str x30, [sp, #-16]!\nstr x0, [sp, #-8]\nbl _getpid\nldr x0, [sp, #-8]\nldr x30, [sp], #16\nret",
      "str x30, [sp, #-16]!\nstr x0, [sp, #8]\nbl _getpid\nldr x0, [sp, #8]\nldr x30, [sp], #16\nret",
      "Respect the stack's red zone", Target::macos},
+    {Rule::caller_saved_use, "caller-saved-use",
+     "After a call, x0-x18, v0-v7, v16-v31 and the upper halves of v8-v15 are undefined, results aside.",
+     "The callee may change any of them. That it happens not to is luck, which the next version of the library ends.\n"
+     "It is only a warning if the callee is a routine of the same file that left the value alone.",
+     "stp x29, x30, [sp, #-16]!\nmov x29, sp\nmov x9, #1\nbl getpid\ncbz x9, 1f\n1: ldp x29, x30, [sp], #16\nret",
+     "str x30, [sp, #-16]!\nmov x9, #1\nstr x9, [sp, #8]\nbl getpid\nldr x9, [sp, #8]\ncbz x9, 1f\n1: ldr x30, [sp], "
+     "#16\nret",
+     "General-purpose Registers"},
+    {Rule::flags_across_call, "flags-across-call", "The condition flags are undefined on entry and after a call.",
+     "Nearly every routine compares something. Compare again after the call, or keep the outcome in a callee-saved\n"
+     "register.",
+     "stp x29, x30, [sp, #-16]!\nmov x29, sp\ncmp x0, #0\nbl getpid\nb.eq 1f\n1: ldp x29, x30, [sp], #16\nret",
+     "stp x29, x30, [sp, #-16]!\nmov x29, sp\nbl getpid\ncmp w0, #0\nb.eq 1f\n1: ldp x29, x30, [sp], #16\nret",
+     "General-purpose Registers"},
+    {Rule::ip_across_veneer, "ip-across-veneer", "x16, x17 and the flags do not survive a branch to a global symbol.",
+     "If the target is far away or in a library, the linker puts a veneer or a stub in between, and that uses them. "
+     "It\n"
+     "happens when the program grows, with no change to this code.",
+     "mov x16, #1\nb g\n.globl g\ng: cbz x16, 1f\n1: ret", "mov x9, #1\nb g\n.globl g\ng: cbz x9, 1f\n1: ret",
+     "Use of IP0 and IP1 by the linker"},
+    {Rule::unpassed_register_use, "unpassed-register-use",
+     "A routine must not rely on a register that was not passed to it.",
+     "On entry x9-x17, x19-x28 and v8-v31 hold what the caller left there, and so do the argument registers that the\n"
+     "prototype does not use. Often that is zero in a test, which hides an accumulator that is never cleared.",
+     "add x9, x9, x0\nmov x0, x9\nret", "mov x9, #0\nadd x9, x9, x0\nmov x0, x9\nret", "Parameter passing rules",
+     Target::linux_os, "long f(long n)"},
+    {Rule::narrow_argument_bits, "narrow-argument-bits",
+     "The bits of a register beyond the type of its argument are undefined.",
+     "An int in w1 says nothing about the upper half of x1. Callers mostly leave zeros there, until one casts a long\n"
+     "or passes a negative number. On Linux this holds for a char or a short too. On macOS those are extended to 32\n"
+     "bits.",
+     "add x0, x0, #1\nret", "sxtw x0, w0\nadd x0, x0, #1\nret", "Parameter passing rules", Target::linux_os,
+     "long f(int n)"},
+    {Rule::narrow_result_bits, "narrow-result-bits",
+     "The bits of a register beyond the type of a result are undefined.",
+     "A function that returns an int sets w0, and may leave anything in the upper half of x0. A negative result is\n"
+     "then not negative in 64 bits.",
+     "stp x29, x30, [sp, #-16]!\nmov x29, sp\nbl getpid\ntbnz x0, #63, 1f\n1: ldp x29, x30, [sp], #16\nret",
+     "stp x29, x30, [sp, #-16]!\nmov x29, sp\nbl getpid\ntbnz w0, #31, 1f\n1: ldp x29, x30, [sp], #16\nret",
+     "Result return"},
+    {Rule::undefined_stack_use, "undefined-stack-use", "A new stack slot is undefined until something is stored in it.",
+     "It holds what earlier calls left behind, which changes with the caller, the library and the optimisation level.\n"
+     "The usual causes are a wrong offset, and a load that is wider than the store.",
+     "sub sp, sp, #16\nstr w0, [sp]\nldr x0, [sp]\ntbz x0, #63, 1f\n1: add sp, sp, #16\nret",
+     "sub sp, sp, #16\nstr w0, [sp]\nldr w0, [sp]\ntbz w0, #31, 1f\n1: add sp, sp, #16\nret",
+     "Universal stack constraints"},
+    {Rule::argument_placement, "argument-placement", "Each argument must be where the callee looks for it.",
+     "Integers and pointers go in x0-x7 and floating-point numbers in v0-v7, counted separately, and the rest on the\n"
+     "stack. On macOS variadic arguments always go on the stack. abide reads the format of printf and scanf.",
+     "stp x29, x30, [sp, #-16]!\nmov x29, sp\nbl getpid\nmov x0, #2\nbl calloc\nldp x29, x30, [sp], #16\nret",
+     "stp x29, x30, [sp, #-16]!\nmov x29, sp\nbl getpid\nmov x0, #2\nmov x1, #8\nbl calloc\nldp x29, x30, [sp], "
+     "#16\nret",
+     "Parameter passing rules"},
+    {Rule::result_set, "result-set", "A routine must set its whole result, on every path.",
+     "An integer or a pointer comes back in x0, a floating-point number in v0, a small struct in x0 and x1 or v0-v3,\n"
+     "and a large one in the memory at x8.",
+     "scvtf d1, x0\nret", "scvtf d0, x0\nret", "Result return", Target::linux_os, "double f(long n)"},
+    {Rule::indirect_result, "indirect-result", "A large result goes to the memory at x8, and must stay inside it.",
+     "The caller reserves the memory and passes its address in x8, and x0 remains the first argument. The callee need\n"
+     "not hand the address back in any register.",
+     "stp x29, x30, [sp, #-16]!\nmov x29, sp\nsub sp, sp, #32\nmov x0, sp\nbl g\nadd sp, sp, #32\nldp x29, x30, [sp], "
+     "#16\nret\n.globl g\ng: b getpid",
+     "stp x29, x30, [sp, #-16]!\nmov x29, sp\nsub sp, sp, #32\nmov x8, sp\nbl g\nadd sp, sp, #32\nldp x29, x30, [sp], "
+     "#16\nret\n.globl g\ng: stp xzr, xzr, [x8]\nstr xzr, [x8, #16]\nret",
+     "Result return", Target::linux_os, "struct big { long a, b, c; }; struct big g(void)"},
+    {Rule::argument_extended, "argument-extended", "On macOS, the caller extends a char, a short or a bool to 32 bits.",
+     "Compiled code uses the whole w register without looking at it again. On Linux the callee extends it.",
+     "stp x29, x30, [sp, #-16]!\nmov x29, sp\nmov w0, #0xff\nbl _g\nldp x29, x30, [sp], #16\nret\n.globl _g\n_g: ret",
+     "stp x29, x30, [sp, #-16]!\nmov x29, sp\nmov w0, #-1\nbl _g\nldp x29, x30, [sp], #16\nret\n.globl _g\n_g: ret",
+     "Pass arguments to functions correctly", Target::macos, "void g(signed char c)"},
+    {Rule::result_extended, "result-extended", "On macOS, a routine extends a result of less than 32 bits to 32.",
+     "Apple's document does not say so, but Clang does it and relies on it.", "add w0, w0, #0xff\nret",
+     "add w0, w0, #0xff\nuxtb w0, w0\nret", "Pass arguments to functions correctly", Target::macos,
+     "unsigned char f(long n)"},
+    {Rule::bool_value, "bool-value", "A bool that is passed or returned must be 0 or 1.",
+     "Compiled code tests one bit of it, or adds it up, so 2 is neither true nor false.", "and w0, w0, #4\nret",
+     "tst w0, #4\ncset w0, ne\nret", "Arithmetic types", Target::linux_os, "_Bool f(long n)"},
+    {Rule::caller_frame_write, "caller-frame-write",
+     "A routine must not store above its own frame and its stack arguments.",
+     "The caller keeps its variables there. Storing through a pointer that the caller passed is another matter, and "
+     "is\n"
+     "fine.",
+     "sub sp, sp, #16\nstr x0, [sp, #32]\nadd sp, sp, #16\nret",
+     "sub sp, sp, #48\nstr x0, [sp, #32]\nadd sp, sp, #48\nret", "Parameter passing rules", Target::linux_os,
+     "void f(long n)"},
+    {Rule::buffer_bounds, "buffer-bounds", "A routine must stay inside the buffers that it is given.",
+     "A load one byte too far works until the buffer ends a page, and a store destroys its neighbour. Only `abide\n"
+     "call` and `abide verify` know the bounds, and check this.",
+     "ldr x0, [x0]\nret", "ldr w0, [x0]\nret", "Memory", Target::linux_os, "int f(const int *one)"},
 });
 
 } // namespace

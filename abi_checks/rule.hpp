@@ -24,6 +24,21 @@ enum class Rule : std::uint8_t {
     platform_register,
     frame_record,
     red_zone_across_call,
+    caller_saved_use,
+    flags_across_call,
+    ip_across_veneer,
+    unpassed_register_use,
+    narrow_argument_bits,
+    narrow_result_bits,
+    undefined_stack_use,
+    argument_placement,
+    result_set,
+    indirect_result,
+    argument_extended,
+    result_extended,
+    bool_value,
+    caller_frame_write,
+    buffer_bounds,
 };
 
 struct RuleText {
@@ -36,6 +51,7 @@ struct RuleText {
     std::string_view right;
     std::string_view section;         ///< Of Arm's AAPCS64, or for macOS of Apple's document.
     Target target = Target::linux_os; ///< Of the examples. A rule with macOS here holds only there.
+    std::string_view prototype;       ///< What the examples need declared.
 };
 
 std::span<const RuleText> all_rules();

@@ -21,6 +21,8 @@ Usage:
   abide run [OPTIONS] PROGRAM [ARG...]       run a linked executable; what follows it goes to the program
   abide run [OPTIONS] FILE... [-- ARG...]    build .s .S .asm .c .cpp .o .a files, then run the result
   abide [OPTIONS] PROGRAM [ARG...]           the same as run, for use in place of qemu-aarch64
+  abide call FILE... --proto DECL [-- VALUE...]    call one routine, with no harness, and print its result
+  abide verify FILE... --proto DECL [--reference FILE] [--arg NAME=SPEC]...    call it with thousands of inputs
   abide explain [RULE]                       list the rules, or explain one
   abide sdk FOLDER | --list                  write the macOS headers and libSystem stub, or list what they hold
   abide --version
@@ -28,6 +30,7 @@ Usage:
 
 constexpr const char* statuses =
     R"(Exit status: 86 after an error-level finding, 124 at a limit, 125 if abide cannot do the job, else the program's own.
+A wrong result in call or verify gives 1.
 )";
 
 /// The options of `run`, as they are typed.
@@ -42,6 +45,8 @@ struct RunFlags {
     std::optional<std::uint64_t> seed;
     std::optional<std::string> sysroot;
     std::optional<std::string> json;
+    std::string reference;
+    Words headers;
     Words allowances;
     Words allow_lists;
     Words includes;
@@ -92,6 +97,9 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
     add("--portable-to", flags.portable_to, "macos", "Warn of what in hand-written Linux code would break on a Mac")
         ->check(CLI::IsMember({"macos"}));
     app.add_flag("--no-check", flags.no_check, "Only run the program");
+    add_list("--proto", command.options.declarations.prototypes, "DECL",
+             "A routine's C declaration, after the types that it needs");
+    add_list("--header", flags.headers, "FILE", "Take the declarations from a C header");
     add_list("--allow", flags.allowances, "RULE[:SYMBOL]", "Accept a known deviation; SYMBOL may hold * and ?");
     add_list("--allow-file", flags.allow_lists, "FILE", "Read such allowances from FILE, one to a line");
 
@@ -122,19 +130,45 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
     add_list("--ldflags", flags.link_flags, "FLAGS", "More flags for the end of the link, such as '-static -lz'");
 }
 
+void declare_routine_options(CLI::App& app, RoutineCommand& command, RunFlags& flags) {
+    const CLI::Validator whole(whole_number, "");
+    const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
+        return app.add_option(name, value, help)->option_text(type)->allow_extra_args(false);
+    };
+    RoutineOptions& options = command.options;
+    app.option_defaults()->group("For call and verify");
+    add("--routine", options.only, "NAME", "Take only this of the declared routines")
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    add("--arg", options.specifications, "NAME=SPEC",
+        "LO..HI[:STEP], 1,2,4, string, in[COUNT], out[COUNT] or inout[COUNT]")
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    add("--reference", flags.reference, "FILE[:SYMBOL]", "Compare the results with this function's");
+    add("--tolerance", options.tolerance, "FRACTION", "By how much floating-point results may differ")
+        ->check(CLI::NonNegativeNumber);
+    add("--read-block", options.read_block, "BYTES",
+        "Let loads go on to the ends of aligned blocks, as string routines do")
+        ->transform(whole)
+        ->check(CLI::IsMember({1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096}));
+    add("--runs", command.runs, "N", "How many inputs verify tries; by default up to 10000")
+        ->transform(whole)
+        ->check(CLI::Range(1.0, 1e18));
+}
+
 struct SortedWords {
     Words options;
     Words operands; ///< The program, or the files to build.
     Words guest_arguments;
+    Words as_typed; ///< The files and the options that decide what a call does.
     bool builds = false;
 };
 
 /// After a program every word is the guest's. Among files to build, options may stand anywhere before `--`.
-SortedWords sort_words(const CLI::App& app, const Words& words) {
-    SortedWords sorted;
+SortedWords sort_words(const CLI::App& app, const Words& words, bool always_builds) {
+    SortedWords sorted{.builds = always_builds};
     auto next = words.begin();
     bool options_ended = false;
     while (next != words.end() && (sorted.operands.empty() || sorted.builds)) {
+        const auto first = next;
         const std::string& word = *next++;
         if (word == "--" && sorted.builds) {
             break;
@@ -152,6 +186,10 @@ SortedWords sort_words(const CLI::App& app, const Words& words) {
         } else {
             // Joined to its option, a value may begin with a dash.
             sorted.options.push_back(word + (word.starts_with("--") ? "=" : "") + *next++);
+        }
+        if (std::ranges::count(std::array{"--json", "--seed", "--runs", "--routine", "--summary"},
+                               word.substr(0, word.find('='))) == 0) {
+            sorted.as_typed.insert(sorted.as_typed.end(), first, next);
         }
     }
     sorted.guest_arguments.assign(next, words.end());
@@ -203,14 +241,43 @@ void apply_process_flags(const RunFlags& flags, ProcessOptions& process) {
     }
 }
 
-Command parse_run(const Words& words) {
+RoutineCommand finish_routine_command(RoutineCommand routine, RunCommand common, const RunFlags& flags) {
+    constexpr double usual_seconds = 10;
+    const std::string name = routine.verifies ? "verify" : "call";
+    if (common.options.declarations.empty()) {
+        throw Error(name, "needs the routine's declaration", "add --proto 'int f(int n)', or --header FILE");
+    }
+    routine.values = std::exchange(common.options.process.arguments, {});
+    if (common.traces_calls || (routine.verifies ? !routine.values.empty() : routine.runs.has_value())) {
+        throw Error(name, common.traces_calls ? "has no --trace" : "takes either values or --runs",
+                    "use abide call with values after --, and abide verify with --arg and --runs");
+    }
+    // A file's name may hold a colon too.
+    const auto colon = std::filesystem::exists(flags.reference) ? std::string::npos : flags.reference.rfind(':');
+    if (!flags.reference.empty()) {
+        routine.options.reference = flags.reference.substr(0, colon);
+        routine.options.reference_symbol = colon != std::string::npos ? flags.reference.substr(colon + 1) : "";
+    }
+    Limits& limits = common.options.process.limits;
+    limits.seconds = limits.seconds.value_or(usual_seconds);
+    limits.memory = limits.memory.value_or(gibibyte);
+    routine.options.run = std::move(common.options);
+    routine.json = common.json;
+    routine.wants_summary = common.wants_summary;
+    return routine;
+}
+
+/// `job` is run, call or verify.
+Command parse_job(const std::string& job, const Words& words) {
     RunCommand command;
+    RoutineCommand routine{.verifies = job == "verify"};
     RunFlags flags;
     CLI::App app;
     app.get_formatter()->column_width(30);
     app.set_help_flag("-h,--help")->group("");
     declare_options(app, command, flags);
-    SortedWords sorted = sort_words(app, words);
+    declare_routine_options(app, routine, flags);
+    SortedWords sorted = sort_words(app, words, job != "run");
     try {
         app.parse(Words(sorted.options.rbegin(), sorted.options.rend()));
     } catch (const CLI::CallForHelp&) {
@@ -225,6 +292,12 @@ Command parse_run(const Words& words) {
     if (sorted.operands.empty()) {
         throw Error("command line", "names no program or source to run", "try abide run hello.s, or see abide --help");
     }
+    for (const CLI::Option* option :
+         app.get_options([](const CLI::Option* each) { return each->get_group() == "For call and verify"; })) {
+        if (job == "run" && !option->empty()) {
+            throw Error(option->get_name(), "is for call and verify", "see abide --help");
+        }
+    }
 
     RunOptions& options = command.options;
     if (sorted.builds) {
@@ -233,6 +306,7 @@ Command parse_run(const Words& words) {
         options.process.program = sorted.operands.front();
     }
     options.process.arguments = std::move(sorted.guest_arguments);
+    options.declarations.headers.assign(flags.headers.begin(), flags.headers.end());
     apply_build_flags(flags, options.build);
     apply_check_flags(flags, options.policy);
     apply_process_flags(flags, options.process);
@@ -241,7 +315,8 @@ Command parse_run(const Words& words) {
     }
     command.json = flags.json;
     command.traces_calls = !flags.trace.empty();
-    return command;
+    routine.shared_words = std::move(sorted.as_typed);
+    return job == "run" ? Command{command} : finish_routine_command(std::move(routine), std::move(command), flags);
 }
 
 Command parse_explain(const Words& words) {
@@ -268,21 +343,22 @@ Command parse_sdk(const Words& words) {
 
 } // namespace
 
-Command parse_command_line(Words words) {
+Command parse_command_line(const Words& words) {
     const std::string first = words.empty() ? "" : words.front();
     if (first == "--version") {
         return PrintCommand{text("abide {} ({})\n", ABIDE_VERSION, Cpu::engine_version())};
     }
     if (first == "help") {
-        return parse_run({"--help"});
+        return parse_job("run", {"--help"});
     }
     if (first == "sdk") {
         return parse_sdk({words.begin() + 1, words.end()});
     }
-    if (first == "run" || first == "explain") {
-        words.erase(words.begin());
+    if (first == "explain") {
+        return parse_explain({words.begin() + 1, words.end()});
     }
-    return first == "explain" ? parse_explain(words) : parse_run(words);
+    const bool names_job = first == "run" || first == "call" || first == "verify";
+    return parse_job(names_job ? first : "run", {words.begin() + (names_job ? 1 : 0), words.end()});
 }
 
 } // namespace abide

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/run.hpp"
+#include "harness/routine/bench.hpp"
 
 #include <variant>
 
@@ -18,13 +18,24 @@ struct PrintCommand {
     std::string output;
 };
 
+/// `call` or `verify`.
+struct RoutineCommand {
+    RoutineOptions options;
+    bool verifies = false;
+    Words values;
+    std::optional<std::uint64_t> runs;
+    std::optional<Path> json;
+    bool wants_summary = false;
+    Words shared_words; ///< The files and the options, as far as a `call` needs them to repeat a failure.
+};
+
 struct SdkCommand {
     Path folder;
 };
 
-using Command = std::variant<RunCommand, PrintCommand, SdkCommand>;
+using Command = std::variant<RunCommand, RoutineCommand, PrintCommand, SdkCommand>;
 
 /// `words` lacks the program's name. Throws an Error for a bad option.
-Command parse_command_line(Words words);
+Command parse_command_line(const Words& words);
 
 } // namespace abide

@@ -1,4 +1,6 @@
 #include "cli/command_line.hpp"
+#include "cli/exit_status.hpp"
+#include "cli/routine_command.hpp"
 #include "cli/run_command.hpp"
 #include "harness/sdk.hpp"
 #include "report/text.hpp"
@@ -29,6 +31,9 @@ int run_main(const Words& words) {
         if (const auto* sdk = std::get_if<SdkCommand>(&command)) {
             write_sdk(sdk->folder);
             return 0;
+        }
+        if (const auto* routine = std::get_if<RoutineCommand>(&command)) {
+            return execute(*routine, errors, style);
         }
         return execute(std::get<RunCommand>(command), errors, style);
     } catch (const Error& error) {

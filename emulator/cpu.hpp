@@ -53,6 +53,9 @@ public:
     [[nodiscard]] bool is_halted() const { return halted_; }
     /// Ends `run`, now and from now on. Safe in an observer and in a signal handler.
     void halt();
+    /// Undoes that, unless the engine has aborted.
+    void resume() { halted_ = aborted_; }
+    [[nodiscard]] bool has_aborted() const { return aborted_; }
 
     [[nodiscard]] std::uint64_t read(Register reg) const;
     [[nodiscard]] Address read_address(Register reg) const { return {read(reg)}; }

@@ -56,14 +56,39 @@ void Guest::lay_out(std::uint64_t stack_size, bool executable_stack) {
 }
 
 Ending Guest::run() {
-    const HostSignals host_signals(machine.cpu, options.limits.seconds);
-    while (!ending) {
+    run_to({});
+    host_signals_.reset();
+    return ending.value_or(Ending{});
+}
+
+bool Guest::run_to(Address trap) {
+    if (!host_signals_) {
+        host_signals_ = HostSignals::shared();
+        HostSignals::limit_time(options.limits.seconds);
+    }
+    HostSignals::halt_on_signal(&machine.cpu);
+    pause_at_ = trap;
+    for (is_paused_ = false; !ending && !is_paused_;) {
         before_running();
         if (!ending) {
             step();
         }
     }
-    return *ending;
+    has_paused_ = has_paused_ || is_paused_;
+    return is_paused_;
+}
+
+void Guest::begin_again(std::uint64_t instructions) {
+    ending.reset();
+    options.limits.instructions = instructions_left_ = instructions;
+    HostSignals::limit_time(options.limits.seconds);
+    machine.cpu.resume();
+}
+
+bool Guest::can_begin_again() const {
+    return !machine.cpu.has_aborted() &&
+           !(ending && (ending->kind == Ending::Kind::exited ||
+                        (ending->kind == Ending::Kind::limit_reached && ending->limit == Limit::memory)));
 }
 
 void Guest::step() {
@@ -83,7 +108,10 @@ void Guest::step() {
                   .pc = machine.cpu.read_address(Register::pc) - instruction_size,
                   .page = {static_cast<std::uint64_t>(page - machine.memory.window())}});
     } else if (std::holds_alternative<SupervisorCall>(stop)) {
-        on_supervisor_call();
+        is_paused_ = pause_at_ && machine.cpu.read_address(Register::pc) == pause_at_ + instruction_size;
+        if (!is_paused_) {
+            on_supervisor_call();
+        }
     } else if (std::holds_alternative<BudgetSpent>(stop)) {
         on_budget_spent();
     } else {

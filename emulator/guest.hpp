@@ -1,5 +1,6 @@
 #pragma once
 
+#include "emulator/host_signals.hpp"
 #include "emulator/machine.hpp"
 #include "loader/layout.hpp"
 #include "loader/target.hpp"
@@ -27,10 +28,17 @@ public:
     Guest(Machine& hardware, ProcessOptions given);
     Guest(const Guest&) = delete;
     Guest& operator=(const Guest&) = delete;
-    virtual ~Guest() = default;
+    virtual ~Guest() { HostSignals::halt_on_signal(nullptr); }
 
     /// Throws an Error if the dynamic linker gives up, or the program needs something that abide lacks.
     Ending run();
+    /// Runs until the `svc` at that address, which does nothing. False if the guest ends first.
+    bool run_to(Address trap);
+    [[nodiscard]] bool has_paused() const { return has_paused_; }
+    /// Forgets how it ended, and starts the limits afresh.
+    void begin_again(std::uint64_t instructions);
+    [[nodiscard]] bool can_begin_again() const;
+    [[nodiscard]] std::uint64_t instructions_left() const { return instructions_left_.value_or(0); }
 
     void note_unsupported(const std::string& what);
     /// From now on `on_slice_end` interrupts the guest every so many instructions, as the seed decides.
@@ -63,6 +71,10 @@ private:
     void on_budget_spent();
     void on_halt();
 
+    std::shared_ptr<HostSignals> host_signals_;
+    Address pause_at_;
+    bool is_paused_ = false;
+    bool has_paused_ = false;
     Random schedule_;
     std::optional<std::uint64_t> instructions_left_;
     std::optional<std::uint64_t> slice_left_;

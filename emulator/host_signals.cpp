@@ -19,6 +19,7 @@ std::atomic<Cpu*> running_cpu = nullptr;
 std::atomic<int> first_signal = 0;
 std::atomic<std::uint64_t> caught_signals = 0;
 timer_t timer{};
+std::chrono::steady_clock::time_point timer_set_at;
 
 int timer_signal() {
     return SIGRTMAX;
@@ -62,7 +63,7 @@ void set_handler(int number, void (*handler)(int)) {
 
 } // namespace
 
-HostSignals::HostSignals(Cpu& cpu, std::optional<double> seconds) {
+HostSignals::HostSignals() {
     sigevent event{};
     event.sigev_notify = SIGEV_SIGNAL;
     event.sigev_signo = timer_signal();
@@ -70,7 +71,7 @@ HostSignals::HostSignals(Cpu& cpu, std::optional<double> seconds) {
         throw Error("timer", describe_errno(errno), "raise `ulimit -i`");
     }
     first_signal = 0;
-    running_cpu = &cpu;
+    timer_set_at = {};
     survive_truncated_files();
     for (int number = 1; number <= SIGRTMAX; ++number) {
         if (is_mirrored(number) || number == timer_signal()) {
@@ -86,8 +87,31 @@ HostSignals::HostSignals(Cpu& cpu, std::optional<double> seconds) {
     sigemptyset(&only_timer);
     sigaddset(&only_timer, timer_signal());
     sigprocmask(SIG_UNBLOCK, &only_timer, &previous_mask_);
-    if (seconds) {
+}
+
+std::shared_ptr<HostSignals> HostSignals::shared() {
+    static std::weak_ptr<HostSignals> existing;
+    std::shared_ptr<HostSignals> signals = existing.lock();
+    existing = signals = signals ? signals : std::make_shared<HostSignals>();
+    return signals;
+}
+
+void HostSignals::halt_on_signal(Cpu* cpu) {
+    running_cpu = cpu;
+    if (cpu != nullptr && first_signal != 0) {
+        cpu->halt();
+    }
+}
+
+void HostSignals::limit_time(std::optional<double> seconds) {
+    // Setting the timer costs more than a short call does.
+    const auto now = std::chrono::steady_clock::now();
+    if (seconds && received() == 0 &&
+        std::chrono::duration<double>(now - timer_set_at).count() > std::min(*seconds / 100, 1.0)) {
+        timer_set_at = now;
         start_timer(*seconds);
+        int expired = timer_signal();
+        first_signal.compare_exchange_strong(expired, 0);
     }
 }
 

@@ -12,14 +12,18 @@
 namespace abide {
 
 /// While one exists, the time limit and the host signals that would kill abide halt the CPU and interrupt a blocking
-/// system call instead, so that the reports still get written. There is one at a time.
+/// system call instead, so that the reports still get written. Guests share one.
 class HostSignals {
 public:
-    HostSignals(Cpu& cpu, std::optional<double> seconds);
+    HostSignals();
     HostSignals(const HostSignals&) = delete;
     HostSignals& operator=(const HostSignals&) = delete;
     ~HostSignals();
 
+    static std::shared_ptr<HostSignals> shared();
+    static void halt_on_signal(Cpu* cpu);
+    /// From now, to within a hundredth.
+    static void limit_time(std::optional<double> seconds);
     [[nodiscard]] static bool timed_out();
     /// The signal that came, or 0.
     [[nodiscard]] static int received();

@@ -5,6 +5,7 @@
 #include "harness/choose_target.hpp"
 #include "harness/input_kind.hpp"
 #include "loader/identify.hpp"
+#include "loader/image.hpp"
 #include "support/error.hpp"
 #include "support/subprocess.hpp"
 
@@ -14,6 +15,19 @@ namespace {
 /// A compiler would take a name that begins with - or @ for an option.
 std::string as_operand(const Path& path) {
     return path.native().starts_with('-') || path.native().starts_with('@') ? "./" + path.native() : path.native();
+}
+
+/// A linker script may have a library's name, and says nothing here.
+ObjectSummary summarize_library(const Path& path, Target target) {
+    ObjectSummary summary{.target = target};
+    const auto image = is_linked_image(path) ? load_image(path) : nullptr;
+    for (const Symbol& symbol : image ? image->symbols().all() : std::span<const Symbol>{}) {
+        if (symbol.visibility == Visibility::global && symbol.name != "_start") {
+            summary.global_symbols.push_back(
+                text("{}{}", target == Target::macos && !symbol.is_bare ? "_" : "", symbol.name));
+        }
+    }
+    return summary;
 }
 
 class Builder {
@@ -32,9 +46,12 @@ public:
         toolchain_ = find_toolchain(built_.target, options.compiler, folder_);
     }
 
-    BuiltProgram build() {
+    BuiltProgram build(const DriverMaker& make_driver) {
         for (const Path& input : options_->inputs) {
             add(input);
+        }
+        if (make_driver) {
+            add_driver(make_driver(objects_, built_.target));
         }
         // In a folder of its own, so that its name can be anything.
         std::filesystem::create_directory(folder_ / "bin");
@@ -50,6 +67,7 @@ private:
             const Path library = std::filesystem::absolute(input);
             operands_ = operands_ + Words{library, "-Xlinker", "-rpath", "-Xlinker", library.parent_path()};
             built_.libraries.push_back(library);
+            objects_.push_back(summarize_library(library, built_.target));
             return;
         }
         const Path object = kind == InputKind::object ? input : compile(input, kind);
@@ -65,6 +83,20 @@ private:
             }
             objects_.push_back(std::move(summary));
         }
+    }
+
+    /// Without debug information, so that it does not count as the user's code.
+    void add_driver(const std::string& source) {
+        const Path path = folder_ / "driver.s";
+        OutputFile(path).write(source);
+        operands_.push_back(folder_ / "driver.o");
+        if (const CommandResult result = run_command(toolchain_.driver + Words{"-c", "-o", operands_.back(), path});
+            result.status != 0) {
+            throw Error(toolchain_.driver.front(), "cannot assemble abide's driver", "check the routine's name",
+                        result.errors);
+        }
+        objects_.push_back({.global_symbols = {built_.target == Target::macos ? "_main" : "main"}});
+        has_driver_ = true;
     }
 
     Path compile(const Path& source, InputKind kind) {
@@ -128,8 +160,12 @@ private:
             return {entry != entries.end() ? Words{"-Wl,-e", text("-Wl,{}", *entry)} : Words{}};
         }
         // `ldr x0, =label` puts an address in the code, for the dynamic linker to slide.
-        const Words relocates_code{"-Wl,-z,notext"};
-        if (defines("_start")) {
+        Words relocates_code{"-Wl,-z,notext"};
+        if (has_driver_) {
+            // The C library's _start comes first, and wins. A library's own needs are for the dynamic linker to meet.
+            relocates_code.emplace_back(defines("_start") ? "-Wl,--allow-multiple-definition"
+                                                          : "-Wl,--allow-shlib-undefined");
+        } else if (defines("_start")) {
             // As `ld` and `ld -lc` would: with no library if none is needed, and otherwise with its dynamic linker to
             // set it up.
             return {{"-nostdlib", "-static", "-no-pie"}, relocates_code + Words{"-nostartfiles", "-no-pie"}};
@@ -186,12 +222,13 @@ private:
     std::vector<ObjectSummary> objects_;
     std::vector<std::pair<Path, Path>> names_;
     BuiltProgram built_;
+    bool has_driver_ = false;
 };
 
 } // namespace
 
-BuiltProgram build_program(const BuildOptions& options, const Path& folder) {
-    return Builder(options, folder).build();
+BuiltProgram build_program(const BuildOptions& options, const Path& folder, const DriverMaker& make_driver) {
+    return Builder(options, folder).build(make_driver);
 }
 
 } // namespace abide

@@ -4,6 +4,8 @@
 #include "loader/object_summary.hpp"
 #include "support/file.hpp"
 
+#include <functional>
+
 namespace abide {
 
 struct BuildOptions {
@@ -22,7 +24,10 @@ struct BuiltProgram {
     std::string warnings; ///< The compiler's.
 };
 
+/// Writes the assembly that the program starts in, given what the inputs define.
+using DriverMaker = std::function<std::string(std::span<const ObjectSummary>, Target)>;
+
 /// Compiles and links into `folder`, with debug information. Throws an Error that holds the toolchain's messages.
-BuiltProgram build_program(const BuildOptions& options, const Path& folder);
+BuiltProgram build_program(const BuildOptions& options, const Path& folder, const DriverMaker& make_driver = {});
 
 } // namespace abide

@@ -41,30 +41,6 @@ bool mentions(std::string_view whole, std::string_view part) {
     return whole.find(part) != std::string_view::npos;
 }
 
-/// `wanted` is as the linker spells it.
-std::optional<std::string> advice_for_symbol(std::span<const ObjectSummary> objects, Target target,
-                                             const std::string& wanted) {
-    const auto is_global = [&](std::string_view name) {
-        return any_object_has(objects, &ObjectSummary::global_symbols, name);
-    };
-    if (any_object_has(objects, &ObjectSummary::local_symbols, wanted)) {
-        return text("{} is defined, but only for its own file: add `.globl {}`", wanted, wanted);
-    }
-    if (target == Target::linux_os) {
-        if (is_global("_" + wanted)) {
-            return text("the underscore of _{} is Apple's spelling: for Linux write {}, or pass --target macos", wanted,
-                        wanted);
-        }
-    } else if (const std::string plain = wanted.substr(1);
-               wanted.starts_with('_') &&
-               (is_global(plain) || any_object_has(objects, &ObjectSummary::local_symbols, plain))) {
-        return text(
-            "on macOS a name that C sees begins with an underscore: write `.globl {0}` and `{0}:` in place of {1}",
-            wanted, plain);
-    }
-    return std::nullopt;
-}
-
 /// The first symbol that the linker says it misses.
 std::string first_undefined(std::span<const ObjectSummary> objects, std::string_view errors) {
     for (const ObjectSummary& object : objects) {
@@ -95,6 +71,29 @@ std::string advice_for_import(Target target, const std::string& name) {
 }
 
 } // namespace
+
+std::optional<std::string> advice_for_symbol(std::span<const ObjectSummary> objects, Target target,
+                                             const std::string& wanted) {
+    const auto is_global = [&](std::string_view name) {
+        return any_object_has(objects, &ObjectSummary::global_symbols, name);
+    };
+    if (any_object_has(objects, &ObjectSummary::local_symbols, wanted)) {
+        return text("{} is defined, but only for its own file: add `.globl {}`", wanted, wanted);
+    }
+    if (target == Target::linux_os) {
+        if (is_global("_" + wanted)) {
+            return text("the underscore of _{} is Apple's spelling: for Linux write {}, or pass --target macos", wanted,
+                        wanted);
+        }
+    } else if (const std::string plain = wanted.substr(1);
+               wanted.starts_with('_') &&
+               (is_global(plain) || any_object_has(objects, &ObjectSummary::local_symbols, plain))) {
+        return text(
+            "on macOS a name that C sees begins with an underscore: write `.globl {0}` and `{0}:` in place of {1}",
+            wanted, plain);
+    }
+    return std::nullopt;
+}
 
 bool any_object_has(std::span<const ObjectSummary> objects, Words ObjectSummary::* list, std::string_view name) {
     return std::ranges::any_of(objects, [&](const ObjectSummary& object) {

@@ -9,6 +9,10 @@ namespace abide {
 std::string compile_advice(const Path& source, Target target, std::string_view errors);
 std::string link_advice(std::span<const ObjectSummary> objects, Target target, std::string_view errors);
 
+/// For a symbol, as the linker spells it, that is there but local or spelt for the other platform.
+std::optional<std::string> advice_for_symbol(std::span<const ObjectSummary> objects, Target target,
+                                             const std::string& wanted);
+
 bool any_object_has(std::span<const ObjectSummary> objects, std::vector<std::string> ObjectSummary::* list,
                     std::string_view name);
 

@@ -58,6 +58,8 @@ RunResult run_program(RunOptions options, const RunEvents& events) {
         options.policy.assembled_code = std::move(built.assembled_code);
     }
     options.policy.platform = platform_of(choose_target({&options.process.program, 1}, options.build.target));
+    options.policy.prototypes =
+        compile_declarations(options.declarations, options.policy.platform.target, options.build);
     options.process.arguments.insert(options.process.arguments.begin(), options.process.program);
     return run_executable(options, events);
 }

@@ -2,7 +2,7 @@
 
 #include "abi_checks/policy.hpp"
 #include "emulator/guest.hpp"
-#include "harness/build.hpp"
+#include "harness/declarations.hpp"
 #include "harness/run_result.hpp"
 
 #include <functional>
@@ -12,7 +12,8 @@ namespace abide {
 struct RunOptions {
     BuildOptions build;     ///< If it has inputs, they make the program, and `process.program` is not used.
     ProcessOptions process; ///< `arguments` lacks argv[0].
-    Policy policy;          ///< Its platform follows from the program.
+    Declarations declarations;
+    Policy policy; ///< Its platform follows from the program.
 };
 
 /// What is told while the run goes on, since a guest may run for long.

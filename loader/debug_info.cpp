@@ -1,8 +1,7 @@
 // DWARF through elfutils' libdw.
 #include "loader/debug_info.hpp"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
+#include "loader/dwarf_entry.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -10,14 +9,8 @@
 namespace abide {
 namespace {
 
-Dwarf_Word number(Dwarf_Die& die, unsigned name) {
-    Dwarf_Attribute attribute;
-    Dwarf_Word value = 0;
-    return dwarf_formudata(dwarf_attr_integrate(&die, name, &attribute), &value) == 0 ? value : 0;
-}
-
 void add_ranges(Dwarf_Die& unit, std::uint64_t id, const DwarfFile& file, std::vector<UnitRange>& units) {
-    const bool assembly = number(unit, DW_AT_language) == DW_LANG_Mips_Assembler; // Every assembler says so.
+    const bool assembly = DwarfEntry(unit).number(DW_AT_language) == DW_LANG_Mips_Assembler; // Every assembler says so.
     for (const auto& [linked, in_object] : file.placements) {
         if (linked.start < linked.end && dwarf_haspc(&unit, in_object.value) > 0) {
             units.push_back({linked, id, assembly, linked.start - in_object});
@@ -119,7 +112,7 @@ bool DebugInfo::has_own_convention(Address entry) const {
         if (dwarf_haspc(function, wanted.entry.value) <= 0) {
             return DWARF_CB_OK;
         }
-        wanted.found = number(*function, DW_AT_calling_convention) >= DW_CC_lo_user;
+        wanted.found = DwarfEntry(*function).number(DW_AT_calling_convention) >= DW_CC_lo_user;
         return DWARF_CB_ABORT;
     };
     const UnitRange* piece = unit_at(entry);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "loader/types.hpp"
 #include "support/address.hpp"
 #include "support/file.hpp"
 
@@ -7,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 struct Dwarf;
@@ -55,6 +57,11 @@ public:
     /// Whether the function at `entry` is declared with another calling convention, such as preserve_none.
     [[nodiscard]] bool has_own_convention(Address entry) const;
 
+    /// The declaration or definition of a function with external linkage. `user` is in the unit to ask first.
+    [[nodiscard]] std::optional<Prototype> prototype_named(std::string_view name, Address user) const;
+    /// The functions that have code, and for each global pointer to a function its type under the pointer's name.
+    [[nodiscard]] std::vector<Prototype> defined_prototypes() const;
+
 private:
     struct Unit {
         Dwarf* dwarf;
@@ -67,6 +74,7 @@ private:
     std::vector<DwarfFile> files_;
     std::vector<std::pair<Elf*, Dwarf*>> handles_;
     std::vector<Unit> roots_;
+    mutable std::optional<std::unordered_multimap<std::string_view, std::pair<const Unit*, std::uint64_t>>> functions_;
     std::vector<UnitRange> units_;
 };
 

@@ -62,9 +62,14 @@ public:
     [[nodiscard]] virtual const DebugInfo& debug_info() const = 0;
     /// Where functions begin, in order, as far as a stripped image still tells: in ELF, those with unwind data.
     [[nodiscard]] virtual std::vector<Address> function_starts() const = 0;
+    /// The function that a slot of the PLT stands for, if the slot is one.
+    [[nodiscard]] virtual std::string_view import_at(Address /*slot*/) const { return {}; }
 };
 
 /// Throws an Error that says what the file is, if it is not a linked AArch64 ELF image.
 std::unique_ptr<Image> load_elf_image(std::unique_ptr<MappedFile> file);
+
+/// The same for ELF or Mach-O.
+std::unique_ptr<Image> load_image(const Path& path);
 
 } // namespace abide

@@ -29,6 +29,10 @@ const Symbol* SymbolTable::at(Address address) const {
     return !below.empty() && below.back().address == address ? &below.back() : nullptr;
 }
 
+std::span<const Symbol> SymbolTable::all_at(Address address) const {
+    return std::ranges::equal_range(symbols_, address, {}, &Symbol::address);
+}
+
 const Symbol* SymbolTable::covering(Address address) const {
     const auto below = up_to(address);
     return !below.empty() && below.back().may_cover(address) ? &below.back() : nullptr;

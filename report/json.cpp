@@ -1,6 +1,7 @@
 #include "report/json.hpp"
 
 #include "emulator/host_signals.hpp"
+#include "report/routine_text.hpp"
 #include "report/text.hpp"
 
 #include <nlohmann/json.hpp>
@@ -65,9 +66,7 @@ Json outcome_json(const RunResult& result) {
     return json;
 }
 
-} // namespace
-
-std::string json_report(const RunResult& result) {
+Json run_json(const RunResult& result) {
     Json json{{"version", 1},
               {"seed", result.seed},
               {"findings", Json::array()},
@@ -82,12 +81,65 @@ std::string json_report(const RunResult& result) {
         json["checked"] = {{"calls", coverage->checked_calls},
                            {"routines", coverage->checked_routines},
                            {"routines_at_every_instruction", coverage->instruction_checked_routines},
-                           {"private_calls", coverage->private_calls}};
+                           {"private_calls", coverage->private_calls},
+                           {"unknown_instructions", coverage->unknown_instructions}};
     }
     for (const AllowedCount& allowed : result.allowed) {
         json["allowed"].push_back({{"allowance", allowed.allowance}, {"findings", allowed.findings}});
     }
+    return json;
+}
+
+Json routine_json(const RoutineResult& result, const Words& command) {
+    Json json{{"name", result.name},
+              {"verdict", name_of(result.verdict)},
+              {"reference", or_null(result.reference)},
+              {"calls", result.calls},
+              {"set_aside", result.set_aside},
+              {"input", result.input ? Json(*result.input) : Json()},
+              {"command", or_null(command_to_repeat(result, command))},
+              {"result", or_null(result.result)},
+              {"changed", Json::object()},
+              {"difference", nullptr},
+              {"outcome", result.verdict == Verdict::passed || result.verdict == Verdict::wrong_result
+                              ? Json()
+                              : outcome_json(result.run)},
+              {"instructions", result.instructions},
+              {"unreached", Json::array()}};
+    for (const auto& [name, contents] : result.changed_buffers) {
+        json["changed"][name] = contents;
+    }
+    if (const auto& difference = result.difference) {
+        json["difference"] = {
+            {"place", difference->place}, {"found", difference->found}, {"expected", difference->expected}};
+    }
+    std::ranges::transform(result.unreached, std::back_inserter(json["unreached"]), location_json);
+    return json;
+}
+
+std::string dumped(const Json& json) {
     return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+} // namespace
+
+std::string json_report(const RunResult& result) {
+    return dumped(run_json(result));
+}
+
+std::string json_report(const std::vector<RoutineResult>& results, const Words& command) {
+    const auto failed =
+        std::ranges::find_if(results, [](const RoutineResult& each) { return each.verdict != Verdict::passed; });
+    RunResult whole = (failed != results.end() ? *failed : results.front()).run;
+    whole.findings.clear();
+    Json routines = Json::array();
+    for (const RoutineResult& result : results) {
+        whole.findings.insert(whole.findings.end(), result.run.findings.begin(), result.run.findings.end());
+        routines.push_back(routine_json(result, command));
+    }
+    Json json = run_json(whole);
+    json["routines"] = routines;
+    return dumped(json);
 }
 
 } // namespace abide

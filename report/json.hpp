@@ -1,10 +1,12 @@
 #pragma once
 
-#include "harness/run_result.hpp"
+#include "harness/routine/routine_result.hpp"
 
 namespace abide {
 
 /// The format is in docs/reports.md. Fields may be added, and never changed or removed.
 std::string json_report(const RunResult& result);
+/// `command` is as for `verify_text`.
+std::string json_report(const std::vector<RoutineResult>& results, const Words& command);
 
 } // namespace abide

@@ -48,23 +48,6 @@ std::string limit_title(const RunResult& result) {
     }
 }
 
-std::string last_moment_text(const RunResult& result, const Style& style) {
-    const Ending& ending = result.ending;
-    // A closed pipe is how `| head` ends a program, and no shell mentions it.
-    if (!result.last_moment || (ending.kind == Ending::Kind::signalled && ending.code == SIGPIPE)) {
-        return {};
-    }
-    std::string title = limit_title(result);
-    if (ending.kind == Ending::Kind::signalled) {
-        title = text("{}[{}]", ending.from_outside ? "stopped" : "crash", signal_name(ending.code));
-    }
-    Story story = *result.last_moment;
-    if (ending.fault && result.count(Severity::error) != 0) {
-        story.fix = "the errors above; correct those first";
-    }
-    return story_text(title, story, "likely cause:", style, Colour::red) + "\n";
-}
-
 std::string summary_text(const RunResult& result) {
     std::vector<std::string> counts{counted(result.count(Severity::error), "error")};
     for (const Severity severity : {Severity::warning, Severity::note}) {
@@ -80,6 +63,10 @@ std::string summary_text(const RunResult& result) {
         summary += text("  checked {} to {} at the call and the return, and {} at every instruction\n",
                         counted(coverage->checked_calls, "call"), counted(coverage->checked_routines, "routine"),
                         counted(coverage->instruction_checked_routines, "routine"));
+        if (coverage->unknown_instructions != 0) {
+            summary += text("  took the results of {} that it does not know for defined\n",
+                            counted(coverage->unknown_instructions, "instruction"));
+        }
         if (coverage->private_calls != 0) {
             summary += text("  not held to the convention: {} to local or unnamed routines (--strict includes them)\n",
                             counted(coverage->private_calls, "call"));
@@ -136,6 +123,23 @@ std::string trace_text(const TraceEvent& event) {
         line += text(" x{}={:#x}", index, event.x[index]);
     }
     return line + text(" sp={}\n", event.sp);
+}
+
+std::string last_moment_text(const RunResult& result, const Style& style) {
+    const Ending& ending = result.ending;
+    // A closed pipe is how `| head` ends a program, and no shell mentions it.
+    if (!result.last_moment || (ending.kind == Ending::Kind::signalled && ending.code == SIGPIPE)) {
+        return {};
+    }
+    std::string title = limit_title(result);
+    if (ending.kind == Ending::Kind::signalled) {
+        title = text("{}[{}]", ending.from_outside ? "stopped" : "crash", signal_name(ending.code));
+    }
+    Story story = *result.last_moment;
+    if (ending.fault && result.count(Severity::error) != 0) {
+        story.fix = "the errors above; correct those first";
+    }
+    return story_text(title, story, "likely cause:", style, Colour::red) + "\n";
 }
 
 std::string closing_text(const RunResult& result, bool wants_summary, const Style& style) {

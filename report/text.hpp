@@ -10,6 +10,8 @@ std::string finding_text(const Finding& finding, const Style& style);
 std::string error_text(const Error& error, const Style& style);
 std::string trace_text(const TraceEvent& event);
 
+/// A crash or a limit, if there was one.
+std::string last_moment_text(const RunResult& result, const Style& style);
 /// What follows the findings: a crash or a limit, what abide lacked, and the summary. Nothing for a clean run, unless
 /// the summary is asked for.
 std::string closing_text(const RunResult& result, bool wants_summary, const Style& style);

@@ -3,6 +3,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <utility>
+
 namespace abide {
 
 std::string detail::vformat(fmt::string_view pattern, fmt::format_args arguments) {
@@ -33,6 +38,45 @@ std::string replaced(std::string whole, std::string_view part, std::string_view 
         whole.replace(at, part.size(), replacement);
     }
     return whole;
+}
+
+namespace {
+
+/// Levenshtein's, without regard to case.
+std::size_t edit_distance(std::string_view one, std::string_view other) {
+    std::vector<std::size_t> row(other.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char letter : one) {
+        std::size_t diagonal = row.front()++;
+        for (std::size_t index = 1; index < row.size(); ++index) {
+            const bool is_same = std::tolower(static_cast<unsigned char>(letter)) ==
+                                 std::tolower(static_cast<unsigned char>(other[index - 1]));
+            diagonal =
+                std::exchange(row[index], std::min({row[index] + 1, row[index - 1] + 1, diagonal + (is_same ? 0 : 1)}));
+        }
+    }
+    return row.back();
+}
+
+} // namespace
+
+std::vector<std::string> nearest_words(std::string_view word, std::span<const std::string> candidates) {
+    constexpr std::size_t most = 3;
+    std::set<std::pair<std::size_t, std::string>> near;
+    for (const std::string& candidate : candidates) {
+        const std::size_t distance = edit_distance(word, candidate);
+        const bool one_holds_other =
+            word.size() > 2 && candidate.size() > 2 &&
+            (candidate.find(word) != std::string::npos || word.find(candidate) != std::string_view::npos);
+        if (distance <= word.size() / 3 + 1 || one_holds_other) {
+            near.emplace(distance, candidate);
+        }
+    }
+    std::vector<std::string> words;
+    for (auto next = near.begin(); next != near.end() && words.size() < most; ++next) {
+        words.push_back(next->second);
+    }
+    return words;
 }
 
 std::string_view trimmed(std::string_view line) {

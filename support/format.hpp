@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace abide {
 
@@ -44,6 +45,8 @@ std::string counted(std::uint64_t count, std::string_view noun);
 
 std::string replaced(std::string whole, std::string_view part, std::string_view replacement);
 
+/// Up to three of the candidates that `word` may be a slip for, the nearest first.
+std::vector<std::string> nearest_words(std::string_view word, std::span<const std::string> candidates);
 std::string_view trimmed(std::string_view line);
 
 } // namespace abide

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 namespace abide {
@@ -10,7 +12,7 @@ namespace abide {
 class Random {
 public:
     /// Each purpose has its own sequence, so that drawing more for one does not change the others.
-    enum class Purpose : std::uint8_t { layout, guest_entropy, test, schedule };
+    enum class Purpose : std::uint8_t { layout, guest_entropy, test, schedule, inputs, junk };
 
     Random(std::uint64_t seed, Purpose purpose) : state_(seed) {
         state_ = next() + static_cast<std::uint64_t>(purpose);
@@ -26,8 +28,9 @@ public:
     std::uint64_t below(std::uint64_t limit) { return next() % limit; }
 
     void fill(std::span<std::byte> bytes) {
-        for (std::byte& byte : bytes) {
-            byte = static_cast<std::byte>(next());
+        for (std::size_t start = 0; start < bytes.size(); start += sizeof(std::uint64_t)) {
+            const std::uint64_t bits = next();
+            std::memcpy(&bytes[start], &bits, std::min(sizeof bits, bytes.size() - start));
         }
     }
 

@@ -146,9 +146,7 @@ void add_accesses(Block& block, Address pc, const Instruction& instruction, Valu
     if (instruction.memory) {
         add_saves(block, pc, *instruction.memory, values, answerable - block.writes);
     }
-    if (block.origin.checks_instructions) {
-        block.accesses.push_back(instruction.memory);
-    } else if (!block.origin.trusted) {
+    if (!block.origin.checks_instructions && !block.origin.trusted) {
         update_mirrors(block, instruction, values, platform.callee_saved);
     }
     if (block.origin.author == Author::person) {
@@ -172,6 +170,18 @@ Address link_by_hand(const Block& block, Value link, const AddressSpace& memory)
     const bool is_plausible = block.origin.author == Author::person ? memory.accessible(target, 1, Access::execute) != 0
                                                                     : block.exit == Flow::jump && target == block.end();
     return link.exact && link.from == Register::pc && jumps && is_plausible ? target : Address{};
+}
+
+/// A linker adds one only where a branch has a relocation, and so names a symbol that is not local.
+bool may_get_veneer(const Block& block, const Provenance& provenance) {
+    if (block.origin.author != Author::person || block.steps.empty() ||
+        (block.exit != Flow::jump && block.exit != Flow::call)) {
+        return false;
+    }
+    const Address target = block.last_instruction().moved(block.steps.back().instruction.distance);
+    const Origin callee = provenance.origin_of(target);
+    return target != block.start &&
+           (callee.is_global || (callee.entry == Entry::linkable && callee.unit != block.origin.unit));
 }
 
 /// Works out what the tracker has to do when the block starts and when it ends.
@@ -231,6 +241,9 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     for (Address pc = range.start; pc < range.end; pc = pc + instruction_size) {
         const Instruction instruction = decode_at(memory, pc);
         add_accesses(block, pc, instruction, values, platform);
+        if (block.origin.checks_instructions) {
+            block.steps.push_back(make_step(memory.try_read<std::uint32_t>(pc).value_or(0), instruction));
+        }
         values.apply(instruction, pc, memory);
         if (const Value sp = values[Register::sp]; instruction.writes.contains(Register::sp)) {
             block.sp_steps.push_back({pc, source_of(sp) == SpSource::fixed ? std::optional(sp.offset) : std::nullopt});
@@ -253,6 +266,10 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     block.sp_change = block.sp_source == SpSource::fixed ? values[Register::sp].offset : 0;
     block.is_stub = could_be_stub && block.exit == Flow::indirect_jump &&
                     (block.exit_register == Register::x16 || block.exit_register == Register::x17);
+    // A stub belongs to the call that goes through it.
+    block.origin.tracks_values =
+        block.origin.tracks_values && (!block.is_stub || block.origin.author == Author::person);
+    block.may_get_veneer = may_get_veneer(block, provenance);
     block.link_by_hand = link_by_hand(block, values[Register::lr], memory);
     block.is_landmark = block.is_stub || block.origin.entry != Entry::none ||
                         decode_at(memory, range.start - instruction_size).is_call();

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "abi_checks/code/provenance.hpp"
-#include "abi_checks/instructions/instruction.hpp"
 #include "abi_checks/platform.hpp"
+#include "abi_checks/values/step.hpp"
 
 #include <optional>
 #include <vector>
@@ -102,7 +102,8 @@ struct alignas(64) Block {
     Address link_by_hand; ///< The return address, if the block sets x30 itself and then jumps.
     std::vector<SaveSite> save_sites;
     std::vector<SpStep> sp_steps;
-    std::vector<std::optional<MemoryAccess>> accesses; ///< By instruction, if those are checked.
+    std::vector<Step> steps;     ///< If its instructions are checked.
+    bool may_get_veneer = false; ///< It ends in a branch that the linker may have to extend.
 
     [[nodiscard]] Address end() const { return start + size; }
     [[nodiscard]] Address last_instruction() const { return end() - instruction_size; }

@@ -21,6 +21,11 @@ Block& BlockCache::find_or_summarize(Address start, std::uint32_t size) {
     return known.block;
 }
 
+bool BlockCache::has_run(Address instruction) const {
+    return std::any_of(known_.lower_bound(instruction.rounded_down(page_size)), known_.upper_bound(instruction),
+                       [&](const auto& entry) { return instruction < entry.second.block.end(); });
+}
+
 void BlockCache::forget(AddressRange range) {
     // A block never crosses a page.
     const auto end = known_.lower_bound(range.end);

@@ -25,6 +25,7 @@ public:
     }
 
     void forget(AddressRange range);
+    [[nodiscard]] bool has_run(Address instruction) const;
 
 private:
     struct Known {

@@ -24,6 +24,8 @@ struct Origin {
     Entry entry = Entry::none;
     bool trusted = false; ///< In one of the toolchain's runtime libraries, and those are not being checked.
     bool checks_instructions = false;
+    bool tracks_values = false;
+    bool is_global = false; ///< It starts at a symbol that any object or image can call.
 };
 
 } // namespace abide

@@ -15,7 +15,7 @@ constexpr std::array runtime_libraries{"ld-2.",     "libc-2.",      "libm-2.",  
                                        "libdl.so",  "librt.so",     "libstdc++.so", "libgcc_s.so",   "libatomic.so",
                                        "libc++.so", "libc++abi.so", "libunwind.so"};
 
-/// The toolchain's start-up files leave these without a size.
+/// The toolchain's start-up files leave these without a size, and so does the driver of `abide call`.
 constexpr std::array start_up_code{"_init",
                                    "_fini",
                                    "call_weak_fn",
@@ -23,7 +23,8 @@ constexpr std::array start_up_code{"_init",
                                    "deregister_tm_clones",
                                    "register_tm_clones",
                                    "__do_global_dtors_aux",
-                                   "frame_dummy"};
+                                   "frame_dummy",
+                                   "abide_driver"};
 
 /// LLVM's outlined fragments and thunks, HWASan's checks, Swift, and Darwin's stack probe and thread variables.
 constexpr std::array own_convention_prefixes{"OUTLINED_FUNCTION_", "__llvm_slsblr_thunk_", "__hwasan_check_", "$s",
@@ -187,6 +188,10 @@ Origin Provenance::origin_of(Address address) const {
     }
     origin.checks_instructions =
         policy_->enabled && (origin.author == Author::person || policy_->check_every_instruction);
+    // Compilers compute with undefined values freely.
+    origin.tracks_values = origin.checks_instructions && origin.author != Author::compiler;
+    const Symbol* symbol = module->image->symbols().at(linked);
+    origin.is_global = origin.entry == Entry::linkable && symbol->visibility == Visibility::global;
     return origin;
 }
 

@@ -7,17 +7,26 @@ namespace {
 Instruction no_effect(Word /*word*/) {
     return {};
 }
-Instruction jump(Word /*word*/) {
-    return {.flow = Flow::jump};
+std::int32_t distance_in(Word word, unsigned high, unsigned low) {
+    return static_cast<std::int32_t>(word.signed_bits(high, low) * 4);
 }
-Instruction call(Word /*word*/) {
-    return {.writes = {Register::lr}, .flow = Flow::call};
+
+Instruction jump(Word word) {
+    return {.flow = Flow::jump, .distance = distance_in(word, 25, 0)};
 }
-Instruction on_flags(Word /*word*/) {
-    return {.flow = Flow::conditional};
+
+Instruction call(Word word) {
+    return {.writes = {Register::lr}, .flow = Flow::call, .distance = distance_in(word, 25, 0)};
 }
+
+Instruction on_flags(Word word) {
+    return {.flow = Flow::conditional, .distance = distance_in(word, 23, 5)};
+}
+
 Instruction on_register(Word word) {
-    return {.reads = {x(word.d())}, .flow = Flow::conditional};
+    const bool tests_one_bit = word.bit(25);
+    return {
+        .reads = {x(word.d())}, .flow = Flow::conditional, .distance = distance_in(word, tests_one_bit ? 18 : 23, 5)};
 }
 
 // The forms with pointer authentication also read a modifier.

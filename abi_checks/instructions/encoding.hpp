@@ -37,11 +37,13 @@ constexpr Register v(unsigned number) {
     return v_register(number);
 }
 
-struct Encoding {
-    using Effects = Instruction (*)(Word);
+/// A class of encodings, and the function that describes a member of it.
+template <typename Description>
+struct Row {
+    using Effects = Description (*)(Word);
 
     /// The pattern runs from bit 31 down: 0, 1, or a dot for any. Spaces are for the reader.
-    consteval Encoding(const char* class_name, std::string_view pattern, Effects function)
+    consteval Row(const char* class_name, std::string_view pattern, Effects function)
         : name(class_name), effects(function) {
         unsigned length = 0;
         for (const char symbol : pattern) {
@@ -61,6 +63,8 @@ struct Encoding {
     std::uint32_t mask = 0;
     std::uint32_t match = 0;
 };
+
+using Encoding = Row<Instruction>;
 
 /// In each table the first match wins.
 std::span<const Encoding> integer_encodings();

@@ -16,6 +16,17 @@ enum class Flow : std::uint8_t { next, trap, conditional, jump, indirect_jump, c
 
 enum class Extend : std::uint8_t { none, zero_from_32, sign_from_32 };
 
+/// How ld1-ld4 and st1-st4 spread memory over the lanes of consecutive registers, an element to each in turn.
+struct Elements {
+    Register first = Register::none;
+    std::uint8_t registers = 0;
+    std::uint8_t size = 0;
+    std::uint8_t lanes = 0;
+    std::uint8_t first_lane = 0;
+    bool replicates = false;
+    bool keeps_other_lanes = false;
+};
+
 struct MemoryAccess {
     bool reads = false;
     bool writes = false;
@@ -29,6 +40,8 @@ struct MemoryAccess {
     /// The registers whose low `data_size` bytes are moved, in memory order. None where lanes or bytes are rearranged.
     std::array<Register, 4> data{Register::none, Register::none, Register::none, Register::none};
     std::uint8_t data_size = 0;
+    std::uint8_t signed_size = 0; ///< What a load extends its sign to, if it does.
+    Elements elements;
 
     /// The bytes touched, if the instruction at `pc` runs now.
     [[nodiscard]] AddressRange range(const Cpu& cpu, Address pc) const;
@@ -48,6 +61,7 @@ struct Instruction {
     bool writes_fpcr = false;
     Flow flow = Flow::next;
     Register target = Register::none; ///< Of an indirect branch or a return.
+    std::int32_t distance = 0;        ///< To the target of a direct one.
     std::optional<MemoryAccess> memory;
     std::optional<Sum> sum;
 

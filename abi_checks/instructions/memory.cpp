@@ -48,6 +48,13 @@ unsigned scale_of_single(Word word) {
     return is_vector_form(word) && word.bit(23) ? 4 : word.bits(31, 30);
 }
 
+Instruction extending_sign(Instruction instruction, unsigned size) {
+    if (auto& access = instruction.memory) {
+        access->signed_size = static_cast<std::uint8_t>(size);
+    }
+    return instruction;
+}
+
 Instruction single(Word word) {
     if (is_vector_form(word)) {
         return transfer(word, word.bit(22), {v(word.d())}, 1U << scale_of_single(word));
@@ -55,7 +62,9 @@ Instruction single(Word word) {
     if (const bool is_prefetch = word.bits(31, 30) == 0b11 && word.bits(23, 22) == 0b10; is_prefetch) {
         return {.reads = {x_or_sp(word.n())}};
     }
-    return transfer(word, word.bits(23, 22) != 0, {x(word.d())}, 1U << scale_of_single(word));
+    const unsigned signed_size = word.bit(22) ? 4 : 8;
+    return extending_sign(transfer(word, word.bits(23, 22) != 0, {x(word.d())}, 1U << scale_of_single(word)),
+                          word.bit(23) ? signed_size : 0);
 }
 
 Instruction unsigned_offset(Word word) {
@@ -91,8 +100,10 @@ unsigned size_by_opc(Word word) {
 
 Instruction pair(Word word) {
     const unsigned each = size_by_opc(word);
-    return indexed(transfer(word, word.bit(22), {data_register(word, word.d()), data_register(word, word.a())}, each),
-                   indexing_of(word.bits(24, 23)), word.signed_bits(21, 15) * each);
+    const Instruction moved =
+        transfer(word, word.bit(22), {data_register(word, word.d()), data_register(word, word.a())}, each);
+    return indexed(extending_sign(moved, !is_vector_form(word) && word.bit(30) ? 8 : 0), indexing_of(word.bits(24, 23)),
+                   word.signed_bits(21, 15) * each);
 }
 
 Instruction literal(Word word) {
@@ -154,13 +165,19 @@ Instruction compare_and_swap_pair(Word word) {
                              word.bit(30) ? 16 : 8);
 }
 
-/// ld1-ld4 and st1-st4: `count` consecutive registers, `each` bytes of memory for each.
-Instruction structures(Word word, unsigned count, unsigned each) {
+/// ld1-ld4 and st1-st4, on `count` consecutive registers.
+Instruction structures(Word word, unsigned count, unsigned element_size, unsigned lanes,
+                       std::optional<unsigned> only_lane = {}, bool replicates = false) {
+    const auto byte = [](unsigned value) { return static_cast<std::uint8_t>(value); };
     const bool loads = word.bit(22);
-    const auto size = static_cast<std::uint16_t>(count * each);
+    const auto size = static_cast<std::uint16_t>(count * element_size * (replicates ? 1 : lanes));
+    const Elements elements{
+        v(word.d()), byte(count),          byte(element_size), byte(lanes), byte(only_lane.value_or(0)),
+        replicates,  only_lane.has_value()};
     Instruction instruction{
         .reads = {x_or_sp(word.n())},
-        .memory = MemoryAccess{.reads = loads, .writes = !loads, .base = x_or_sp(word.n()), .size = size}};
+        .memory = MemoryAccess{
+            .reads = loads, .writes = !loads, .base = x_or_sp(word.n()), .size = size, .elements = elements}};
     for (unsigned index = 0; index < count; ++index) {
         (loads ? instruction.writes : instruction.reads).add(v(word.d() + index));
     }
@@ -179,7 +196,8 @@ Instruction multiple_structures(Word word) {
     constexpr std::array<unsigned, 16> counts{4, 0, 4, 0, 3, 0, 3, 1, 2, 0, 2};
     const unsigned count = counts.at(word.bits(15, 12));
     const unsigned each = word.bit(30) ? 16 : 8;
-    Instruction instruction = structures(word, count, each);
+    const unsigned element_size = 1U << word.bits(11, 10);
+    Instruction instruction = structures(word, count, element_size, each / element_size);
     if (auto& access = instruction.memory; access && word.bit(13)) { // ld1 and st1 do not interleave.
         access->data_size = static_cast<std::uint8_t>(each);
         for (unsigned index = 0; index < count; ++index) {
@@ -193,9 +211,11 @@ Instruction single_structure(Word word) {
     const unsigned count = word.bits(13, 13) * 2 + word.bits(21, 21) + 1;
     const unsigned scale = word.bits(15, 14);
     if (const bool replicates = scale == 3; replicates) {
-        return structures(word, count, 1U << word.bits(11, 10));
+        const unsigned size = 1U << word.bits(11, 10);
+        return structures(word, count, size, (word.bit(30) ? 16 : 8) / size, {}, true);
     }
-    Instruction instruction = structures(word, count, 1U << (scale == 2 ? scale + word.bits(10, 10) : scale));
+    const unsigned size = 1U << (scale == 2 ? scale + word.bits(10, 10) : scale);
+    Instruction instruction = structures(word, count, size, 1, (word.bits(30, 30) << 3 | word.bits(12, 10)) / size);
     instruction.reads |= instruction.writes; // The other lanes are kept.
     return instruction;
 }

@@ -28,9 +28,8 @@ void report_misaligned_call(const Scene& scene, const Block& caller);
 void report_misaligned_access(const Scene& scene, Address instruction, Address sp);
 
 // stack_access.cpp
-
-/// The instruction is about to make the access.
-void check_stack_access(const Scene& scene, Address instruction, const MemoryAccess& access);
+/// The instruction is about to make the access, through sp or to the stack.
+void check_stack_access(const Scene& scene, Address instruction, const MemoryAccess& access, AddressRange bytes);
 
 // red_zone.cpp
 /// The top frame, which is public, has just been entered from `caller`.

@@ -16,11 +16,39 @@ std::uint64_t Scene::entry_value(std::size_t depth, Register reg) const {
     return write != writes.end() ? write->entry_value : cpu().read(reg);
 }
 
-bool Scene::has_misplaced_frame() const {
-    return std::ranges::any_of(std::array{Rule::saved_slot_overwrite, Rule::below_sp_write}, [&](Rule rule) {
-        const auto first = inquiry.first_instructions.find({rule, frame().entry->start});
+namespace {
+
+bool has_reported_in(const Inquiry& inquiry, Address routine, std::initializer_list<Rule> rules) {
+    return std::ranges::any_of(rules, [&](Rule rule) {
+        const auto first = inquiry.first_instructions.find({rule, routine});
         return first != inquiry.first_instructions.end() && inquiry.log.has_reported(rule, first->second);
     });
+}
+
+} // namespace
+
+bool Scene::has_misplaced_frame() const {
+    return has_reported_in(inquiry, frame().entry->start, {Rule::saved_slot_overwrite, Rule::below_sp_write});
+}
+
+bool Scene::has_lost_its_frame(Address routine) const {
+    return std::ranges::any_of(stack.frames().last(std::min<std::size_t>(stack.depth(), 2)),
+                               [](const Frame& each) { return !each.damaged.empty(); }) ||
+           has_reported_in(inquiry, routine,
+                           {Rule::saved_slot_overwrite, Rule::below_sp_write, Rule::red_zone_across_call});
+}
+
+Address Scene::users_instruction(Address instruction) const {
+    if (!block.origin.trusted) {
+        return instruction;
+    }
+    const auto frames = stack.frames();
+    for (auto each = frames.rbegin(); each != frames.rend() && !each->is_root(); ++each) {
+        if (each->left_by != nullptr || !each->call_site->origin.trusted) {
+            return (each->left_by != nullptr ? each->left_by : each->call_site)->last_instruction();
+        }
+    }
+    return instruction;
 }
 
 Address Scene::exit_of(const Block& last) const {
@@ -52,6 +80,10 @@ CallStack describe_calls(const Locator& locator, Address innermost_entry, std::s
     };
     CallStack stack;
     for (std::size_t index = 0; index < sites.size(); ++index) {
+        if (const Symbol* caller = locator.routine_at(sites[index]);
+            caller != nullptr && caller->name == "abide_driver") {
+            break;
+        }
         if (!stack.callers.empty() && stack.callers.back().site.address == sites[index]) {
             ++stack.callers.back().repeats;
         } else if (is_main(index == 0 ? innermost_entry : sites[index - 1]) && !is_main(sites[index])) {

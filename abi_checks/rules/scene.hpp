@@ -1,7 +1,9 @@
 #pragma once
 
+#include "abi_checks/buffers.hpp"
 #include "abi_checks/finding_log.hpp"
 #include "abi_checks/stack/shadow_stack.hpp"
+#include "abi_checks/values/event.hpp"
 #include "emulator/location.hpp"
 #include "emulator/machine.hpp"
 
@@ -25,6 +27,12 @@ struct Inquiry {
     std::map<std::pair<Rule, Address>, Address> first_instructions;
     std::unordered_map<const Block*, bool> has_own_convention;
     bool ended_run = false;
+    Signatures signatures{policy, machine.memory};
+    Events events;
+    std::uint64_t undefined_uses = 0; ///< Repeats too.
+    std::set<Address> unknown_instructions;
+    const GivenBuffers* buffers = nullptr;
+    Address last_library_call; ///< From watched code.
 
     /// For a break after which the guest cannot go on.
     void end_run() {
@@ -56,6 +64,11 @@ struct Scene {
     }
     /// Whether the top frame's routine has been reported for a store outside its frame. Then its epilogue is wrong too.
     [[nodiscard]] bool has_misplaced_frame() const;
+    /// Whether the routine works with a wrong sp or frame, through a fault that is reported. Then its values are wrong
+    /// too.
+    [[nodiscard]] bool has_lost_its_frame(Address routine) const;
+    /// The instruction itself, or if it is a runtime library's, the user's call that led to it.
+    [[nodiscard]] Address users_instruction(Address instruction) const;
     /// Where the top frame's routine gave up control, given the block that returns: there, or at an earlier tail call.
     [[nodiscard]] Address exit_of(const Block& last) const;
     /// The value that a callee-saved register, or FPCR, had when the frame at `depth` was called.

@@ -76,12 +76,8 @@ void check_below_sp(const Scene& scene, Address instruction, const MemoryAccess&
 
 } // namespace
 
-void check_stack_access(const Scene& scene, Address instruction, const MemoryAccess& access) {
+void check_stack_access(const Scene& scene, Address instruction, const MemoryAccess& access, AddressRange bytes) {
     const Platform& platform = scene.inquiry.policy.platform;
-    const AddressRange bytes = access.range(scene.cpu(), instruction);
-    if (access.base != Register::sp && !scene.stack.bounds.contains(bytes.start)) {
-        return;
-    }
     const Address sp_before = scene.block.sp_steps.empty() ? scene.sp : scene.cpu().read_address(Register::sp);
     if (access.base == Register::sp && !sp_before.aligned_to(platform.stack_alignment)) {
         report_misaligned_access(scene, instruction, sp_before);

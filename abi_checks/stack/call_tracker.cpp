@@ -201,11 +201,17 @@ void CallTracker::begin_activation(const Block& from, Block& to, CallClass call_
     if (trace_ != nullptr && !(from.origin.trusted && to.origin.trusted)) [[unlikely]] {
         trace_->on_call(*stack_, kind);
     }
+    if (call_class != CallClass::private_call) {
+        frame.public_depth = static_cast<std::uint32_t>(stack_->depth());
+    }
+    if (from.origin.checks_instructions || to.origin.checks_instructions) [[unlikely]] {
+        inquiry_->last_library_call = to.origin.trusted ? from.last_instruction() : inquiry_->last_library_call;
+        frame.concerns_values = values().on_call(scene(), from, kind == TraceEvent::Kind::tail_call);
+    }
     if (call_class == CallClass::private_call) {
         coverage_->private_calls += to.origin.trusted ? 0 : 1;
         return;
     }
-    frame.public_depth = static_cast<std::uint32_t>(stack_->depth());
     ++coverage_->checked_calls;
     coverage_->checked_routines += std::exchange(to.was_checked, true) ? 0U : 1U;
     if ((sp_.value & (inquiry_->policy.platform.stack_alignment - 1)) != 0) [[unlikely]] {
@@ -223,6 +229,37 @@ void CallTracker::begin_activation(const Block& from, Block& to, CallClass call_
     }
     // Compiled code that has its record at a call once has it there every time.
     from.needs_frame_record = from.origin.checks_instructions;
+}
+
+ValueFlow& CallTracker::values() {
+    if (!values_) {
+        values_ = std::make_unique<ValueFlow>(*inquiry_, *coverage_);
+    }
+    return *values_;
+}
+
+void CallTracker::on_interruption() {
+    if (values_) {
+        values_->on_interruption();
+    }
+}
+
+void CallTracker::check_step(const Step& step, Address address) {
+    if (inquiry_->ended_run) {
+        return;
+    }
+    const Scene now = scene();
+    const auto& access = step.instruction.memory;
+    const AddressRange bytes = access ? access->range(*cpu_, address) : AddressRange{};
+    if (access && (access->base == Register::sp || stack_->bounds.contains(bytes.start))) {
+        check_stack_access(now, address, *access, bytes);
+    }
+    if (now.block.origin.tracks_values) {
+        values().step(now, step, address, bytes);
+    }
+    if (access && inquiry_->buffers != nullptr) {
+        check_buffer_access(now, address, access->writes, bytes);
+    }
 }
 
 [[gnu::noinline]] void CallTracker::note_routine(Block& entry) {
@@ -305,6 +342,7 @@ void CallTracker::begin_activation(const Block& from, Block& to, CallClass call_
         Frame& renewed = stack_->push(old.return_address, sp_, *old.call_site, to);
         renewed.left_by = old.left_by;
         renewed.trace_depth = old.trace_depth;
+        renewed.concerns_values = old.concerns_values;
     }
     begin_activation(sender, to, std::max(call_class, stack_->top().call_class),
                      is_tail_call ? TraceEvent::Kind::tail_call : TraceEvent::Kind::call);
@@ -331,6 +369,9 @@ void CallTracker::finish_call(const Block& from) {
     const Frame& frame = stack_->top();
     if (frame.trace_depth != 0) [[unlikely]] {
         trace_->on_return(*stack_);
+    }
+    if (frame.concerns_values) [[unlikely]] {
+        values().on_return(scene());
     }
     const Changes changes = compare_registers(from);
     const bool helps_assembly =

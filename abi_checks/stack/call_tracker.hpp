@@ -4,6 +4,7 @@
 #include "abi_checks/rules/scene.hpp"
 #include "abi_checks/stack/call_trace.hpp"
 #include "abi_checks/stack/stack_set.hpp"
+#include "abi_checks/values/value_flow.hpp"
 
 namespace abide {
 
@@ -29,6 +30,18 @@ public:
     }
 
     void step(Block& block);
+
+    /// An instruction of the current block is about to run.
+    void check_instruction(Address address) {
+        const Block& block = *current_;
+        const std::uint64_t index = (address - block.start) / instruction_size;
+        if (index < block.steps.size() &&
+            !(block.origin.tracks_values && values_ && values_->try_quick_step(block.steps[index], address))) {
+            check_step(block.steps[index], address);
+        }
+    }
+    /// Another thread or a signal handler runs now.
+    void on_interruption();
 
     [[nodiscard]] const Block& current_block() const { return *current_; }
     [[nodiscard]] Scene scene() const { return {*inquiry_, *stack_, *current_, sp_}; }
@@ -60,6 +73,8 @@ private:
     [[nodiscard]] CallClass classify(const Block& from, const Block& to) const;
     void begin_activation(const Block& from, Block& to, CallClass call_class, TraceEvent::Kind kind);
     void check_platform_call(const Block& from, TraceEvent::Kind kind);
+    void check_step(const Step& step, Address address);
+    ValueFlow& values();
     void note_routine(Block& entry);
     bool is_on_other_memory();
     void call_outside_stack(const Block& from);
@@ -102,6 +117,7 @@ private:
     CallTrace* trace_;
     std::optional<AddressRange> memory_;
     std::unique_ptr<StackSet> stacks_;
+    std::unique_ptr<ValueFlow> values_; ///< Made when it is first needed.
     Address main_; ///< What _start passes to its first call. In a stripped static program nothing else marks main.
     Address sp_before_replacement_;
     bool saw_other_stack_ = false;

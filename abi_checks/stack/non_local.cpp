@@ -234,6 +234,11 @@ void CallTracker::on_fault(const Fault& fault) {
         }
     } else if (fault.kind == Fault::Kind::memory) {
         check_faulting_access(scene(), fault.pc);
+        if (const auto access = scene().decode(fault.pc).memory;
+            inquiry_->buffers != nullptr && !block.origin.checks_instructions) {
+            check_buffer_access(scene(), fault.pc, fault.access == Access::write,
+                                access ? access->range(*cpu_, fault.pc) : AddressRange{fault.page, fault.page + 1});
+        }
     }
 }
 

@@ -53,9 +53,10 @@ struct Frame {
     bool sp_computed = false;
     bool sp_replaced = false;
     bool wrote_fpcr = false;
-    bool lenient = false;        ///< Frames above it were lost, so a return that matches nothing proves nothing.
-    bool linked_by_hand = false; ///< No call instruction stands before its return address.
-    bool strayed = false;        ///< It has once returned into its own body.
+    bool lenient = false;         ///< Frames above it were lost, so a return that matches nothing proves nothing.
+    bool linked_by_hand = false;  ///< No call instruction stands before its return address.
+    bool concerns_values = false; ///< The flow of values has to hear of its return.
+    bool strayed = false;         ///< It has once returned into its own body.
 
     RegisterSet written;
     RegisterSet saved;

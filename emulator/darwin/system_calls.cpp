@@ -40,6 +40,13 @@ std::span<const SystemCallNumber> system_call_numbers() {
     return numbers;
 }
 
+std::string_view system_call_function(std::uint64_t number) {
+    constexpr std::uint32_t unix_class = 0x200'0000; // Needed on x86-64, and ignored here.
+    const auto* found =
+        std::ranges::find(numbers, static_cast<std::uint32_t>(number) & ~unix_class, &SystemCallNumber::number);
+    return found != numbers.end() ? found->function : "";
+}
+
 bool wraps_system_call(const Process& process) {
     const Export* function = process.stubs.entered_at(process.cpu().read_address(Register::pc) - instruction_size);
     return function != nullptr &&
@@ -47,20 +54,18 @@ bool wraps_system_call(const Process& process) {
 }
 
 void dispatch_system_call(Process& process) {
-    constexpr std::uint64_t unix_class = 0x200'0000; // Needed on x86-64, and ignored here.
     constexpr std::uint64_t carry = 1U << 29;
     Cpu& cpu = process.cpu();
     const Address next = cpu.read_address(Register::pc);
     const Address instruction = next - instruction_size;
     const std::uint64_t number = cpu.read(Register::x16);
-    const auto* found =
-        std::ranges::find(numbers, static_cast<std::uint32_t>(number) & ~unix_class, &SystemCallNumber::number);
-    if (found == numbers.end()) {
+    const std::string_view function = system_call_function(number);
+    if (function.empty()) {
         refuse_call(process, number, instruction,
                     disassemble(process.memory().read<std::uint32_t>(instruction), instruction) == "svc #0");
     }
     process.in_system_call = true;
-    const int error = process.carry_out(libsystem().function(found->function));
+    const int error = process.carry_out(libsystem().function(function));
     process.in_system_call = false;
     if (cpu.read_address(Register::pc) != next) {
         return; // It is to be made again.

@@ -18,5 +18,7 @@ struct SystemCallNumber {
 };
 
 std::span<const SystemCallNumber> system_call_numbers();
+/// Empty if abide does not have the call.
+std::string_view system_call_function(std::uint64_t number);
 
 } // namespace abide::darwin

@@ -31,6 +31,7 @@ std::int64_t open_file(SystemCall& call) {
     if (file.number() < 0) {
         return -errno;
     }
+    call.process.last_opened = file.number();
     return !only_reads && is_process_memory(file.number()) ? -EACCES : file.release();
 }
 

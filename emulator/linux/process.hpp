@@ -49,6 +49,7 @@ public:
     const Module* interpreter = nullptr;
     std::string interpreter_complaint; ///< The last thing that the dynamic linker wrote to standard error.
     std::string auxiliary_vector;
+    int last_opened = -1;
     Address heap_start;
     Address heap_end;
     std::array<SignalAction, 64> signal_actions{};

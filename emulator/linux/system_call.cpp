@@ -1,5 +1,6 @@
 #include "emulator/linux/system_call.hpp"
 
+#include "emulator/linux/confinement.hpp"
 #include "emulator/linux/proc_files.hpp"
 
 #include <algorithm>
@@ -53,6 +54,9 @@ std::int64_t carry_out(SystemCall& call, std::uint32_t number) {
                                 ENOSYS);
     }
     try {
+        if (call.process.options.confined) {
+            require_harmless(call, row->name);
+        }
         return row->handler != nullptr ? row->handler(call) : forward(call, row->host_number, row->signature);
     } catch (const std::system_error& failure) {
         return -failure.code().value();

@@ -91,6 +91,10 @@ std::vector<std::span<const SystemCallRow>> all_system_calls();
 /// Empty if Linux has no such call.
 std::string_view system_call_name(std::uint64_t number);
 
+/// A letter for each: i an int, o one in octal, f a descriptor, g a signal, l a long, p a pointer, s a string, b bytes
+/// whose count follows. Those after a question mark are not always used.
+std::string_view system_call_arguments(std::string_view name);
+
 /// Carries out the call that the registers describe.
 void dispatch_system_call(Process& process, Thread& thread);
 

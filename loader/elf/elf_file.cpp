@@ -54,8 +54,8 @@ const Elf64_Shdr* ElfFile::section_of(const Elf64_Sym& symbol) const {
     return in_section && symbol.st_shndx < sections_.size() ? &sections_[symbol.st_shndx] : nullptr;
 }
 
-std::vector<ElfSymbol> ElfFile::symbols() const {
-    auto section = std::ranges::find(sections_, Elf64_Word{SHT_SYMTAB}, &Elf64_Shdr::sh_type);
+std::vector<ElfSymbol> ElfFile::symbols(Elf64_Word table_type) const {
+    auto section = std::ranges::find(sections_, table_type, &Elf64_Shdr::sh_type);
     if (section == sections_.end()) {
         section = std::ranges::find(sections_, Elf64_Word{SHT_DYNSYM}, &Elf64_Shdr::sh_type);
     }

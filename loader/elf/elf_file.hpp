@@ -29,8 +29,8 @@ public:
     [[nodiscard]] std::span<const std::byte> contents(const Elf64_Shdr& section) const;
     /// Null for an undefined, absolute or common symbol.
     [[nodiscard]] const Elf64_Shdr* section_of(const Elf64_Sym& symbol) const;
-    /// The full symbol table, or the dynamic one if the file is stripped.
-    [[nodiscard]] std::vector<ElfSymbol> symbols() const;
+    /// That table, or the dynamic one if the file is stripped.
+    [[nodiscard]] std::vector<ElfSymbol> symbols(Elf64_Word table_type = SHT_SYMTAB) const;
 
     template <typename T>
     [[nodiscard]] std::vector<T> table(const Elf64_Shdr& section) const {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <map>
 #include <optional>
 
 namespace abide {
@@ -137,6 +138,22 @@ std::vector<Address> read_unwind_starts(const ElfFile& elf) {
     return starts;
 }
 
+std::map<Address, std::string_view> read_imports(const ElfFile& elf) {
+    std::map<Address, std::string_view> imports;
+    const std::vector<ElfSymbol> symbols = elf.symbols(SHT_DYNSYM);
+    for (const Elf64_Shdr& section : elf.sections()) {
+        for (const Elf64_Rela& relocation : elf.name_of(section) == ".rela.plt" && section.sh_type == SHT_RELA
+                                                ? elf.table<Elf64_Rela>(section)
+                                                : std::vector<Elf64_Rela>{}) {
+            if (ELF64_R_TYPE(relocation.r_info) == R_AARCH64_JUMP_SLOT &&
+                ELF64_R_SYM(relocation.r_info) < symbols.size()) {
+                imports.emplace(Address{relocation.r_offset}, symbols[ELF64_R_SYM(relocation.r_info)].name);
+            }
+        }
+    }
+    return imports;
+}
+
 class ElfImage final : public Image {
 public:
     explicit ElfImage(std::unique_ptr<MappedFile> file)
@@ -151,8 +168,16 @@ public:
         return debug_info_ ? *debug_info_ : debug_info_.emplace(std::vector{DwarfFile{.elf = file_->bytes()}});
     }
     [[nodiscard]] std::vector<Address> function_starts() const override { return read_unwind_starts(elf_); }
+    [[nodiscard]] std::string_view import_at(Address slot) const override {
+        if (!imports_) {
+            imports_ = read_imports(elf_);
+        }
+        const auto found = imports_->find(slot);
+        return found != imports_->end() ? found->second : "";
+    }
 
 private:
+    mutable std::optional<std::map<Address, std::string_view>> imports_;
     std::unique_ptr<MappedFile> file_;
     ElfFile elf_;
     LoadPlan plan_;

@@ -62,7 +62,7 @@ std::optional<DwarfFile> from_dsym(const MachFile& image, const Path& path) {
             const MappedFile file(entry.path());
             if (const MachFile dsym(ByteReader(file.bytes(), entry.path()));
                 dsym.find<Uuid>(Command::uuid) == image.find<Uuid>(Command::uuid)) {
-                return DwarfFile{.copy = wrapped_in_elf(dsym)};
+                return dwarf_in(dsym);
             }
         } catch (const Error&) {
             continue;
@@ -152,6 +152,10 @@ std::optional<DwarfFile> from_object(const MappedObject& mapped, const Path& ima
 }
 
 } // namespace
+
+DwarfFile dwarf_in(const MachFile& file) {
+    return {.copy = wrapped_in_elf(file)};
+}
 
 std::vector<DwarfFile> find_dwarf(const MachFile& image, const Path& path) {
     std::vector<DwarfFile> files;

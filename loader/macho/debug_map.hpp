@@ -12,4 +12,7 @@ namespace abide::macho {
 /// the lines of assembly, so only the objects have those.
 std::vector<DwarfFile> find_dwarf(const MachFile& image, const Path& path);
 
+/// The DWARF in the file itself.
+DwarfFile dwarf_in(const MachFile& file);
+
 } // namespace abide::macho

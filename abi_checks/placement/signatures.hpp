@@ -1,0 +1,39 @@
+#pragma once
+
+#include "abi_checks/code/block.hpp"
+#include "abi_checks/placement/libc.hpp"
+#include "abi_checks/placement/placement.hpp"
+
+namespace abide {
+
+/// A prototype, with where its values go.
+struct Signature {
+    Signature(Prototype declared, const Platform& platform)
+        : prototype(std::move(declared)), layout(lay_out_call(prototype, platform)) {}
+
+    Prototype prototype;
+    CallLayout layout;
+    std::optional<FormatFamily> format;
+};
+
+/// Finds the prototype of a callee: among those that the user gave, in the debug information, or in the C library.
+class Signatures {
+public:
+    Signatures(const Policy& policy, const AddressSpace& memory) : policy_(&policy), memory_(&memory) {}
+
+    /// Null if none is known.
+    const Signature* of_call(const Block& caller, const Block& callee);
+    /// Of one call of a function that takes a format.
+    const Signature& with_format(const Signature& function, std::string_view format);
+
+private:
+    [[nodiscard]] std::optional<Signature> find(const Block& caller, const Block& callee) const;
+    [[nodiscard]] std::string_view name_of_callee(const Block& caller, const Block& callee) const;
+
+    const Policy* policy_;
+    const AddressSpace* memory_;
+    std::map<std::pair<const Block*, const Block*>, std::optional<Signature>> by_call_;
+    std::map<std::pair<const Signature*, std::string>, Signature> by_format_;
+};
+
+} // namespace abide

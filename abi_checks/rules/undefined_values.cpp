@@ -1,0 +1,289 @@
+// The rules whose name comes from why a value is undefined: caller-saved-use, flags-across-call, ip-across-veneer,
+// unpassed-register-use, narrow-argument-bits, narrow-result-bits and undefined-stack-use. A value that nothing ever
+// set is argument-placement or result-set where it is declared.
+
+#include "abi_checks/rules/value_rules.hpp"
+
+namespace abide {
+namespace {
+
+using Kind = Event::Kind;
+
+/// One undefined value that has reached a use.
+class Misuse {
+public:
+    Misuse(const Scene& scene, const Undefined& value, const Use& use)
+        : scene_(&scene), taint_(value.taint), event_(value.taint.event), use_(&use), bits_(value.bits) {}
+
+    [[nodiscard]] Address set_at() const {
+        const std::size_t index = index_of(set_member(taint_.reg));
+        return index < event_->last_writes.size() ? event_->last_writes[index] : Address{};
+    }
+
+    /// The instruction to change is the first that computed with the value, unless that lies in another routine.
+    [[nodiscard]] Address culprit() const {
+        return taint_.first_reader && scene_->entry_of(taint_.first_reader) == scene_->entry_of(use_->instruction)
+                   ? taint_.first_reader
+                   : use_->instruction;
+    }
+
+    [[nodiscard]] Rule rule() const {
+        const bool expects_address_back = event_->signature != nullptr && event_->signature->layout.result.by_address &&
+                                          (taint_.reg == Register::x0 || taint_.reg == Register::x8);
+        if (is_never_set()) {
+            return use_->kind == Use::Kind::argument ? Rule::argument_placement : Rule::result_set;
+        }
+        switch (event_->kind) {
+        case Kind::entry:
+            return taint_.reg == Register::nzcv ? Rule::flags_across_call : Rule::unpassed_register_use;
+        case Kind::narrow_argument:
+            return Rule::narrow_argument_bits;
+        case Kind::narrow_result:
+            return Rule::narrow_result_bits;
+        case Kind::veneer:
+            return Rule::ip_across_veneer;
+        case Kind::fresh_stack:
+            return Rule::undefined_stack_use;
+        default:
+            if (expects_address_back) {
+                return Rule::indirect_result;
+            }
+            return taint_.reg == Register::nzcv ? Rule::flags_across_call : Rule::caller_saved_use;
+        }
+    }
+
+    [[nodiscard]] Story tell() const {
+        Story story = is_never_set() ? tell_never_set() : tell_origin();
+        const Address instruction = culprit();
+        story.location = scene_->locate(instruction);
+        story.operand = instruction == use_->instruction ? use_->reg : taint_.reg;
+        if (instruction != use_->instruction) {
+            story.notes.push_back(text("at {} that {}", scene_->place(use_->instruction), consequence()));
+        } else if (!is_never_set()) {
+            story.notes.push_back(text("here it {}", consequence()));
+        }
+        story.calls = scene_->callers(scene_->stack.depth() - (use_->kind == Use::Kind::argument ? 1 : 0));
+        return story;
+    }
+
+private:
+    /// A declared value whose place the routine did not touch at all.
+    [[nodiscard]] bool is_never_set() const {
+        const bool is_declared = use_->kind == Use::Kind::argument || use_->kind == Use::Kind::result;
+        const bool is_untouched =
+            !taint_.has_moved && (event_->kind == Kind::entry || event_->kind == Kind::call) && !set_at();
+        return is_declared && (is_untouched || (event_->kind == Kind::fresh_stack && !taint_.first_reader));
+    }
+
+    [[nodiscard]] std::string routine() const { return scene_->routine(use_->instruction); }
+    [[nodiscard]] std::string callee() const {
+        return event_->signature != nullptr ? event_->signature->prototype.name : scene_->routine(event_->callee);
+    }
+    [[nodiscard]] std::string reg() const {
+        const bool is_upper_half =
+            event_->kind == Kind::call && scene_->inquiry.policy.platform.callee_saved.contains(taint_.reg);
+        if (taint_.reg == Register::nzcv) {
+            return "the flags";
+        }
+        return is_vector(taint_.reg)
+                   ? text("{}v{}", is_upper_half ? "the upper half of " : "", name_of(taint_.reg).substr(1))
+                   : name_of(taint_.reg);
+    }
+
+    [[nodiscard]] std::string consequence() const {
+        switch (use_->kind) {
+        case Use::Kind::branch:
+            return "decides a branch";
+        case Use::Kind::target:
+            return "is the target of a jump";
+        case Use::Kind::address:
+            return "is part of an address";
+        case Use::Kind::system_call:
+            return "is " + use_->what;
+        case Use::Kind::restored_register:
+            return text("is handed back as the caller's {}", name_of(use_->reg));
+        default:
+            return text("is {}, in {}", use_->value_name(), name_of(*use_->piece));
+        }
+    }
+
+    [[nodiscard]] std::string why_undefined() const {
+        switch (event_->kind) {
+        case Kind::entry:
+            return text("{} was not passed to {}", reg(), scene_->routine(event_->place));
+        case Kind::fresh_stack:
+            return text("nothing has been stored in that part of the stack since {} allocated it",
+                        scene_->place(event_->place));
+        default:
+            return text("{}the call to {} at {} does not preserve {}",
+                        set_at() ? text("{} {} set at {}; ", reg(), taint_.reg == Register::nzcv ? "were" : "was",
+                                        scene_->place(set_at()))
+                                 : "",
+                        callee(), scene_->place(event_->place),
+                        set_at() ? (taint_.reg == Register::nzcv ? "them" : "it")
+                                 : reg()); // NOLINT(readability-avoid-nested-conditional-operator)
+        }
+    }
+
+    [[nodiscard]] Story tell_never_set() const {
+        const std::string place = name_of(*use_->piece);
+        const Prototype& prototype = use_->signature->prototype;
+        const bool is_result = use_->kind == Use::Kind::result;
+        const Type& type = is_result ? *prototype.result : *prototype.parameters[use_->parameter].type;
+        Story story{.message = is_result ? text("{} returns without setting its result", routine())
+                                         : text("{} calls {} without setting {}", routine(), prototype.name,
+                                                prototype.name_of_parameter(use_->parameter)),
+                    .label = text("the {} belongs in {}", type.name, place),
+                    .notes = {why_undefined()},
+                    .fix = text("{} {} before this{}", use_->piece->reg == Register::none ? "store it at" : "set",
+                                place, is_result ? ", on every path" : "")};
+        if (!is_result && use_->parameter >= prototype.named_count &&
+            scene_->inquiry.policy.platform.variadics_on_stack) {
+            story.fix = text("on macOS variadic arguments go on the stack and not in registers: make room with `sub "
+                             "sp`, and store this one at {}",
+                             place);
+        }
+        return story;
+    }
+
+    [[nodiscard]] Story tell_narrow() const {
+        const Signature& signature = *event_->signature;
+        const bool is_result = event_->kind == Kind::narrow_result;
+        const Type& type =
+            is_result ? *signature.prototype.result : *signature.prototype.parameters[event_->parameter].type;
+        const Place& place = is_result ? signature.layout.result : signature.layout.arguments[event_->parameter];
+        const auto found = std::ranges::find(place.pieces, taint_.reg, &Piece::reg);
+        const Piece& piece = found != place.pieces.end() ? *found : place.pieces.front();
+        const std::string name =
+            is_result ? text("the result of {}", callee()) : signature.prototype.name_of_parameter(event_->parameter);
+        const std::uint64_t size = place.is_extended ? 4 : piece.size;
+        Story story{.message = text("{} uses more bits of {} than its type has", routine(), name),
+                    .label = text("only the low {} bits of {} are defined", 8 * size,
+                                  piece.reg == Register::none ? "its slot" : reg()),
+                    .notes = {text("{} has the type {}{}", name, type.name,
+                                   is_result ? text(", and the call is at {}", scene_->place(event_->place)) : "")},
+                    .fix = piece.reg == Register::none ? text("load only its {}", counted(size, "byte"))
+                                                       : text("use only {}", name_of(piece))};
+        if (piece.reg != Register::none && type.is_whole_number()) {
+            const std::string low = name_of(piece.reg, 4);
+            const std::string extension =
+                size == 4 && !type.is_signed
+                    ? text("mov {0}, {0}", low)
+                    : text("{}xt{} {}, {}", type.is_signed ? 's' : 'u', std::string_view("?bh?w").at(size),
+                           type.is_signed ? name_of(piece.reg) : low, low);
+            story.fix = text("extend it first with `{}`{}", extension, size == 4 ? text(", or work with {}", low) : "");
+        }
+        return story;
+    }
+
+    [[nodiscard]] Story tell_unpassed() const {
+        Story story{.message = text("{} relies on {}, which {} not passed to it", routine(), reg(),
+                                    taint_.reg == Register::nzcv ? "are" : "was"),
+                    .label = text("holds whatever was left there before {} was called", scene_->routine(event_->place)),
+                    .fix = taint_.reg == Register::nzcv ? "compare first, in this routine"
+                                                        : text("give {} a value first", reg())};
+        if (const Signature* signature = event_->signature) {
+            std::vector<std::string> places;
+            for (std::size_t index = 0; index < signature->layout.arguments.size(); ++index) {
+                if (const auto& pieces = signature->layout.arguments[index].pieces; !pieces.empty()) {
+                    places.push_back(
+                        text("{} in {}", signature->prototype.name_of_parameter(index), name_of(pieces.front())));
+                }
+            }
+            story.notes.push_back(places.empty() ? "it takes no arguments" : "it gets " + prose_list(places));
+            if (signature->layout.result.by_address && taint_.reg == Register::x0) {
+                story.fix = text("a {} is too large for registers: store the result at the address in x8",
+                                 signature->prototype.result->name);
+            }
+        }
+        return story;
+    }
+
+    [[nodiscard]] Story tell_across_call() const {
+        Story story{.message = text("{} relies on {} after a call", routine(), reg()),
+                    .label = "undefined since the call",
+                    .notes = {why_undefined()},
+                    .fix = text("keep the value in one of {}, which you save on entry, or on the stack",
+                                is_vector(taint_.reg) ? "d8-d15" : "x19-x28")};
+        if (rule() == Rule::indirect_result) {
+            story.fix = text("{} does not hand back the address of its result: keep your own copy of it", callee());
+        } else if (taint_.reg == Register::nzcv) {
+            story.fix = "compare after the call, or keep the outcome with `cset` in one of w19-w28";
+        } else if (is_vector(taint_.reg) && (bits_ >> 64) != 0 &&
+                   scene_->inquiry.policy.platform.callee_saved.contains(taint_.reg)) {
+            story.fix = "only the low 64 bits of v8-v15 survive a call: keep a whole vector on the stack";
+        } else if (!set_at()) {
+            story.fix = text("set {} after the call; a result comes back in x0 or d0", reg());
+        }
+        if (event_->kind == Kind::lucky_call) {
+            story.notes.push_back(
+                text("this is only a warning: {} is part of the same file, and did not change it", callee()));
+        }
+        return story;
+    }
+
+    [[nodiscard]] Story tell_origin() const {
+        switch (event_->kind) {
+        case Kind::entry:
+            return tell_unpassed();
+        case Kind::narrow_argument:
+        case Kind::narrow_result:
+            return tell_narrow();
+        case Kind::veneer:
+            return {.message = text("{} relies on {} across a branch to {}", routine(), reg(), callee()),
+                    .label = "undefined since the branch",
+                    .notes = {text(
+                        "the linker may route the branch at {} through a veneer, which changes x16, x17 and the flags",
+                        scene_->place(event_->place))},
+                    .fix = "use another register, or make the target a local label"};
+        case Kind::fresh_stack:
+            return {.message = text("{} relies on a stack slot that it has not set", routine()),
+                    .label = "holds whatever an earlier call left on the stack",
+                    .notes = {why_undefined()},
+                    .fix = "store to the slot first, with the same offset and at least the size of the load"};
+        default:
+            return tell_across_call();
+        }
+    }
+
+    const Scene* scene_;
+    Taint taint_;
+    const Event* event_;
+    const Use* use_;
+    Bits bits_;
+};
+
+} // namespace
+
+std::string Use::value_name() const {
+    if (kind == Kind::result) {
+        return "the result";
+    }
+    const std::string name = signature->prototype.name_of_parameter(parameter);
+    return text("{} {} {}", name, parameter < signature->prototype.named_count ? "of" : "in the call to",
+                signature->prototype.name);
+}
+
+void report_undefined(const Scene& scene, const Undefined& value, const Use& use) {
+    ++scene.inquiry.undefined_uses;
+    const Misuse misuse(scene, value, use);
+    const Event& event = *value.taint.event;
+    const Address routine = scene.entry_of(use.instruction);
+    if (scene.has_lost_its_frame(routine)) {
+        return;
+    }
+    // The cause is one call, one allocation or one argument; and one value that is kept across several calls.
+    const bool is_at_entry = event.kind == Kind::entry || event.kind == Kind::narrow_argument;
+    const Address cause = event.place + (is_at_entry ? (event.parameter + index_of(value.taint.reg)) << 48 : 0);
+    const Address culprit = misuse.culprit();
+    const Rule rule = misuse.rule();
+    const Rule family = event.kind == Kind::lucky_call ? Rule::flags_across_call : Rule::caller_saved_use;
+    if (scene.is_first_at(is_at_entry ? rule : family, cause, culprit) &&
+        (!misuse.set_at() || scene.is_first_at(family, misuse.set_at() + 1, culprit))) {
+        scene.inquiry.log.report(
+            {rule, culprit, routine, event.kind == Kind::lucky_call ? Severity::warning : Severity::error},
+            [&] { return misuse.tell(); });
+    }
+}
+
+} // namespace abide

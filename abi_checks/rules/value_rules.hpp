@@ -1,0 +1,45 @@
+#pragma once
+
+// The rules about undefined values and prototypes. values/ detects the breaks, and these tell them.
+
+#include "abi_checks/rules/scene.hpp"
+#include "abi_checks/values/shadow.hpp"
+
+namespace abide {
+
+/// Where bits decide something.
+struct Use {
+    enum class Kind : std::uint8_t { branch, target, address, system_call, argument, result, restored_register };
+
+    Kind kind = Kind::branch;
+    Address instruction;
+    std::string what; ///< Of a system call.
+    Register reg = Register::none;
+    const Signature* signature = nullptr;
+    std::size_t parameter = 0;
+    const Piece* piece = nullptr;
+
+    /// "the result", or "argument 2 of puts".
+    [[nodiscard]] std::string value_name() const;
+};
+
+// undefined_values.cpp
+void report_undefined(const Scene& scene, const Undefined& value, const Use& use);
+
+// declared_values.cpp
+/// For an integer of less than 32 bits, whose own bits are defined. `bits` are the low 32 of its register.
+void check_narrow_integer(const Scene& scene, const Type& type, std::uint32_t bits, bool rest_is_undefined,
+                          const Use& use);
+/// The top frame is the callee's. Returns whether the piece lies where no argument can.
+bool report_argument_over_saves(const Scene& scene, const Piece& piece, const Use& use);
+void check_variadic_portability(const Scene& scene, Address call, const Signature& signature);
+void check_result_address(const Scene& scene, Address call, const Signature& signature, bool is_undefined);
+void report_unwritten_result(const Scene& scene, Address exit, const Signature& signature, std::uint64_t offset);
+void report_result_overrun(const Scene& scene, Address store, const Signature& signature, std::int64_t reach);
+void report_caller_frame_write(const Scene& scene, Address store, std::uint64_t excess);
+
+// buffer_bounds.cpp
+/// The instruction is about to make the access.
+void check_buffer_access(const Scene& scene, Address instruction, bool writes, AddressRange bytes);
+
+} // namespace abide

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "abi_checks/placement/signatures.hpp"
+
+#include <unordered_map>
+
+namespace abide {
+
+/// Something that leaves values undefined. There is one for each place in the code, however often it happens.
+struct Event {
+    enum class Kind : std::uint8_t {
+        entry, ///< What was not passed to a routine.
+        narrow_argument,
+        call,       ///< What a callee need not preserve.
+        lucky_call, ///< The same, for a routine of the program's own that in fact did preserve it.
+        narrow_result,
+        veneer,
+        fresh_stack,
+    };
+
+    Kind kind = Kind::entry;
+    Address place; ///< The entry, the branch, or the instruction that lowered sp.
+    Address callee;
+    const Signature* signature = nullptr;
+    std::size_t parameter = 0;
+    std::vector<Address> last_writes; ///< For each register, what the caller had set it with, the last time.
+};
+
+/// What all threads share of the tracking of undefined values.
+class Events {
+public:
+    Event& at(Event::Kind kind, Address place, std::size_t parameter = 0) {
+        const std::uint64_t key = place.value << 24 | parameter << 4 | static_cast<std::uint64_t>(kind);
+        return all_.try_emplace(key, Event{.kind = kind, .place = place, .parameter = parameter}).first->second;
+    }
+
+private:
+    std::unordered_map<std::uint64_t, Event> all_;
+};
+
+} // namespace abide

@@ -1,0 +1,267 @@
+// What each instruction does to the undefined bits.
+
+#include "abi_checks/values/value_flow.hpp"
+#include "emulator/system_call_shape.hpp"
+
+namespace abide {
+namespace {
+
+/// The top byte of an address is ignored.
+constexpr Bits address_bits = low_bits(56);
+
+} // namespace
+
+Bits ValueFlow::value(Register reg) const {
+    const Cpu& cpu = inquiry_->machine.cpu;
+    const VectorValue halves = is_vector(reg) ? cpu.read_vector(reg) : VectorValue{cpu.read(reg), 0};
+    return Bits{halves[1]} << 64 | halves[0];
+}
+
+void ValueFlow::step(const Scene& scene, const Step& next, Address pc, AddressRange bytes) {
+    if (pc != next_) {
+        catch_up(scene, pc);
+    }
+    next_ = pc + instruction_size;
+    target_ = {};
+    const Instruction& instruction = next.instruction;
+    if (instruction.flow != Flow::next) {
+        return branch(scene, next, pc);
+    }
+    if (!next.transfer.known && inquiry_->unknown_instructions.insert(pc).second) {
+        ++coverage_->unknown_instructions;
+    }
+    const bool moves_sp = instruction.writes.contains(Register::sp);
+    const auto& sum = instruction.sum;
+    const bool by_constant = moves_sp && sum && sum->source == Register::sp && sum->result == Register::sp;
+    if (by_constant && sum->constant < 0) {
+        move_sp(sp_.moved(sum->constant), pc, true);
+    }
+    if (moves_sp && !by_constant) {
+        for (const Register reg : next.reads& RegisterSet::span(Register::x0, Register::lr) & instruction.reads) {
+            use(scene, reg, evaluate(next.transfer, *this).result != 0 ? address_bits : 0, {Use::Kind::address, pc});
+        }
+        pending_sp_move_ = pc;
+        pending_allocates_ = instruction.reads.contains(Register::sp);
+        target_ = std::exchange(next_, {});
+    }
+    instruction.memory ? access_memory(scene, next, pc, bytes) : compute(next, pc);
+    if (by_constant && sum->constant >= 0) {
+        move_sp(sp_.moved(sum->constant), pc, false);
+    }
+}
+
+void ValueFlow::catch_up(const Scene& scene, Address pc) {
+    if (pc != target_) {
+        forget_everything();
+        memory_.cover(scene.stack.primary ? scene.stack.bounds : AddressRange{});
+        floor_ = sp_ = scene.cpu().read_address(Register::sp);
+    } else if (pending_sp_move_) {
+        move_sp(scene.cpu().read_address(Register::sp), std::exchange(pending_sp_move_, {}), pending_allocates_);
+    }
+}
+
+void ValueFlow::forget_everything() {
+    registers_.define_all();
+    memory_.define_all();
+    last_writes_ = {};
+    pointers_ = {Register::sp};
+    pending_sp_move_ = {};
+    frame_is_exposed_ = true; // A pointer may have been made unseen.
+    for (auto activation = activations_.rbegin();
+         activation != activations_.rend() && !activation->result_written.empty(); ++activation) {
+        activation->result_written.clear();
+    }
+}
+
+void ValueFlow::forget_exposed_frame() {
+    if (frame_is_exposed_) {
+        memory_.define({sp_, activations_.empty() ? address_space_end : activations_.back().entry_sp + page_size});
+    }
+}
+
+void ValueFlow::move_sp(Address sp, Address instruction, bool allocates) {
+    constexpr std::uint64_t largest_marked = 256 * kibibyte; // Larger frames would cost too much at each call.
+    if (sp > sp_) {
+        memory_.define({sp_, sp});
+    } else if (const Address end = std::min(sp_, floor_); allocates && sp < end && end - sp <= largest_marked) {
+        memory_.undefine({sp, end}, {.event = &inquiry_->events.at(Event::Kind::fresh_stack, instruction)});
+    }
+    floor_ = allocates || sp > sp_ ? std::min(floor_, sp) : sp;
+    sp_ = sp;
+}
+
+void ValueFlow::compute(const Step& next, Address pc) {
+    const Transfer& transfer = next.transfer;
+    const Outcome outcome = next.reads.intersects(registers_.undefined()) ? evaluate(transfer, *this) : Outcome{};
+    Taint taint;
+    if ((outcome.result | outcome.flags) != 0) {
+        taint = registers_.taint(outcome.blame);
+        taint.has_moved = true;
+        taint.first_reader = taint.first_reader || next.only_moves ? taint.first_reader : pc;
+    }
+    const RegisterSet sources = next.passes_pointer & pointers_;
+    const bool is_of_result = sources.intersects(result_pointers_ - flags);
+    note_writes(next, pc);
+    registers_.set(transfer.result, {transfer.result != Register::nzcv ? outcome.result : 0, taint});
+    if (transfer.writes_flags()) {
+        registers_.set(Register::nzcv, {outcome.flags, taint});
+    }
+    if (sources.empty() || next.instruction.writes.contains(Register::sp)) {
+        return;
+    }
+    frame_is_exposed_ = frame_is_exposed_ || !next.instruction.writes.contains(Register::fp);
+    // The difference of two pointers is none, and what a select gives is not known.
+    if (sources == RegisterSet{*sources.begin()} && transfer.width == 64 && transfer.combine != Combine::select &&
+        !is_vector(transfer.result) &&
+        (next.instruction.sum || transfer.carry_lane != 0 || transfer.combine == Combine::bit_and)) {
+        pointers_.add(transfer.result);
+        is_of_result ? result_pointers_.add(transfer.result) : result_pointers_.remove(transfer.result);
+    }
+}
+
+void ValueFlow::access_memory(const Scene& scene, const Step& next, Address pc, AddressRange bytes) {
+    const MemoryAccess& access = next.instruction.memory.value(); // NOLINT(bugprone-unchecked-optional-access)
+    const Register base = access.base < Register::sp ? access.base : Register::none;
+    if (registers_.undefined().intersects({base, access.index})) {
+        use(scene, base, address_bits, {Use::Kind::address, pc});
+        use(scene, access.index, access.extend != Extend::none ? low_bits(32) : address_bits >> access.shift,
+            {Use::Kind::address, pc});
+    }
+    if (access.writes) {
+        store(scene, next, access, pc, bytes);
+    }
+    // A base that is written back still points where it did, and takes on what is undefined in its step.
+    const RegisterSet kept_pointer = next.instruction.loads(base) && std::ranges::count(access.data, base) != 0
+                                         ? RegisterSet{}
+                                         : pointers_ & RegisterSet{base};
+    Undefined stepped;
+    if (next.reads.intersects(registers_.undefined())) {
+        const Outcome outcome = evaluate(next.transfer, *this);
+        stepped = {outcome.result, registers_.taint(outcome.blame)};
+        stepped.taint.first_reader = stepped.taint.first_reader ? stepped.taint.first_reader : pc;
+        stepped.taint.has_moved = true;
+    }
+    load(next, access, pc, bytes);
+    pointers_ |= kept_pointer;
+    if (stepped.bits != 0) {
+        registers_.set(base, stepped);
+    }
+}
+
+void ValueFlow::load(const Step& next, const MemoryAccess& access, Address pc, AddressRange bytes) {
+    const RegisterSet kept = access.elements.keeps_other_lanes && access.reads
+                                 ? (next.writes & registers_.undefined()) - RegisterSet{access.base}
+                                 : RegisterSet{};
+    if (kept.empty() && !(access.reads && memory_.may_be_undefined(bytes))) {
+        return note_writes(next, pc);
+    }
+    std::array<Undefined, 4> before{};
+    for (std::size_t index = 0; !kept.empty() && index < next.moves.size(); ++index) {
+        before.at(index) = registers_.get(
+            next.moves[index].reg, ~(low_bits(8U * next.moves[index].size) << (8 * next.moves[index].in_register)));
+    }
+    note_writes(next, pc);
+    for (std::size_t index = 0; index < next.moves.size(); ++index) {
+        const ByteMove& move = next.moves[index];
+        const Undefined old = kept.empty() ? registers_.get(move.reg) : before.at(index);
+        Undefined loaded = memory_.get({bytes.start + move.in_memory, bytes.start + move.in_memory + move.size});
+        if (loaded.bits >> (8 * move.size - 1) != 0) {
+            loaded.bits |= low_bits(8U * access.signed_size) & ~low_bits(8U * move.size);
+        }
+        loaded.taint.has_moved = true;
+        registers_.set(move.reg,
+                       {old.bits | loaded.bits << (8 * move.in_register), loaded.bits != 0 ? loaded.taint : old.taint});
+    }
+}
+
+void ValueFlow::store(const Scene& scene, const Step& next, const MemoryAccess& access, Address pc,
+                      AddressRange bytes) {
+    if (!activations_.empty() && activations_.back().seen_by_callee != nullptr) {
+        check_store(scene, access, pc, bytes);
+    }
+    frame_is_exposed_ =
+        frame_is_exposed_ || (pointers_.contains(Register::fp) && std::ranges::count(access.data, Register::fp) != 0 &&
+                              std::ranges::count(access.data, Register::lr) == 0);
+    if (!scene.stack.bounds.contains(bytes.start)) {
+        return;
+    }
+    memory_.define(bytes);
+    if (bytes.start < sp_) {
+        floor_ = std::min(floor_, bytes.start);
+        return;
+    }
+    // Marks stay only in the routine's own frame, since nobody would remove them elsewhere.
+    const Frame& frame = scene.stack.frames()[scene.frame().public_depth];
+    if (bytes.end <= frame.entry_sp && next.instruction.reads.intersects(registers_.undefined() - flags)) {
+        for (const ByteMove& move : next.moves) {
+            Undefined part = registers_.get(move.reg);
+            part.bits = part.bits >> (8 * move.in_register) & low_bits(8U * move.size);
+            memory_.set({bytes.start + move.in_memory, bytes.start + move.in_memory + move.size}, part);
+        }
+    }
+}
+
+void ValueFlow::branch(const Scene& scene, const Step& next, Address pc) {
+    const Instruction& instruction = next.instruction;
+    if (instruction.flow == Flow::trap) {
+        return check_system_call(scene, pc);
+    }
+    target_ = instruction.target != Register::none ? scene.cpu().read_address(instruction.target)
+                                                   : pc.moved(instruction.distance);
+    const bool returns = instruction.flow == Flow::ret ||
+                         (instruction.flow == Flow::indirect_jump && target_ == scene.frame().return_address);
+    // A return that goes astray is for return-address to explain.
+    if (next.reads.intersects(registers_.undefined()) && (!returns || target_ == scene.frame().return_address)) {
+        if (const Outcome outcome = evaluate(next.transfer, *this); outcome.result != 0) {
+            use(scene, outcome.blame, ~Bits{0},
+                {instruction.flow == Flow::conditional ? Use::Kind::branch : Use::Kind::target, pc});
+        }
+    }
+    if (instruction.flow == Flow::conditional) {
+        return;
+    }
+    next_ = {};
+    if (returns) {
+        check_return(scene, pc);
+    } else if (instruction.flow == Flow::jump && scene.block.may_get_veneer) {
+        cross_veneer(pc, target_);
+    }
+    note_writes(next, pc);
+}
+
+void ValueFlow::check_system_call(const Scene& scene, Address pc) {
+    const Target target = inquiry_->policy.platform.target;
+    if (registers_.undefined().intersects(RegisterSet::span(Register::x0, Register::x8) | RegisterSet{Register::x16})) {
+        const SystemCallShape shape = shape_of_system_call(scene.cpu(), target);
+        use(scene, shape.number_register, low_bits(32), {Use::Kind::system_call, pc, "the number of the system call"});
+        for (unsigned index = 0; index < shape.sizes.size(); ++index) {
+            if (const Bits bits = low_bits(8 * shape.sizes[index]); (registers_.bits(x_register(index)) & bits) != 0) {
+                use(scene, x_register(index), bits,
+                    {Use::Kind::system_call, pc, text("argument {} of the system call {}", index + 1, shape.name)});
+            }
+        }
+    }
+    registers_.define(inquiry_->policy.platform.set_by_system_call);
+    forget_exposed_frame();
+    for (Activation& activation : std::span(activations_).last(std::min<std::size_t>(activations_.size(), 1))) {
+        activation.result_written.clear();
+    }
+}
+
+void ValueFlow::use(const Scene& scene, Register reg, Bits bits, const Use& how) {
+    if (const Undefined found = registers_.get(reg, bits); found.bits != 0) {
+        Use through = how;
+        through.reg = reg;
+        report(scene, found, through);
+        registers_.define({set_member(reg)});
+    }
+}
+
+void ValueFlow::report(const Scene& scene, const Undefined& bits, const Use& how) {
+    report_undefined(scene, bits, how);
+    if (!activations_.empty()) {
+        activations_.back().has_finding = true;
+    }
+}
+
+} // namespace abide

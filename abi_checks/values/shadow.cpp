@@ -1,0 +1,66 @@
+#include "abi_checks/values/shadow.hpp"
+
+namespace abide {
+
+bool ShadowMemory::make_room(AddressRange range) {
+    if (range.start < stack_.start || range.end > stack_.end || range.start >= range.end) {
+        return false;
+    }
+    if (const std::size_t depth = depth_of(range.start); depth > masks_.size()) {
+        masks_.resize(std::bit_ceil(depth));
+        taints_.resize(masks_.size() / granule + 1);
+    }
+    marked_ = marked_.size() == 0
+                  ? range
+                  : AddressRange{std::min(marked_.start, range.start), std::max(marked_.end, range.end)};
+    return true;
+}
+
+Undefined ShadowMemory::get(AddressRange range) const {
+    Undefined found;
+    for (Address byte = std::max(range.start, marked_.start); byte < std::min(range.end, marked_.end);
+         byte = byte + 1) {
+        if (const std::size_t index = depth_of(byte + 1); masks_[index] != 0) {
+            found.taint = found.bits == 0 ? taints_[index / granule] : found.taint;
+            found.bits |= Bits{masks_[index]} << (8 * (byte - range.start));
+        }
+    }
+    return found;
+}
+
+void ShadowMemory::set(AddressRange range, const Undefined& value) {
+    if (value.bits == 0 || !make_room(range)) {
+        return define(range);
+    }
+    for (std::uint64_t offset = 0; offset < range.size(); ++offset) {
+        const std::size_t index = depth_of(range.start + offset + 1);
+        masks_[index] = static_cast<std::uint8_t>(value.bits >> (8 * offset));
+        if (masks_[index] != 0) {
+            taints_[index / granule] = value.taint;
+        }
+    }
+}
+
+void ShadowMemory::undefine(AddressRange range, const Taint& taint) {
+    if (make_room(range)) {
+        const std::size_t first = depth_of(range.end);
+        std::fill_n(&masks_[first], range.size(), 0xff);
+        std::fill(&taints_[first / granule], &taints_[(depth_of(range.start) - 1) / granule] + 1, taint);
+    }
+}
+
+void ShadowMemory::define(AddressRange range) {
+    range = {std::max(range.start, marked_.start), std::min(range.end, marked_.end)};
+    if (range.start >= range.end) {
+        return;
+    }
+    std::fill_n(&masks_[depth_of(range.end)], range.size(), 0);
+    if (range.start == marked_.start) {
+        marked_.start = range.end;
+    } else if (range.end == marked_.end) {
+        marked_.end = range.start;
+    }
+    marked_ = marked_.size() == 0 ? AddressRange{} : marked_;
+}
+
+} // namespace abide

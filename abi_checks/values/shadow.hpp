@@ -1,0 +1,97 @@
+#pragma once
+
+// Which bits of the registers and the stack are undefined, and why.
+
+#include "abi_checks/effects/transfer.hpp"
+
+namespace abide {
+
+struct Event;
+
+/// Where undefined bits come from. A register has one for all of its bits.
+struct Taint {
+    const Event* event = nullptr;
+    Address first_reader;          ///< The first instruction that computed with them, as opposed to moving them.
+    Register reg = Register::none; ///< That the event left undefined; none for the stack.
+    bool has_moved = false;
+};
+
+struct Undefined {
+    Bits bits = 0;
+    Taint taint;
+};
+
+/// sp is never undefined, so in a set of undefined registers its place stands for the flags.
+constexpr Register set_member(Register reg) {
+    return reg == Register::nzcv ? Register::sp : reg;
+}
+
+class ShadowRegisters {
+public:
+    [[nodiscard]] RegisterSet undefined() const { return undefined_; }
+    [[nodiscard]] Bits bits(Register reg) const { return undefined_.contains(set_member(reg)) ? slot(reg).bits : 0; }
+    /// Only of a register that has undefined bits.
+    [[nodiscard]] const Taint& taint(Register reg) const { return slot(reg).taint; }
+    [[nodiscard]] Undefined get(Register reg, Bits wanted = ~Bits{0}) const {
+        return (bits(reg) & wanted) != 0 ? Undefined{slot(reg).bits & wanted, slot(reg).taint} : Undefined{};
+    }
+
+    void define(RegisterSet registers) { undefined_ = undefined_ - registers; }
+    void define_all() { undefined_ = {}; }
+    void set(Register reg, const Undefined& value) {
+        undefined_.remove(set_member(reg));
+        if (value.bits != 0 && reg != Register::none) {
+            undefined_.add(set_member(reg));
+            slots_[index_of(set_member(reg))] = value;
+        }
+    }
+    /// `registers` may hold the flags' stand-in.
+    void undefine(RegisterSet registers, const Event& event) {
+        undefined_ |= registers;
+        for (const Register member : registers) {
+            const Register reg = member == Register::sp ? Register::nzcv : member;
+            slots_[index_of(member)] = {whole(reg), {.event = &event, .reg = reg}};
+        }
+    }
+
+    static constexpr Bits whole(Register reg) {
+        return reg == Register::nzcv ? all_flags : low_bits(is_vector(reg) ? 128 : 64);
+    }
+
+private:
+    [[nodiscard]] const Undefined& slot(Register reg) const {
+        return slots_[index_of(set_member(reg)) % slots_.size()];
+    }
+
+    RegisterSet undefined_;
+    std::array<Undefined, 64> slots_{};
+};
+
+/// A thread's stack, from its top downwards. Eight bytes share a taint.
+class ShadowMemory {
+public:
+    void cover(AddressRange stack) { stack_ = stack; }
+    [[nodiscard]] bool may_be_undefined(AddressRange range) const { return marked_.overlaps(range); }
+
+    /// At most 16 bytes.
+    [[nodiscard]] Undefined get(AddressRange range) const;
+    void set(AddressRange range, const Undefined& value);
+    void undefine(AddressRange range, const Taint& taint);
+    void define(AddressRange range);
+    void define_all() { define(marked_); }
+
+private:
+    static constexpr std::uint64_t granule = 8;
+
+    /// False if the range is not on the stack.
+    bool make_room(AddressRange range);
+    /// The index of the byte just below the address.
+    [[nodiscard]] std::size_t depth_of(Address end) const { return stack_.end - end; }
+
+    AddressRange stack_;
+    AddressRange marked_; ///< Everything outside is defined.
+    std::vector<std::uint8_t> masks_;
+    std::vector<Taint> taints_;
+};
+
+} // namespace abide

@@ -1,0 +1,41 @@
+#include "abi_checks/values/step.hpp"
+
+#include "abi_checks/values/shadow.hpp"
+
+namespace abide {
+namespace {
+
+constexpr RegisterSet general_and_sp = RegisterSet::span(Register::x0, Register::sp);
+
+/// A copy of a whole register, or of its low half.
+bool is_move(const Transfer& transfer) {
+    const bool adds_nothing = transfer.constant == 0 && transfer.flags == FlagEffect::none && !transfer.inverts_second;
+    const RegisterSet sources = transfer.sources();
+    return adds_nothing && !sources.empty() && sources == RegisterSet{*sources.begin()} &&
+           std::ranges::all_of(transfer.terms,
+                               [](const Term& term) {
+                                   return term.spread == 0 && term.from == 0 && term.to == 0 && term.width >= 32;
+                               }) &&
+           (transfer.terms.size() == 1 || transfer.carry_lane == 0);
+}
+
+} // namespace
+
+Step make_step(std::uint32_t word, const Instruction& instruction) {
+    constexpr RegisterSet flags{set_member(Register::nzcv)};
+    Step step{.instruction = instruction, .transfer = transfer_of(word)};
+    step.reads = step.transfer.sources() | (step.transfer.reads_flags() ? flags : RegisterSet{});
+    step.writes = (instruction.writes - RegisterSet{Register::sp}) |
+                  (step.transfer.writes_flags() || !step.transfer.known ? flags : RegisterSet{});
+    step.is_plain = step.transfer.known && !instruction.memory && instruction.flow == Flow::next &&
+                    !instruction.writes.contains(Register::sp);
+    step.only_moves = is_move(step.transfer);
+    if (instruction.memory) {
+        step.moves = byte_moves(*instruction.memory);
+    } else if (!instruction.writes.empty() && instruction.flow == Flow::next) {
+        step.passes_pointer = instruction.reads & general_and_sp;
+    }
+    return step;
+}
+
+} // namespace abide

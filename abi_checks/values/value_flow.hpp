@@ -1,0 +1,127 @@
+#pragma once
+
+// Follows undefined bits through one thread's hand-written code, and reports them where they decide something.
+//
+// Only that code is watched. Whenever other code has run unannounced, everything counts as defined again: that can
+// cost a finding, and never causes one.
+
+#include "abi_checks/rules/value_rules.hpp"
+#include "abi_checks/values/step.hpp"
+#include "loader/layout.hpp"
+
+namespace abide {
+
+class ValueFlow final : private Operands {
+public:
+    ValueFlow(Inquiry& inquiry, Coverage& coverage) : inquiry_(&inquiry), coverage_(&coverage) {}
+
+    /// Does what `step` does, if no undefined value or pointer of interest is involved. Otherwise does nothing.
+    bool try_quick_step(const Step& next, Address pc) {
+        if (!next.is_plain || pc != next_ || next.reads.intersects(registers_.undefined()) ||
+            next.passes_pointer.intersects(pointers_)) {
+            return false;
+        }
+        next_ = pc + instruction_size;
+        note_writes(next, pc);
+        return true;
+    }
+    /// `bytes` are those that it is about to load or store.
+    void step(const Scene& scene, const Step& next, Address pc, AddressRange bytes);
+
+    /// The top frame has just been entered from `caller`. Returns whether its return has to be told.
+    bool on_call(const Scene& scene, const Block& caller, bool is_tail_call);
+    /// The top frame is about to be popped, and the scene's block is the one returned to.
+    void on_return(const Scene& scene);
+    /// Another thread or a signal handler runs now, and may store through pointers into this stack.
+    void on_interruption() { forget_exposed_frame(); }
+
+private:
+    static constexpr RegisterSet flags{set_member(Register::nzcv)};
+
+    /// A call that leaves something undefined, at its entry or after its return.
+    struct Activation {
+        const ShadowStack* stack = nullptr;
+        std::uint32_t depth = 0;
+        Address entry_sp;
+        bool is_exported = false; ///< If not, the two routines may have a convention of their own.
+        bool has_finding = false;
+        const Block* caller = nullptr;
+        const Block* callee = nullptr;
+        const Signature* seen_by_caller = nullptr;
+        const Signature* seen_by_callee = nullptr; ///< Differs after a tail call.
+        RegisterSet callers_pointers;
+        RegisterSet callers_result_pointers;
+        bool callers_frame_is_exposed = false;
+        std::size_t first_kept = 0;
+        AddressRange result_block;        ///< Where x8 pointed.
+        std::vector<bool> result_written; ///< Empty once unwatched code may have written it.
+    };
+    /// What the caller had in a register: the taint of a callee-saved one, or the value of another.
+    struct Kept {
+        Register reg;
+        std::uint64_t bits;
+        Taint taint;
+    };
+
+    [[nodiscard]] Bits undefined(Register reg) const override { return registers_.bits(reg); }
+    [[nodiscard]] Bits value(Register reg) const override;
+
+    void note_writes(const Step& next, Address pc) {
+        registers_.define(next.writes);
+        pointers_ = pointers_ - (next.writes - flags);
+        for (const Register reg : next.writes) {
+            last_writes_[index_of(reg)] = pc;
+        }
+    }
+
+    // instructions.cpp
+    void catch_up(const Scene& scene, Address pc);
+    void forget_everything();
+    void forget_exposed_frame();
+    void compute(const Step& next, Address pc);
+    void access_memory(const Scene& scene, const Step& next, Address pc, AddressRange bytes);
+    void load(const Step& next, const MemoryAccess& access, Address pc, AddressRange bytes);
+    void store(const Scene& scene, const Step& next, const MemoryAccess& access, Address pc, AddressRange bytes);
+    void branch(const Scene& scene, const Step& next, Address pc);
+    void check_system_call(const Scene& scene, Address pc);
+    void move_sp(Address sp, Address instruction, bool allocates);
+    /// Reports the bits if there are any, and from then on takes them for defined.
+    void use(const Scene& scene, Register reg, Bits bits, const Use& how);
+    void report(const Scene& scene, const Undefined& bits, const Use& how);
+
+    // calls.cpp
+    [[nodiscard]] Activation* current(const Scene& scene);
+    void drop_finished(const Scene& scene, bool keeps_top);
+    void keep_callers_registers(Activation& activation);
+    void enter(const Scene& scene, Activation& activation, bool caller_is_watched);
+    void mark_arguments(const Scene& scene, const Signature& signature, RegisterSet& unpassed);
+    void cross_veneer(Address branch, Address target);
+    void leave_to_caller(const Activation& activation, bool callee_was_watched);
+
+    // signature_checks.cpp
+    void check_arguments(const Scene& scene, const Block& caller, const Signature& signature, bool is_tail_call);
+    void check_value(const Scene& scene, const Type& type, const Place& place, Use how);
+    void check_return(const Scene& scene, Address pc);
+    void check_store(const Scene& scene, const MemoryAccess& access, Address pc, AddressRange bytes);
+
+    ShadowRegisters registers_;
+    Address next_;   ///< Where control goes on if no other code runs, or else
+    Address target_; ///< there.
+    /// Those that point into the stack frame or the block for the result. sp is always one.
+    RegisterSet pointers_{Register::sp};
+    RegisterSet result_pointers_; ///< Of the pointers, those into that block.
+    std::array<Address, 64> last_writes_{};
+
+    ShadowMemory memory_;
+    Address sp_;
+    Address floor_;           ///< Lowering sp below this gives fresh memory.
+    Address pending_sp_move_; ///< An instruction whose effect on sp is known only afterwards.
+    bool pending_allocates_ = false;
+    bool frame_is_exposed_ = false; ///< Other code may hold a pointer into what is marked.
+    std::vector<Activation> activations_;
+    std::vector<Kept> kept_;
+    Inquiry* inquiry_;
+    Coverage* coverage_;
+};
+
+} // namespace abide

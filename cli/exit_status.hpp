@@ -1,0 +1,18 @@
+#pragma once
+
+#include "harness/run_result.hpp"
+
+namespace abide {
+
+constexpr int status_wrong_result = 1;
+constexpr int status_abi_error = 86;
+constexpr int status_limit_reached = 124;
+constexpr int status_cannot_do_job = 125;
+
+/// If a signal ended the guest, dies of the same one.
+int status_of(const RunResult& result);
+
+/// `--json pow.s main.c` is an easy slip, and would destroy a source. Throws an Error.
+void refuse_to_overwrite_inputs(const std::optional<Path>& report);
+
+} // namespace abide

@@ -1,0 +1,20 @@
+#pragma once
+
+// abide never parses C. It has the compiler build the declarations, and reads their types back from DWARF.
+
+#include "harness/build.hpp"
+#include "loader/types.hpp"
+
+namespace abide {
+
+struct Declarations {
+    Words prototypes; ///< Each may begin with the types that it needs.
+    std::vector<Path> headers;
+
+    [[nodiscard]] bool empty() const { return prototypes.empty() && headers.empty(); }
+};
+
+/// Those of `prototypes` come first. Throws an Error that holds the compiler's messages.
+std::vector<Prototype> compile_declarations(const Declarations& declarations, Target target, const BuildOptions& build);
+
+} // namespace abide

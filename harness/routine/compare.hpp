@@ -1,0 +1,23 @@
+#pragma once
+
+#include "harness/routine/session.hpp"
+
+namespace abide {
+
+/// The first thing that the two calls left different.
+struct Difference {
+    std::string place; ///< "the result", or "dst[3]".
+    std::string found;
+    std::string expected;
+};
+
+/// Floating-point numbers may differ by `tolerance` times the larger of them, or of the floating-point arguments.
+std::optional<Difference> compare_calls(const Prototype& prototype, const Input& input, const Observation& found,
+                                        const Observation& expected, std::optional<double> tolerance);
+
+/// Empty for void.
+std::string result_text(const Prototype& prototype, const Input& input, const Observation& seen);
+/// Each buffer that the call may have been meant to change and did, with its name.
+std::vector<std::pair<std::string, std::string>> changed_buffers(const Input& input, const Observation& seen);
+
+} // namespace abide

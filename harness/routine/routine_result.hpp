@@ -1,0 +1,38 @@
+#pragma once
+
+#include "harness/routine/compare.hpp"
+#include "harness/run_result.hpp"
+#include "harness/toolchain.hpp"
+
+namespace abide {
+
+enum class Verdict : std::uint8_t {
+    passed,
+    finding,
+    wrong_result,
+    did_not_return, ///< It crashed, exited or reached a limit.
+    not_tested,     ///< `run.failure` says why.
+};
+
+/// What `call` or `verify` found out about one routine.
+struct RoutineResult {
+    std::string name;
+    std::string reference; ///< Empty if results were not compared.
+    Verdict verdict = Verdict::passed;
+    RunResult run;
+    std::uint64_t calls = 0;
+    std::uint64_t set_aside = 0; ///< The inputs on which the reference did not return.
+
+    // Of the one call, or of the smallest that failed.
+    std::optional<Words> input;
+    std::uint64_t input_seed = 0;
+    bool depends_on_earlier_calls = false;
+    std::string result;
+    std::vector<std::pair<std::string, std::string>> changed_buffers;
+    std::optional<Difference> difference;
+
+    std::uint64_t instructions = 0;
+    std::vector<Location> unreached;
+};
+
+} // namespace abide

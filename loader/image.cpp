@@ -1,0 +1,16 @@
+#include "loader/image.hpp"
+
+#include "loader/identify.hpp"
+#include "loader/macho/macho_image.hpp"
+
+namespace abide {
+
+std::unique_ptr<Image> load_image(const Path& path) {
+    auto file = std::make_unique<MappedFile>(path);
+    if (target_of({file->bytes(), path}) == Target::macos) {
+        return std::make_unique<macho::MachImage>(std::move(file));
+    }
+    return load_elf_image(std::move(file));
+}
+
+} // namespace abide
