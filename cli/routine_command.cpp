@@ -51,16 +51,12 @@ int execute(const RoutineCommand& command, const OutputFile& errors, const Style
     std::vector<RoutineResult> results;
     {
         const Bench bench(command.options, [&](const std::string& warnings) { errors.try_write(harmless(warnings)); });
-        std::optional<OutputFile> json;
-        if (command.json) {
-            json.emplace(*command.json);
-        }
         const bool is_ambiguous = bench.options().run.policy.prototypes.size() > 1;
         const Words repeat = Words{"abide", "call"} + command.shared_words +
                              (is_ambiguous ? Words{"--routine", std::string(routine_placeholder)} : Words{});
         results = carry_out(command, bench, repeat, errors, style);
-        if (json) {
-            json->write(json_report(results, repeat));
+        if (command.json) {
+            OutputFile(*command.json).write(json_report(results, repeat));
         }
     }
     return status_of(results);

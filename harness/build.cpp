@@ -57,6 +57,9 @@ public:
         std::filesystem::create_directory(folder_ / "bin");
         built_.executable = folder_ / "bin" / options_->inputs.front().stem();
         link();
+        if (built_.target == Target::macos) {
+            require_fit_for_macos(objects_, built_.executable, subject());
+        }
         return built_;
     }
 
@@ -86,9 +89,12 @@ private:
     }
 
     /// Without debug information, so that it does not count as the user's code.
-    void add_driver(const std::string& source) {
+    void add_driver(const Driver& driver) {
+        for (const std::string& symbol : driver.imports) {
+            operands_ = Words{"-Wl,-u," + symbol} + operands_;
+        }
         const Path path = folder_ / "driver.s";
-        OutputFile(path).write(source);
+        OutputFile(path).write(driver.source);
         operands_.push_back(folder_ / "driver.o");
         if (const CommandResult result = run_command(toolchain_.driver + Words{"-c", "-o", operands_.back(), path});
             result.status != 0) {
@@ -148,6 +154,10 @@ private:
             run_command(command + Words{"-c", "-o", stem + ".o", "-x", "assembler", expanded}).errors, expanded);
     }
 
+    [[nodiscard]] std::string subject() const {
+        return join(Words(options_->inputs.begin(), options_->inputs.end()), ", ");
+    }
+
     [[nodiscard]] bool defines(std::string_view name) const {
         return any_object_has(objects_, &ObjectSummary::global_symbols, name);
     }
@@ -163,6 +173,7 @@ private:
         Words relocates_code{"-Wl,-z,notext"};
         if (has_driver_) {
             // The C library's _start comes first, and wins. A library's own needs are for the dynamic linker to meet.
+            relocates_code.emplace_back("-Wl,--no-as-needed");
             relocates_code.emplace_back(defines("_start") ? "-Wl,--allow-multiple-definition"
                                                           : "-Wl,--allow-shlib-undefined");
         } else if (defines("_start")) {
@@ -200,11 +211,10 @@ private:
                 return;
             }
         }
-        const Words inputs(options_->inputs.begin(), options_->inputs.end());
         if (result.errors.find("invalid linker name") != std::string::npos) {
             throw Error("lld", "not found, and Clang needs it to link", "install it (Debian: lld-19)", result.errors);
         }
-        throw Error(join(inputs, ", "), text("the linker refused to make a {} program", name_of(built_.target)),
+        throw Error(subject(), text("the linker refused to make a {} program", name_of(built_.target)),
                     link_advice(objects_, built_.target, result.errors), in_users_names(result.errors));
     }
 

@@ -24,8 +24,14 @@ struct BuiltProgram {
     std::string warnings; ///< The compiler's.
 };
 
-/// Writes the assembly that the program starts in, given what the inputs define.
-using DriverMaker = std::function<std::string(std::span<const ObjectSummary>, Target)>;
+/// The assembly that a program starts in. It is linked last.
+struct Driver {
+    std::string source;
+    Words imports;
+};
+
+/// Writes it, given what the inputs define.
+using DriverMaker = std::function<Driver(std::span<const ObjectSummary>, Target)>;
 
 /// Compiles and links into `folder`, with debug information. Throws an Error that holds the toolchain's messages.
 BuiltProgram build_program(const BuildOptions& options, const Path& folder, const DriverMaker& make_driver = {});

@@ -2,6 +2,7 @@
 
 #include "harness/input_kind.hpp"
 #include "harness/toolchain.hpp"
+#include "loader/image.hpp"
 
 namespace abide {
 namespace {
@@ -104,6 +105,10 @@ bool any_object_has(std::span<const ObjectSummary> objects, Words ObjectSummary:
 std::string compile_advice(const Path& source, Target target, std::string_view errors) {
     const InputKind kind = kind_of(source);
     const std::string contents = read_text(source);
+    const std::string both = lower_case(contents + std::string(errors));
+    if (target == Target::macos && mentions(errors, "undeclared")) {
+        return "include its header; or abide's libSystem lacks it, which `abide sdk --list` shows";
+    }
     if (target == Target::macos && mentions(errors, "' file not found")) {
         return "for macOS abide has the C headers that `abide sdk --list` shows, and none for C++ or Apple's "
                "frameworks; name the folder of your own with -I";
@@ -117,9 +122,9 @@ std::string compile_advice(const Path& source, Target target, std::string_view e
             }
         }
     }
-    if (target == Target::linux_os &&
-        (mentions(lower_case(contents), "@page") || mentions(lower_case(contents), "@gotpage"))) {
-        return "@PAGE and @PAGEOFF are Apple's spellings: for Linux write `adrp x0, name` and `add x0, x0, :lo12:name`";
+    if (target == Target::linux_os && (mentions(both, "@page") || mentions(both, "@gotpage"))) {
+        return "@PAGE and @PAGEOFF are Apple's spellings: for Linux write `adrp x0, name` and `add x0, x0, "
+               ":lo12:name`, or pass --target macos";
     }
     if (kind == InputKind::assembly && target == Target::linux_os &&
         (mentions(contents, "#define") || mentions(contents, "#include"))) {
@@ -128,7 +133,32 @@ std::string compile_advice(const Path& source, Target target, std::string_view e
     if (kind == InputKind::assembly && mentions(contents, "define(")) {
         return "define() needs m4: give the file a name that ends in .asm";
     }
-    return "correct the lines that it names";
+    return target == Target::linux_os && mentions(contents, ".include")
+               ? "correct the lines that it names; if it was written for a Mac, pass --target macos"
+               : "correct the lines that it names";
+}
+
+void require_fit_for_macos(std::span<const ObjectSummary> objects, const Path& linked, const std::string& subject) {
+    const auto image = load_image(linked);
+    const auto symbols = image->symbols().all();
+    for (const ObjectSummary& object : objects) {
+        for (const std::string& name : object.reached_by_page) {
+            const bool is_linkers_own = name == "___dso_handle" || name.starts_with("__mh_") || name.starts_with("section$") || name.starts_with("segment$");
+            if (!is_linkers_own && std::ranges::none_of(symbols, [&](const Symbol& symbol) { return symbol.name == name || symbol.name == std::string_view(name).substr(1);
+                })) {
+                throw Error(
+                    subject, text("the linker cannot reach {} with @PAGE, since it lies in a library", name),
+                    text("load its address first: `adrp x0, {0}@GOTPAGE` and `ldr x0, [x0, {0}@GOTPAGEOFF]`", name));
+            }
+        }
+    }
+    for (const Symbol& symbol : symbols) {
+        const bool is_called = any_object_has(objects, &ObjectSummary::called_symbols, text("_{}", symbol.name));
+        if (symbol.in_code && is_called && !symbol.address.aligned_to(instruction_size)) {
+            throw Error(subject, text("the linker has put the routine _{} at an odd address", symbol.name),
+                        text("put `.p2align 2` before _{}", symbol.name));
+        }
+    }
 }
 
 std::string link_advice(std::span<const ObjectSummary> objects, Target target, std::string_view errors) {

@@ -71,8 +71,8 @@ public:
 
     [[nodiscard]] bool are_apples(bool c_defines_main) const {
         const bool has_other_entry = c_defines_main || globals_.contains("main") || globals_.contains("_start");
-        // Linux ignores the number after svc, and takes the call's from x8.
-        const bool traps_to_darwin = has_darwin_trap_ && (words_.contains("x16") || words_.contains("w16")) &&
+        // Both ignore the number after svc. Linux takes the call's from x8.
+        const bool traps_to_darwin = words_.contains("svc") && (words_.contains("x16") || words_.contains("w16")) &&
                                      !words_.contains("x8") && !words_.contains("w8");
         return traps_to_darwin || (globals_.contains("_main") && !has_other_entry) ||
                std::ranges::any_of(words_, [](const std::string& word) {
@@ -85,9 +85,6 @@ private:
     void add_line(std::span<const std::string_view> words) {
         for (auto word = words.begin(); word != words.end(); ++word) {
             words_.emplace(*word);
-            const std::string_view next = word + 1 != words.end() ? word[1] : "";
-            has_darwin_trap_ =
-                has_darwin_trap_ || (*word == "svc" && (next.ends_with("0x80") || next.ends_with("128")));
             if (*word == ".globl" || *word == ".global") {
                 std::for_each(word + 1, words.end(), [&](std::string_view name) { globals_.emplace(name); });
             }
@@ -96,7 +93,6 @@ private:
 
     std::set<std::string> words_;
     std::set<std::string> globals_;
-    bool has_darwin_trap_ = false;
 };
 
 Target target_of_sources(std::span<const Path> inputs) {

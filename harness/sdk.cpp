@@ -77,6 +77,12 @@ void write_sdk(const Path& folder) {
             files[folder / "usr/include" / name] = header_text(name, parts);
         }
     }
+    std::string& numbers = files[folder / "usr/include/sys/syscall.h"] =
+        text("/* {}. It also suits assembly. */\n", authorship);
+    for (const auto& [number, function] : darwin::system_call_numbers()) {
+        const std::string start = text("#define SYS_{} ", function == "_exit" ? "exit" : function);
+        numbers += numbers.find(start) == std::string::npos ? text("{}{}\n", start, number) : "";
+    }
     // On a Mac too, -lm, -lc and -lpthread all mean libSystem.
     const std::string stub = text_stub();
     for (const char* library : {"System", "c", "m", "pthread"}) {

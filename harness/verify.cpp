@@ -11,6 +11,8 @@ namespace {
 // All the budgets count instructions, so that a verdict does not depend on the machine.
 constexpr std::uint64_t usual_runs = 10'000;
 constexpr std::uint64_t least_runs = 200;
+/// These come first, so that a routine shows its other faults before it loops on a huge number.
+constexpr std::uint64_t tame_runs = 30;
 constexpr std::uint64_t usual_total = 150'000'000;
 constexpr std::uint64_t usual_call_limit = 20'000'000;
 /// A routine may take this many times as long as its reference may.
@@ -41,7 +43,7 @@ public:
         Random seeds(bench_->options().run.process.seed, Random::Purpose::inputs);
         for (std::uint64_t count = 0;
              count < runs.value_or(usual_runs) && (runs || count < least_runs || spent_ < usual_total); ++count) {
-            const Input input = draw_input(signature_.prototype, domain_, seeds.next() >> 32);
+            const Input input = draw_input(signature_.prototype, domain_, seeds.next() >> 32, count < tame_runs);
             const Trial trial = attempt(input);
             ++(trial.is_set_aside ? result_->set_aside : result_->calls);
             if (trial.outcome.first != Verdict::passed) {

@@ -75,6 +75,11 @@ void DebugInfo::add_units(const DwarfFile& file) {
         if (dwarf_offdie(dwarf, offset + header_size, &unit) != nullptr) {
             roots_.push_back({dwarf, offset + header_size});
             add_ranges(unit, roots_.size(), file, units_);
+            if (const DwarfEntry root(unit); root.number(DW_AT_language) == DW_LANG_Mips_Assembler &&
+                                             !root.has(DW_AT_low_pc) && !root.has(DW_AT_ranges)) {
+                std::ranges::transform(root.children(), std::back_inserter(stray_labels_),
+                                       [](const DwarfEntry& label) { return label.string(DW_AT_name); });
+            }
         }
     }
 }

@@ -57,6 +57,8 @@ public:
     /// Whether the function at `entry` is declared with another calling convention, such as preserve_none.
     [[nodiscard]] bool has_own_convention(Address entry) const;
 
+    /// The labels of assembly units that no longer say where their code is, as dsymutil leaves them.
+    [[nodiscard]] const std::vector<std::string_view>& stray_labels() const { return stray_labels_; }
     /// The declaration or definition of a function with external linkage. `user` is in the unit to ask first.
     [[nodiscard]] std::optional<Prototype> prototype_named(std::string_view name, Address user) const;
     /// The functions that have code, and for each global pointer to a function its type under the pointer's name.
@@ -74,6 +76,7 @@ private:
     std::vector<DwarfFile> files_;
     std::vector<std::pair<Elf*, Dwarf*>> handles_;
     std::vector<Unit> roots_;
+    std::vector<std::string_view> stray_labels_;
     mutable std::optional<std::unordered_multimap<std::string_view, std::pair<const Unit*, std::uint64_t>>> functions_;
     std::vector<UnitRange> units_;
 };

@@ -214,12 +214,18 @@ std::vector<DwarfEntry> external_entries(const std::optional<DwarfEntry>& scope)
     if (!scope || scope->number(DW_AT_language) == DW_LANG_Mips_Assembler) {
         return entries;
     }
-    for (std::vector<DwarfEntry> waiting = scope->children(); !waiting.empty();) {
+    // With -g1 a C++ function has no types, and so seems to take and return nothing.
+    std::vector<DwarfEntry> waiting = scope->children();
+    const bool has_types = std::ranges::any_of(waiting, [](const DwarfEntry& entry) {
+        return entry.has(DW_AT_byte_size) || entry.has(DW_AT_type) || entry.has(DW_AT_prototyped);
+    });
+    while (has_types && !waiting.empty()) {
         const DwarfEntry entry = waiting.back();
         waiting.pop_back();
         if (entry.tag() == DW_TAG_namespace) {
             std::ranges::copy(entry.children(), std::back_inserter(waiting));
-        } else if (dwarf_hasattr(entry.die(), DW_AT_external) != 0) {
+        } else if (dwarf_hasattr(entry.die(), DW_AT_external) != 0 &&
+                   !entry.string(DW_AT_name).starts_with("__builtin_")) {
             entries.push_back(entry);
         }
     }

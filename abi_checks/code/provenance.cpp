@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace abide {
 namespace {
@@ -69,6 +70,20 @@ void add_bare_symbols(const Image& image, std::vector<AddressRange>& ranges) {
             ranges.push_back({symbol->address, symbol->size != 0 ? symbol->address + symbol->size : end});
         }
         symbol = std::prev(later);
+    }
+}
+
+void add_stray_labels(const Image& image, std::vector<AddressRange>& ranges) {
+    const std::vector<std::string_view>& labels = image.debug_info().stray_labels();
+    const std::unordered_set<std::string_view> names(labels.begin(), labels.end());
+    const auto symbols = names.empty() ? std::span<const Symbol>{} : image.symbols().all();
+    for (auto symbol = symbols.begin(); symbol != symbols.end(); ++symbol) {
+        if (symbol->in_code && names.contains(symbol->name) && image.debug_info().unit_at(symbol->address) == nullptr) {
+            const Address next = std::next(symbol) != symbols.end()
+                                     ? std::min(std::next(symbol)->address, symbol->section_end)
+                                     : symbol->section_end;
+            ranges.push_back({symbol->address, symbol->size != 0 ? symbol->address + symbol->size : next});
+        }
     }
 }
 
@@ -147,6 +162,7 @@ std::vector<AddressRange> Provenance::add(const Module& module) {
         }
     }
     add_bare_symbols(image, ranges);
+    add_stray_labels(image, ranges);
     if (is_executable && !policy_->assembled_code.empty()) {
         add_assembled_code(image, policy_->assembled_code, ranges);
     }

@@ -19,11 +19,18 @@ Bits unused_bits(const Place& place, const Piece& piece) {
            ~low_bits(place.is_extended ? 32 : static_cast<unsigned>(8 * piece.size));
 }
 
+/// x0 points at the descriptor, whose first word is the function. That function preserves nearly everything.
+bool is_through_tls_descriptor(const Scene& scene, const Block& caller, const Block& callee) {
+    return caller.exit == Flow::indirect_call && callee.origin.module != caller.origin.module &&
+           callee.origin.author != Author::person &&
+           scene.memory().try_read<Address>(scene.cpu().read_address(Register::x0)) == callee.start;
+}
+
 /// Whether both sides have to expect the standard convention, and no more, of each other.
 bool is_exported(const Scene& scene, const Block& caller, const Block& callee, const Signature* signature) {
     const Origin& from = caller.origin;
     const Origin& to = callee.origin;
-    if (scene.frame().call_class != CallClass::public_call) {
+    if (scene.frame().call_class != CallClass::public_call || is_through_tls_descriptor(scene, caller, callee)) {
         return false;
     }
     const bool from_other_code = from.trusted || from.author == Author::compiler;

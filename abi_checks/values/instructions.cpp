@@ -233,7 +233,11 @@ void ValueFlow::check_system_call(const Scene& scene, Address pc) {
     const Target target = inquiry_->policy.platform.target;
     if (registers_.undefined().intersects(RegisterSet::span(Register::x0, Register::x8) | RegisterSet{Register::x16})) {
         const SystemCallShape shape = shape_of_system_call(scene.cpu(), target);
-        use(scene, shape.number_register, low_bits(32), {Use::Kind::system_call, pc, "the number of the system call"});
+        // With the other platform's register set, the kernel's side has the better message.
+        const Register other = shape.number_register == Register::x8 ? Register::x16 : Register::x8;
+        const bool is_foreign = shape.name.empty() && registers_.bits(other) == 0;
+        use(scene, shape.number_register, is_foreign ? 0 : low_bits(32),
+            {Use::Kind::system_call, pc, "the number of the system call"});
         for (unsigned index = 0; index < shape.sizes.size(); ++index) {
             if (const Bits bits = low_bits(8 * shape.sizes[index]); (registers_.bits(x_register(index)) & bits) != 0) {
                 use(scene, x_register(index), bits,

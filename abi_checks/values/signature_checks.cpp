@@ -86,8 +86,7 @@ void ValueFlow::check_arguments(const Scene& scene, const Block& caller, const S
 
 void ValueFlow::check_return(const Scene& scene, Address pc) {
     Activation* activation = current(scene);
-    if (activation == nullptr || !activation->is_exported || target_ != scene.frame().return_address ||
-        sp_ != activation->entry_sp) {
+    if (activation == nullptr || target_ != scene.frame().return_address || sp_ != activation->entry_sp) {
         return;
     }
     // A callee-saved value that waited in a scratch register, and is right only by luck.

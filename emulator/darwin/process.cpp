@@ -6,6 +6,8 @@
 #include "emulator/host_signals.hpp"
 #include "emulator/loading.hpp"
 
+#include <sys/time.h>
+
 namespace abide::darwin {
 
 Process::Process(Machine& hardware, ProcessOptions given)
@@ -139,12 +141,22 @@ void Process::before_running() {
 
 void Process::switch_threads() {
     if (threads.run_next(pending_signals)) {
-        if (std::exchange(thread().wait, std::nullopt)) {
+        // A wait that no signal ends goes on after the handler.
+        if (const auto wait = std::exchange(thread().wait, std::nullopt);
+            wait && !wait->ends_by_signal && !wait->has_ended()) {
+            deliver_signal(*this, wait);
+        } else if (wait) {
             resume_call();
         }
         return;
     }
     const auto deadline = threads.earliest_deadline();
+    // A watchdog's alarm may still come.
+    if (itimerval alarm{}; !deadline && getitimer(ITIMER_REAL, &alarm) == 0 &&
+                           (alarm.it_value.tv_sec != 0 || alarm.it_value.tv_usec != 0)) {
+        HostSignals::sleep(std::nullopt);
+        return collect_signals(*this);
+    }
     if (!deadline) {
         throw Error(options.program, "deadlock: every thread waits for a mutex, a condition or another thread",
                     "check that each lock is released, and that locks are always taken in the same order");

@@ -27,16 +27,17 @@ void mirror_action(Process& process, int number, bool is_blocked) {
 
 /// Stands for _sigtramp. The registers of the interrupted code wait on the host.
 Task run_handler(Process& process, int number, Address handler, Address info, std::uint32_t mask,
-                 Cpu::Context interrupted) {
+                 Cpu::Context interrupted, std::optional<Wait> resumed) {
     co_await GuestCall(process, handler, static_cast<std::uint64_t>(number), info);
     process.cpu().restore(interrupted);
     process.thread().blocked_signals = mask;
+    process.thread().wait = resumed;
     if (process.machine.observer != nullptr) {
         process.machine.observer->on_signal_return();
     }
 }
 
-void start_handler(Process& process, int number) {
+void start_handler(Process& process, int number, const std::optional<Wait>& resumed) {
     constexpr std::uint64_t red_zone = 128;
     using SignalInfo = std::array<int, 26>;
     Cpu& cpu = process.cpu();
@@ -49,7 +50,7 @@ void start_handler(Process& process, int number) {
         return;
     }
     process.memory().write(info, SignalInfo{number});
-    Task task = run_handler(process, number, action.handler, info, thread.blocked_signals, cpu.save());
+    Task task = run_handler(process, number, action.handler, info, thread.blocked_signals, cpu.save(), resumed);
     thread.blocked_signals |= action.mask | ((action.flags & sa_nodefer) != 0 ? 0 : mask_of(number));
     if ((action.flags & sa_resethand) != 0) {
         set_action(process, number, {});
@@ -114,7 +115,8 @@ bool restarts_calls(Process& process) {
     });
 }
 
-void deliver_signal(Process& process) {
+void deliver_signal(Process& process, const std::optional<Wait>& resumed) {
+    process.thread().wait = resumed;
     if (deliverable(process) == 0) {
         return;
     }
@@ -123,7 +125,8 @@ void deliver_signal(Process& process) {
     (from_outside ? process.pending_signals : process.thread().pending_signals) &= ~mask_of(number);
     const int host = host_value(signal_numbers(), number);
     if (const SignalAction& action = action_for(process, number); action.is_caught()) {
-        start_handler(process, number);
+        process.thread().wait.reset();
+        start_handler(process, number, resumed);
     } else if (!action.handler && is_fatal_by_default(host) && host != SIGPWR && host != SIGIO) {
         process.ending = {.kind = Ending::Kind::signalled, .code = host, .from_outside = from_outside};
     } else if (!action.handler && !is_fatal_by_default(host)) {

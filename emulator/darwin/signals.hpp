@@ -25,7 +25,7 @@ void set_blocked_signals(Process& process, std::uint32_t mask);
 void collect_signals(Process& process);
 /// Whether a call that those interrupted is to be made again.
 bool restarts_calls(Process& process);
-/// Acts on one pending signal that the current thread does not block.
-void deliver_signal(Process& process);
+/// Acts on one pending signal that the current thread does not block. Afterwards the thread waits again for `resumed`.
+void deliver_signal(Process& process, const std::optional<Wait>& resumed = {});
 
 } // namespace abide::darwin

@@ -7,9 +7,7 @@ bool can_run(const Thread& thread, std::uint32_t signals) {
     if (thread.has_ended || !thread.wait) {
         return !thread.has_ended;
     }
-    const Wait& wait = *thread.wait;
-    return wait.is_over() || (wait.deadline && *wait.deadline <= Clock::now()) ||
-           (wait.ends_by_signal && ((signals | thread.pending_signals) & ~thread.blocked_signals) != 0);
+    return thread.wait->has_ended() || ((signals | thread.pending_signals) & ~thread.blocked_signals) != 0;
 }
 
 } // namespace

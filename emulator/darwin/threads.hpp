@@ -14,6 +14,8 @@ struct Wait {
     std::function<bool()> is_over = [] { return false; };
     std::optional<Clock::time_point> deadline;
     bool ends_by_signal = false;
+
+    [[nodiscard]] bool has_ended() const { return is_over() || (deadline && *deadline <= Clock::now()); }
 };
 
 /// A call into libSystem that is waiting, for a callback or for another thread.

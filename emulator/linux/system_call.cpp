@@ -47,7 +47,9 @@ std::int64_t carry_out(SystemCall& call, std::uint32_t number) {
     if (row == nullptr) {
         const std::string_view name = system_call_name(number);
         if (number == 0) {
-            return call.unsupported("system call 0 (io_setup); if another was meant, its number belongs in x8", ENOSYS);
+            return call.unsupported("system call 0 (io_setup); if another was meant, its number belongs in x8, and x16 "
+                                    "is for --target macos",
+                                    ENOSYS);
         }
         return call.unsupported(name.empty() ? text("system call {}, which AArch64 Linux does not have", number)
                                              : text("system call {} ({})", name, number),

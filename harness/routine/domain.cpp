@@ -83,21 +83,23 @@ BufferShape parse_shape(std::string_view source, const Type& pointer, const Prot
 }
 
 void apply(ParameterDomain& domain, std::string_view specification, const Type& type, const Prototype& prototype) {
-    std::optional<std::string_view> values = specification;
+    std::string_view values = specification;
+    bool has_values = true;
     if (type.kind == Type::Kind::pointer && specification == "null") {
         domain.leaves.clear();
-        values.reset();
+        has_values = false;
     } else if (type.kind == Type::Kind::pointer) {
         const auto [shape, rest] = cut(specification, "=");
         domain.leaves = leaves_of(*domain.buffer.emplace(parse_shape(shape, type, prototype)).element);
-        values = rest;
+        values = rest.value_or("");
+        has_values = rest.has_value();
     } else if (specification.find('[') != std::string_view::npos || specification == "string") {
         throw BadText(text("its type is {}, which is no pointer", type.name));
     }
     domain.values.clear();
     for (const Leaf& leaf : domain.leaves) {
-        domain.values.push_back(values ? parse_values(*values, leaf) : ValueSet{});
-        if (domain.buffer && domain.buffer->is_string && values && domain.values.back().contains(0, leaf)) {
+        domain.values.push_back(has_values ? parse_values(values, leaf) : ValueSet{});
+        if (domain.buffer && domain.buffer->is_string && has_values && domain.values.back().contains(0, leaf)) {
             throw BadText("a string's characters cannot be 0");
         }
     }

@@ -11,17 +11,18 @@ std::string symbol_for(std::string_view name, Target target) {
 }
 
 /// A main of the user's replaces the weak one, and neither ever runs.
-std::string driver_source(const Words& routines, Target target) {
+Driver driver_for(const Words& routines, Target target) {
     std::string source = text(
         "    .text\n    .p2align 2\n    .globl {0}\n    {1} {0}\n{0}:\n    brk #0\n"
         "{2}:\n    svc #0\n    blr x30\n    b {2}\n    .section {3}\n    .p2align 3\n    .quad {2}\n    .data\n    "
         ".p2align 3\n{4}:\n",
         symbol_for("main", target), target == Target::macos ? ".weak_definition" : ".weak", driver_symbol,
         target == Target::macos ? "__DATA,__mod_init_func,mod_init_funcs" : ".init_array,\"aw\"", routine_table_symbol);
+    Words imports;
     for (const std::string& name : Words{"fflush"} + routines) {
-        source += text("    .quad {}\n", symbol_for(name, target));
+        source += text("    .quad {}\n", imports.emplace_back(symbol_for(name, target)));
     }
-    return source;
+    return {source, imports};
 }
 
 } // namespace
@@ -49,8 +50,8 @@ void Definitions::require(const std::string& name) const {
 BuiltProgram build_with_driver(const BuildOptions& options, const Path& folder,
                                const std::function<Words(const Definitions&)>& choose) {
     return build_program(options, folder, [&](std::span<const ObjectSummary> objects, Target target) {
-        return driver_source(choose({objects, target, join(Words(options.inputs.begin(), options.inputs.end()), ", ")}),
-                             target);
+        return driver_for(choose({objects, target, join(Words(options.inputs.begin(), options.inputs.end()), ", ")}),
+                          target);
     });
 }
 

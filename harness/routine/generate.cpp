@@ -105,10 +105,13 @@ Bits draw_number(Random& random, const ValueSet& values, const Leaf& leaf, bool 
     return leaf.type->kind == Type::Kind::boolean ? random.below(2) : draw_integer(random, leaf);
 }
 
-void draw_value(Random& random, const ParameterDomain& domain, std::span<std::byte> value) {
+void draw_value(Random& random, const ParameterDomain& domain, std::span<std::byte> value, bool is_tame = false) {
     for (std::size_t index = 0; index < domain.leaves.size(); ++index) {
         const Leaf& leaf = domain.leaves[index];
-        write_leaf(value, leaf, draw_number(random, domain.values[index], leaf, domain.buffer.has_value()));
+        const bool is_small = is_tame && leaf.type->kind == Type::Kind::integer && domain.values[index].is_everything();
+        write_leaf(value, leaf,
+                   is_small ? random.below(10)
+                            : draw_number(random, domain.values[index], leaf, domain.buffer.has_value()));
     }
 }
 
@@ -185,7 +188,7 @@ Bits simplest_value(const ValueSet& values, const Leaf& leaf) {
                             : std::ranges::min({values.range->first, values.range->second}, {}, size_of);
 }
 
-Input draw_input(const Prototype& prototype, const Domain& domain, std::uint64_t seed) {
+Input draw_input(const Prototype& prototype, const Domain& domain, std::uint64_t seed, bool is_tame) {
     Random random(seed, Random::Purpose::inputs);
     Input input{.seed = seed};
     input.arguments.reserve(domain.size());
@@ -201,7 +204,7 @@ Input draw_input(const Prototype& prototype, const Domain& domain, std::uint64_t
                                      false,
                                      index});
         } else {
-            draw_value(random, domain[index], value);
+            draw_value(random, domain[index], value, is_tame);
         }
     }
     // The strings come first, since the other counts may depend on them.

@@ -12,6 +12,7 @@ public:
         : domain_(&domain), best_(std::move(input)), still_fails_(&still_fails) {}
 
     Input run() {
+        try_smallest_together();
         while (std::exchange(has_improved_, false)) {
             for (std::size_t index = 0; index < domain_->size(); ++index) {
                 const ParameterDomain& parameter = (*domain_)[index];
@@ -54,6 +55,42 @@ private:
             has_improved_ = true;
         }
         return fails.value_or(false);
+    }
+
+    /// Lowering one number at a time can get stuck, so the few smallest combinations are all tried, in order.
+    void try_smallest_together() {
+        constexpr std::array<Integer, 5> distances{0, 1, -1, 2, -2};
+        constexpr std::size_t most_numbers = 3;
+        std::vector<std::pair<Integer, std::vector<Bytes>>> candidates{{0, best_.arguments}};
+        std::size_t numbers = 0;
+        for (std::size_t index = 0; index < domain_->size(); ++index) {
+            const ParameterDomain& parameter = (*domain_)[index];
+            if (parameter.buffer || parameter.leaves.size() != 1 || !parameter.leaves.front().type->is_whole_number() ||
+                ++numbers > most_numbers) {
+                continue;
+            }
+            const Leaf& leaf = parameter.leaves.front();
+            const ValueSet& values = parameter.values.front();
+            for (const auto& [size, arguments] : std::exchange(candidates, {})) {
+                for (const Integer distance : distances) {
+                    const Bits bits = (simplest_value(values, leaf) + static_cast<Bits>(distance * values.step)) &
+                                      low_bits(leaf.bit_size);
+                    if (values.contains(bits, leaf) && (distance >= 0 || leaf.type->is_signed)) {
+                        write_leaf(
+                            candidates.emplace_back(size + (distance < 0 ? 1 - 4 * distance : 4 * distance), arguments)
+                                .second[index],
+                            leaf, bits);
+                    }
+                }
+            }
+        }
+        std::ranges::sort(candidates);
+        for (const auto& candidate : candidates) {
+            if (candidate.second == best_.arguments ||
+                attempt([&](Input& input) { input.arguments = candidate.second; })) {
+                return;
+            }
+        }
     }
 
     void shrink_number(const ValueSet& values, const Leaf& leaf, const Locate& locate) {

@@ -265,10 +265,6 @@ void follow_chains(const MachFile& file, ByteStream table, Cursor cursor) {
 
 /// A static executable has a plain list of its pointers, by their distance from the first segment.
 void read_local_relocations(const MachFile& file, Cursor cursor) {
-    struct Relocation {
-        std::int32_t offset;
-        std::uint32_t kind;
-    };
     const DysymtabCommand table = file.find<DysymtabCommand>(Command::dysymtab).value_or(DysymtabCommand{});
     const auto& segments = file.segments();
     for (const Relocation relocation : file.reader().read_table<Relocation>(

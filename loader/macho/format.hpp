@@ -146,6 +146,17 @@ struct EncryptionInfo {
     std::uint32_t method; ///< 0 if there is none.
 };
 
+struct Relocation {
+    std::int32_t offset;
+    std::uint32_t kind;
+
+    [[nodiscard]] std::uint32_t symbol() const { return kind & 0xff'ffff; }
+    /// An external ARM64_RELOC_PAGE21.
+    [[nodiscard]] bool is_page_of_symbol() const { return kind >> 27 == 0b00111; }
+    /// An external ARM64_RELOC_BRANCH26.
+    [[nodiscard]] bool is_branch_to_symbol() const { return kind >> 27 == 0b00101; }
+};
+
 /// The entries of the symbol table that make up the debug map.
 enum class Stab : std::uint8_t { function = 0x24, object_file = 0x66 };
 

@@ -12,7 +12,8 @@ ObjectSummary summarize_macho(const ByteReader& object) {
     ObjectSummary summary{.target = Target::macos,
                           .names_its_compiler = (file.header().flags & macho::Header::subsections_via_symbols) != 0};
     std::set<const macho::Section*> anchored;
-    for (const auto& [name, entry] : file.symbols()) {
+    const auto symbols = file.symbols();
+    for (const auto& [name, entry] : symbols) {
         if (entry.is_undefined()) {
             summary.undefined_symbols.emplace_back(name);
         } else if (!entry.is_external() || entry.is_stab()) {
@@ -24,6 +25,17 @@ ObjectSummary summarize_macho(const ByteReader& object) {
                                                                         anchored.insert(section).second) {
                 summary.code.push_back(
                     {std::string(macho::c_name(name)), entry.value - section->address, section->size});
+            }
+        }
+    }
+    for (const macho::Section& section : file.sections()) {
+        for (const macho::Relocation relocation : file.reader().read_table<macho::Relocation>(
+                 FileOffset{section.relocations_offset}, section.relocation_count * sizeof(macho::Relocation),
+                 "the relocations")) {
+            if ((relocation.is_page_of_symbol() || relocation.is_branch_to_symbol()) &&
+                relocation.symbol() < symbols.size() && symbols[relocation.symbol()].entry.is_undefined()) {
+                (relocation.is_page_of_symbol() ? summary.reached_by_page : summary.called_symbols)
+                    .emplace_back(symbols[relocation.symbol()].name);
             }
         }
     }

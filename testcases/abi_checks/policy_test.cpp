@@ -145,10 +145,16 @@ TEST_CASE("each rule's wrong example breaks that rule, and its right one none") 
     for (const RuleText& rule : all_rules()) {
         INFO(rule.name);
         const auto program = rule.target == Target::macos ? apple_main_calling_f : main_calling_f;
-        const Run wrong = abide_run({write_file("wrong.s", program(std::string(rule.wrong)))});
-        REQUIRE_EQ(wrong.report["findings"].size(), 1);
+        const auto run = [&](std::string_view body) {
+            const Words declared = rule.prototype.empty() ? Words{} : Words{"--proto", std::string(rule.prototype)};
+            const Words words = declared + Words{write_file("example.s", program(std::string(body)))};
+            return rule.rule == Rule::buffer_bounds ? abide_job("call", words + Words{"--", "[1]"}) : abide_run(words);
+        };
+        const Run wrong = run(rule.wrong);
+        INFO(wrong.errors);
+        CHECK_EQ(wrong.report["findings"].size(), 1);
         CHECK_EQ(wrong.report["findings"][0]["rule"], std::string(rule.name));
-        abide_run({write_file("right.s", program(std::string(rule.right)))}).check_clean();
+        run(rule.right).check_clean();
     }
 }
 

@@ -78,11 +78,13 @@ public:
     bool prove(std::uint32_t word) {
         const Instruction instruction = decode(word, code);
         const std::string name = disassemble(word, code);
+        // The engine extends the sign of this result to 32 bits, and hardware does not.
+        const bool is_engines_fault = name.starts_with("fcvtzs h") && name.find('#') != std::string::npos;
         const bool is_plain =
             instruction.flow == Flow::next ||
             (instruction.flow == Flow::conditional && (instruction.distance < 0 || instruction.distance > 4));
         if (!is_plain || is_unpredictable(word, instruction) || instruction.reads.contains(Register::sp) ||
-            instruction.writes.contains(Register::sp) || name.starts_with(".inst") ||
+            instruction.writes.contains(Register::sp) || name.starts_with(".inst") || is_engines_fault ||
             !bench_.run(word, bench_.state_for(instruction))) {
             return false;
         }
@@ -113,11 +115,11 @@ private:
                                                << (part.reg == Register::nzcv ? 28 + start % 4 : start)});
         }
         // The table need not see that a register in two roles cancels itself, that xzr makes another irrelevant, or
-        // that a number is too small for half precision.
+        // that a number is too small for half precision or is rounded to nothing.
         const std::set<std::uint32_t> fields{word % 32, (word >> 5) % 32, (word >> 10) % 32, (word >> 16) % 32};
         const std::string name = disassemble(word, code);
-        const bool may_be_loose =
-            fields.size() < 4 || name.find("zr") != std::string::npos || name.find("cvtf h") != std::string::npos;
+        const bool may_be_loose = fields.size() < 4 || name.find("zr") != std::string::npos ||
+                                  name.find("cvtf h") != std::string::npos || name.starts_with("srs");
         int predictions = 0;
         for (int round = 0; round < 3000 && (round < 4 || predictions != 0); ++round) {
             const Trial trial = attempt(word, instruction, transfer, part);

@@ -147,6 +147,20 @@ TEST_CASE("a handler interrupts a read, which then starts again") {
     CHECK_EQ(run.status, '*');
 }
 
+TEST_CASE("handlers run for abort and for a watchdog, and freopen takes any descriptor") {
+    const std::string handler = "#include <signal.h>\nvoid leave(int number) { exit(number); }";
+    CHECK_EQ(run_c_on_macos("signal(SIGABRT, leave); abort();", handler).status, 6);
+    CHECK_EQ(run_c_on_macos("pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; signal(SIGALRM, leave); alarm(1); "
+                            "pthread_mutex_lock(&mutex); pthread_mutex_lock(&mutex);",
+                            handler)
+                 .status,
+             14);
+    CHECK_EQ(run_c_on_macos("close(1); freopen(NULL, \"rb\", stdin); freopen(\"out\", \"w\", stdout); printf(\"*\"); "
+                            "fflush(stdout); return fgetc(fopen(\"out\", \"r\"));")
+                 .status,
+             '*');
+}
+
 TEST_CASE("conda-forge's bzip2, xz and sqlite3 for macOS") {
     const Workspace workspace;
     write_file("data", read_file(macos_program("sqlite3")));

@@ -29,7 +29,7 @@ TEST_CASE("Apple's spellings select macOS, but not from a comment or a condition
     const Workspace workspace;
     for (const char* source :
          {".global _main", "\xef\xbb\xbf.GLOBL f, _main\r\n", "f: adrp x0, a@PAGE", "adrp x0,a@gotpage",
-          ".global _start\nmov X16, #1\nsvc #0x80", ".ascii \"//\"\n.globl _main"}) {
+          ".global _start\nmov X16, #1\nsvc 0", ".ascii \"//\"\n.globl _main"}) {
         CHECK_MESSAGE(target_for(source) == Target::macos, source);
     }
     for (const char* source : {".globl main // not a@PAGE", "/* .globl _main\n*/", ".asciz \"a\\\" b@PAGE\"",
@@ -67,6 +67,10 @@ TEST_CASE("the classic failures name their stage and their cause") {
     check(apple_program(".type _main, %function"), "macos", "the assembler refused", ".type and .size are ELF's");
     check(apple_program(".size _main, 4"), "macos", "the assembler refused", ".type and .size are ELF's");
     check(apple_program("adr x0, value"), "macos", "case.s:4:", "a bare `adr`");
+    check(apple_program("adrp x1, ___stdoutp@PAGE"), "macos", "the linker cannot reach", "___stdoutp@GOTPAGE");
+    abide_run({write_file("one.s", ".globl _main\n.p2align 2\n_main: b _f\n.ascii \"odd\""),
+               write_file("two.s", ".globl _f\n_f: ret")})
+        .check_refused("put `.p2align 2` before _f");
     check(apple_program("ldr w0, =value"), "macos", "the linker refused", "an absolute address");
     check(apple_program("ldr x0, =value"), "macos", "case.s:4: the loader refused it", "`adrp x0, value@PAGE`");
 }

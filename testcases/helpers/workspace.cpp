@@ -49,9 +49,13 @@ std::string debian_sysroot() {
 }
 
 Run abide_run(const Words& words) {
+    return abide_job("run", words);
+}
+
+Run abide_job(const std::string& job, const Words& words) {
     const TemporaryFolder folder;
     const Path report = folder.path() / "report.json";
-    Run run{run_command(Words{ABIDE_PROGRAM, "run", "--json", report} + words), {}};
+    Run run{run_command(Words{ABIDE_PROGRAM, job, "--json", report} + words), {}};
     if (std::filesystem::exists(report)) {
         run.report = nlohmann::json::parse(read_file(report));
     }

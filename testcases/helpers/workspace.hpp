@@ -47,6 +47,8 @@ std::string debian_sysroot();
 
 /// `abide run --json ... WORDS`
 Run abide_run(const Words& words);
+/// The same for another job, such as `call`.
+Run abide_job(const std::string& job, const Words& words);
 /// A shell command in which $ABIDE is the program.
 Run shell(const std::string& command);
 /// Runs a tool that has to succeed, and returns its output.

@@ -199,6 +199,13 @@ TEST_CASE("lines come from the objects, an archive or a dSYM") {
     CHECK_EQ(place(), "\"f\" null null"); // Objects that are newer than the program are not believed.
 }
 
+TEST_CASE("a dSYM alone still tells which routines are hand-written") {
+    const Workspace workspace;
+    apple_clang("program", {"-g", write_file("main.c", calls_f),
+                            write_file("f.s", ".globl _f\n.p2align 2\n_f: str x0, [sp, #-256]\nret\n")});
+    CHECK_EQ(abide_run({"./program"}).report["findings"][0]["rule"], "below-sp-write");
+}
+
 TEST_CASE("what cannot be loaded is refused by name") {
     const Workspace workspace;
     write_file("main.c", "int main(void) { return 7; }");

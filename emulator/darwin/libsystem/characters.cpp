@@ -140,6 +140,7 @@ Parts character_parts() {
              function("int isupper(int)", is_in<upper_case>),
              function("int isxdigit(int)", is_in<hexadecimal>),
              function("int isascii(int)", isascii),
+             function("int toascii(int)", toascii),
              function("int tolower(int)", to_lower),
              function("int toupper(int)", to_upper),
              function("int __tolower(int)", to_lower),
@@ -183,6 +184,14 @@ struct lconv {
                  "size_t mbrlen(const char *, size_t, mbstate_t *)",
                  [](AddressSpace& memory, Address bytes, std::size_t size) { return widen(memory, {}, bytes, size); }),
              function("size_t wcrtomb(char *, wchar_t, mbstate_t *)", narrow),
+             function("size_t wcslen(const wchar_t *)",
+                      [](AddressSpace& memory, Address string) {
+                          std::size_t length = 0;
+                          while (memory.read<int>(string + 4 * length) != 0) {
+                              ++length;
+                          }
+                          return length;
+                      }),
              function("int mbsinit(const mbstate_t *)", [] { return 1; }),
              function("int wcwidth(wchar_t)",
                       [](int character) { return is_in<printing>(character) ? 1 : -int{character != 0}; }),

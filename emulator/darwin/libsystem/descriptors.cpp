@@ -197,7 +197,7 @@ struct flock { off_t l_start, l_len; pid_t l_pid; short l_type, l_whence; };
              function("int flock(int, int)", [](Fd descriptor, int operation) { return flock(descriptor, operation); }),
          }},
         {"unistd.h",
-         "#define STDIN_FILENO 0\n#define STDOUT_FILENO 1\n#define STDERR_FILENO 2\n",
+         "#include <sys/select.h>\n#define STDIN_FILENO 0\n#define STDOUT_FILENO 1\n#define STDERR_FILENO 2\n",
          {seek_origins},
          {
              function("ssize_t read(int, void *, size_t)", read_bytes),

@@ -102,6 +102,9 @@ typedef double double_t;
 )",
          {},
          {
+             function("double nan(const char *)", Quiet<::nan>::call),
+             function("float nanf(const char *)", Quiet<::nanf>::call),
+             function("double remquo(double, double, int *)", Quiet<::remquo>::call),
              ABIDE_FORMS(acos, ABIDE_UNARY),
              ABIDE_FORMS(acosh, ABIDE_UNARY),
              ABIDE_FORMS(asin, ABIDE_UNARY),

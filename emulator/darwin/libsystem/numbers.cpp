@@ -74,6 +74,7 @@ struct Generators {
     explicit Generators(Process&) { initstate_r(1, table.data(), table.size(), &additive); }
 
     unsigned minimal_standard = 1;
+    std::array<unsigned short, 3> congruential{0x330e, 0xabcd, 0x1234};
     random_data additive{};
     std::array<char, 128> table{};
 };
@@ -105,6 +106,16 @@ constexpr std::string_view format_macros = R"(#define PRI@8 "hh@"
 #define PRI@64 "ll@"
 #define PRI@MAX "j@"
 #define PRI@PTR "l@"
+#define PRI@LEAST8 PRI@8
+#define PRI@LEAST16 PRI@16
+#define PRI@LEAST32 PRI@32
+#define PRI@LEAST64 PRI@64
+#define PRI@FAST8 PRI@8
+#define PRI@FAST16 PRI@16
+#define PRI@FAST32 PRI@32
+#define PRI@FAST64 PRI@64
+#define SCN@MAX PRI@MAX
+#define SCN@PTR PRI@PTR
 #define SCN@8 PRI@8
 #define SCN@16 PRI@16
 #define SCN@32 PRI@32
@@ -116,6 +127,7 @@ constexpr std::string_view format_macros = R"(#define PRI@8 "hh@"
 Parts number_parts() {
     return {{"stdlib.h",
              R"(#define RAND_MAX 0x7fffffff
+#define MB_CUR_MAX 1
 typedef struct { int quot, rem; } div_t;
 typedef struct { long quot, rem; } ldiv_t;
 typedef struct { long long quot, rem; } lldiv_t;
@@ -151,9 +163,15 @@ typedef struct { long long quot, rem; } lldiv_t;
                           [](Process& process, Generators& generators) {
                               srandom_r(random_word(process), &generators.additive);
                           }),
-                 function("double drand48(void)", drand48),
-                 function("long lrand48(void)", lrand48),
-                 function("void srand48(long)", srand48),
+                 function("double drand48(void)",
+                          [](Generators& generators) { return erand48(generators.congruential.data()); }),
+                 function("long lrand48(void)",
+                          [](Generators& generators) { return nrand48(generators.congruential.data()); }),
+                 function("void srand48(long)",
+                          [](Generators& generators, unsigned seed) {
+                              generators.congruential = {0x330e, static_cast<unsigned short>(seed),
+                                                         static_cast<unsigned short>(seed >> 16)};
+                          }),
                  function("uint32_t arc4random(void)", random_word),
                  function("uint32_t arc4random_uniform(uint32_t)",
                           [](Process& process, std::uint32_t limit) {
@@ -168,6 +186,7 @@ typedef struct { long long quot, rem; } lldiv_t;
              format_macros,
              {},
              {
+                 function("intmax_t imaxabs(intmax_t)", magnitude<long>),
                  function("intmax_t strtoimax(const char *, char **, int)", parse_integer<std::strtol>),
                  function("uintmax_t strtoumax(const char *, char **, int)", parse_integer<std::strtoul>),
              }},

@@ -2,6 +2,7 @@
 
 #include "emulator/darwin/arguments.hpp"
 #include "emulator/darwin/libsystem/parts.hpp"
+#include "emulator/darwin/signals.hpp"
 #include "emulator/darwin/streams.hpp"
 #include <unistd.h>
 
@@ -62,19 +63,23 @@ int add_exit_handler(ExitHandlers& handlers, Address handler, Word argument) {
     return 0;
 }
 
-/// Unlike glibc's, Apple's abort writes out what is buffered.
-void abort_program(Streams& streams) {
+/// Unlike glibc's, Apple's abort writes out what is buffered. A handler gets one chance to leave by longjmp.
+Task abort_program(Process& process, Streams& streams) {
+    const int number = to_darwin(signal_numbers(), SIGABRT).value_or(0);
     streams.flush_all();
+    if (const SignalAction action = action_for(process, number); action.is_caught()) {
+        co_await GuestCall(process, action.handler, static_cast<std::uint64_t>(number));
+        streams.flush_all();
+    }
     throw Abort{};
 }
 
-void fail_assertion(Streams& streams, AddressSpace& memory, Address routine, const char* file, int line,
-                    const char* test) {
+Task fail_assertion(Process& process, Streams& streams, Address routine, const char* file, int line, const char* test) {
     std::fputs(text("Assertion failed: ({}), {}file {}, line {}.\n", test,
-                    routine ? text("function {}, ", memory.c_string(routine)) : "", file, line)
+                    routine ? text("function {}, ", process.memory().c_string(routine)) : "", file, line)
                    .c_str(),
                streams.standard(STDERR_FILENO));
-    abort_program(streams);
+    return abort_program(process, streams);
 }
 
 /// The compiler expects every register but x0 to survive this.

@@ -77,7 +77,7 @@ Parts signal_parts() {
     return {{"signal.h",
              R"(typedef int sig_atomic_t;
 typedef void (*sig_t)(int);
-typedef struct { int si_signo, si_errno, si_code, si_rest[23]; } siginfo_t;
+typedef struct { int si_signo, si_errno, si_code, si_pid, si_uid, si_status; void *si_addr; long si_rest[9]; } siginfo_t;
 struct sigaction {
     union { sig_t sa_handler; void (*sa_sigaction)(int, siginfo_t *, void *); };
     sigset_t sa_mask;

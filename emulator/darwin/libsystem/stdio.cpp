@@ -30,10 +30,17 @@ Address open_stream(Streams& streams, FileName name, const char* mode) {
     return streams.open(open_for_stream(name, mode), mode);
 }
 
-Address reopen_stream(Streams& streams, FileName name, const char* mode, Address handle) {
+/// Without a name it only changes the mode, and text and binary are the same.
+Address reopen_stream(Process& process, Streams& streams, Address name, const char* mode, Address handle) {
     std::fflush(streams.at(handle));
-    const Descriptor opened(open_for_stream(name, mode));
-    return streams.open(succeeded(dup2(opened.number(), streams.at(handle).descriptor())), mode, handle);
+    if (!name) {
+        return handle;
+    }
+    const int own = streams.at(handle).descriptor();
+    if (const int opened = open_for_stream(Arguments(process).take<FileName>(), mode); opened != own) {
+        succeeded(dup2(Descriptor(opened).number(), own));
+    }
+    return streams.open(own, mode, handle);
 }
 
 Address adopt_descriptor(Streams& streams, Fd descriptor, const char* mode) {
@@ -205,6 +212,10 @@ typedef off_t fpos_t;
              function("int getc_unlocked(FILE *)", get_byte),
              function("int __srget(FILE *)", get_byte),
              function("int getchar(void)", [](Streams& streams) { return get_byte(streams.standard(STDIN_FILENO)); }),
+             function("int getchar_unlocked(void)",
+                      [](Streams& streams) { return get_byte(streams.standard(STDIN_FILENO)); }),
+             function("int putchar_unlocked(int)",
+                      [](Streams& streams, int byte) { return put_byte(byte, streams.standard(STDOUT_FILENO)); }),
              function("int ungetc(int, FILE *)", [](int byte, Stream& stream) { return std::ungetc(byte, stream); }),
              function("char *fgets(char *, int, FILE *)", read_line),
              function("char *gets(char *)", read_unbounded_line),

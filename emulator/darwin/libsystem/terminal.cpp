@@ -83,6 +83,11 @@ int set_settings(AddressSpace& memory, Fd terminal, int moment, Address place) {
 }
 
 int control_device(Process& process, Fd device, int request, Variadics rest) {
+    // A line editor sets the size that it has just read, and restarts output that nothing stopped.
+    if (constexpr auto harmless = std::to_array<unsigned>({0x8008'7467, 0x2000'746e});
+        std::ranges::count(harmless, static_cast<unsigned>(request)) != 0) {
+        return isatty(device) != 0 ? 0 : -1;
+    }
     const std::optional<int> known = to_host(device_requests, request);
     if (!known) {
         process.note_unsupported(text("ioctl request {:#x}", static_cast<unsigned>(request)));

@@ -148,6 +148,7 @@ Address calendar_line(AddressSpace& memory, SharedResults& shared, Address calen
 Parts time_parts() {
     return {{"time.h",
              R"(#define CLOCKS_PER_SEC 1000000
+#define TIME_UTC 1
 typedef int clockid_t;
 struct tm {
     int tm_sec, tm_min, tm_hour, tm_mday, tm_mon, tm_year, tm_wday, tm_yday, tm_isdst;
@@ -171,6 +172,7 @@ struct tm {
                           [](Process& process, Address length, Address rest) {
                               return sleep_precisely(process, process.memory().read<timespec>(length), rest);
                           }),
+                 function("int timespec_get(struct timespec *, int)", timespec_get),
                  function("void tzset(void)", tzset),
                  function("struct tm *gmtime(const time_t *)", split_time<gmtime_r>),
                  function("struct tm *gmtime_r(const time_t *, struct tm *)", split_time_into<gmtime_r>),
@@ -187,7 +189,7 @@ struct tm {
                           }),
              }},
             {"sys/time.h",
-             "#include <time.h>\n",
+             "#include <sys/select.h>\n#include <time.h>\n",
              {},
              {function("int gettimeofday(struct timeval *, void *)", time_of_day)}},
             {"unistd.h",
