@@ -18,7 +18,7 @@ public:
         return block != nullptr && tracker_.try_quick_step(*block);
     }
     void on_block(Address start, std::uint32_t size) override;
-    void on_instruction(Address address) override { tracker_.check_instruction(address); }
+    std::uint32_t on_instruction(Address address) override { return tracker_.check_instruction(address); }
     void on_module_loaded(const Module& module) override;
     void on_code_changed(AddressRange range) override;
     void on_thread_switch(ThreadNumber next, AddressRange stack) override;

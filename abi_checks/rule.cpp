@@ -169,9 +169,11 @@ constexpr auto rules = std::to_array<RuleText>({
      "The caller keeps its variables there. Storing through a pointer that the caller passed is another matter, and "
      "is\n"
      "fine.",
-     "stp x29, x30, [sp, #-32]!\nbl g\nldp x29, x30, [sp], #32\nret\n.globl g\ng: sub sp, sp, #16\nstr xzr, [sp, #32]\nadd sp, sp, #16\nret",
-     "stp x29, x30, [sp, #-32]!\nbl g\nldp x29, x30, [sp], #32\nret\n.globl g\ng: sub sp, sp, #48\nstr xzr, [sp, #32]\nadd sp, sp, #48\nret", "Parameter passing rules", Target::linux_os,
-     "void g(void)"},
+     "stp x29, x30, [sp, #-32]!\nbl g\nldp x29, x30, [sp], #32\nret\n.globl g\ng: sub sp, sp, #16\nstr xzr, [sp, "
+     "#32]\nadd sp, sp, #16\nret",
+     "stp x29, x30, [sp, #-32]!\nbl g\nldp x29, x30, [sp], #32\nret\n.globl g\ng: sub sp, sp, #48\nstr xzr, [sp, "
+     "#32]\nadd sp, sp, #48\nret",
+     "Parameter passing rules", Target::linux_os, "void g(void)"},
     {Rule::buffer_bounds, "buffer-bounds", "A routine must stay inside the buffers that it is given.",
      "A load one byte too far works until the buffer ends a page, and a store destroys its neighbour. Only `abide\n"
      "call` and `abide verify` know the bounds, and check this.",

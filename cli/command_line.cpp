@@ -92,7 +92,7 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
     add("--check", flags.check, "user|all", "With all, also check libc and the other runtime libraries")
         ->check(CLI::IsMember({"user", "all"}));
     add("--check-instructions", flags.check_instructions, "hand-written|all",
-        "Whose loads and stores to check; all is slow")
+        "Whose every instruction to check; all is slow")
         ->check(CLI::IsMember({"hand-written", "all"}));
     add("--portable-to", flags.portable_to, "macos", "Warn of what in hand-written Linux code would break on a Mac")
         ->check(CLI::IsMember({"macos"}));

@@ -73,15 +73,6 @@ Access access_of(uc_mem_type type) {
 
 /// What the engine calls.
 struct Cpu::Hooks {
-    static void instruction(uc_engine* /*engine*/, std::uint64_t address, std::uint32_t /*size*/, void* context) {
-        Cpu& cpu = *static_cast<Cpu*>(context);
-        try {
-            cpu.observer_->on_instruction({address});
-        } catch (...) {
-            cpu.halt_with_current_exception();
-        }
-    }
-
     static void trap(uc_engine* /*engine*/, std::uint32_t number, void* context) {
         Cpu& cpu = *static_cast<Cpu*>(context);
         switch (static_cast<Trap>(number)) {
@@ -211,6 +202,7 @@ Stop Cpu::run() {
         if (waits_for_hook(read_address(Register::pc))) {
             hook_blocks();
         }
+        skipped_instructions_ = 0;
         uc_err result = UC_ERR_OK;
         if (!survive_abort([&] { result = uc_emu_start(engine_, read(Register::pc), 0, 0, 0); })) {
             return explain_abort();
@@ -307,7 +299,7 @@ void Cpu::set_budget(std::uint64_t instructions) {
 }
 
 void Cpu::watch_instructions(AddressRange range) {
-    add_hook(engine_, UC_HOOK_CODE, Hooks::instruction, this, range.start.value, range.end.value - 1);
+    add_hook(engine_, UC_HOOK_CODE, instruction_hook_, this, range.start.value, range.end.value - 1);
 }
 
 void Cpu::forget_code(AddressRange range) {

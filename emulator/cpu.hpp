@@ -74,6 +74,7 @@ public:
     template <typename Concrete>
     void observe(Concrete& observer) {
         observer_ = &observer;
+        instruction_hook_ = offer_instruction<Concrete>;
         block_hook_ = offer_block<Concrete, false>;
         counting_block_hook_ = offer_block<Concrete, true>;
     }
@@ -102,6 +103,25 @@ private:
             cpu.enter_block<Concrete>({address}, size);
         }
     }
+    template <typename Concrete>
+    static void offer_instruction(uc_struct* /*engine*/, std::uint64_t address, std::uint32_t /*size*/, void* context) {
+        Cpu& cpu = *static_cast<Cpu*>(context);
+        if (cpu.skipped_instructions_ != 0) {
+            --cpu.skipped_instructions_;
+        } else {
+            cpu.enter_instruction<Concrete>({address});
+        }
+    }
+
+    template <typename Concrete>
+    [[gnu::noinline]] void enter_instruction(Address address) noexcept {
+        try {
+            skipped_instructions_ = static_cast<Concrete*>(observer_)->on_instruction(address);
+        } catch (...) {
+            halt_with_current_exception();
+        }
+    }
+
     /// If there is a budget, the block has been taken from it.
     template <typename Concrete>
     [[gnu::noinline]] void enter_block(Address start, std::uint32_t size) noexcept {
@@ -139,6 +159,8 @@ private:
     std::atomic<bool> halted_ = false;
     // The engine calls a lone hook directly, so budget and observer share one.
     BlockHook block_hook_ = nullptr;
+    BlockHook instruction_hook_ = nullptr;
+    std::uint32_t skipped_instructions_ = 0;
     BlockHook counting_block_hook_ = nullptr;
     std::size_t block_hook_handle_ = 0;
     bool blocks_hooked_ = false;

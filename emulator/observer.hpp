@@ -22,8 +22,9 @@ public:
 
     /// A run of instructions is about to start. Only its last one can branch.
     virtual void on_block(Address start, std::uint32_t size) = 0;
-    /// Only in the ranges given to Cpu::watch_instructions.
-    virtual void on_instruction(Address address) = 0;
+    /// Only in the ranges given to Cpu::watch_instructions. Returns how many of those that follow in the block it need
+    /// not hear of.
+    virtual std::uint32_t on_instruction(Address address) = 0;
     /// None of its code has run yet.
     virtual void on_module_loaded(const Module& module) = 0;
     /// What was learnt about the code in the range no longer holds.

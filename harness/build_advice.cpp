@@ -143,8 +143,10 @@ void require_fit_for_macos(std::span<const ObjectSummary> objects, const Path& l
     const auto symbols = image->symbols().all();
     for (const ObjectSummary& object : objects) {
         for (const std::string& name : object.reached_by_page) {
-            const bool is_linkers_own = name == "___dso_handle" || name.starts_with("__mh_") || name.starts_with("section$") || name.starts_with("segment$");
-            if (!is_linkers_own && std::ranges::none_of(symbols, [&](const Symbol& symbol) { return symbol.name == name || symbol.name == std::string_view(name).substr(1);
+            const bool is_linkers_own = name == "___dso_handle" || name.starts_with("__mh_") ||
+                                        name.starts_with("section$") || name.starts_with("segment$");
+            if (!is_linkers_own && std::ranges::none_of(symbols, [&](const Symbol& symbol) {
+                    return symbol.name == name || symbol.name == std::string_view(name).substr(1);
                 })) {
                 throw Error(
                     subject, text("the linker cannot reach {} with @PAGE, since it lies in a library", name),

@@ -83,8 +83,13 @@ void CallTracker::collect_saved_values() {
         follow_irregular(from);
     }
     switch (from.exit) {
-    case Flow::call:
     case Flow::indirect_call:
+        // libjpeg-turbo returns with `blr x30`.
+        if (from.exit_register == Register::lr && to.start == stack_->top().return_address) [[unlikely]] {
+            return finish_call(from);
+        }
+        [[fallthrough]];
+    case Flow::call:
         // A `bl` to the next instruction reads the pc, or stands for a call to an undefined weak symbol.
         if (to.start != from.end() || to.origin.entry == Entry::linkable) {
             call(from, to, from.end());
@@ -244,13 +249,12 @@ void CallTracker::on_interruption() {
     }
 }
 
-void CallTracker::check_step(const Step& step, Address address) {
+void CallTracker::check_step(const Step& step, Address address, AddressRange bytes) {
     if (inquiry_->ended_run) {
         return;
     }
     const Scene now = scene();
     const auto& access = step.instruction.memory;
-    const AddressRange bytes = access ? access->range(*cpu_, address) : AddressRange{};
     if (access && (access->base == Register::sp || stack_->bounds.contains(bytes.start))) {
         check_stack_access(now, address, *access, bytes);
     }

@@ -31,14 +31,31 @@ public:
 
     void step(Block& block);
 
-    /// An instruction of the current block is about to run.
-    void check_instruction(Address address) {
+    /// An instruction of the current block is about to run. Returns how many after it need no look.
+    std::uint32_t check_instruction(Address address) {
         const Block& block = *current_;
-        const std::uint64_t index = (address - block.start) / instruction_size;
-        if (index < block.steps.size() &&
-            !(block.origin.tracks_values && values_ && values_->try_quick_step(block.steps[index], address))) {
-            check_step(block.steps[index], address);
+        const std::uint64_t offset = address - block.start;
+        if (offset >= block.size || !block.origin.checks_instructions) {
+            return 0;
         }
+        const Step& step = block.steps[offset / instruction_size];
+        const auto& access = step.instruction.memory;
+        const AddressRange bytes = access ? access->range(*cpu_, address) : AddressRange{};
+        const bool follows_values = block.origin.tracks_values;
+        const bool is_calm = follows_values
+                                 ? values_ && values_->is_calm(step.stretch, address) && !values_->awaits_result()
+                                 : step.stretch.length != 0;
+        if (!is_calm || (access && (access->base == Register::sp || stack_->bounds.contains(bytes.start)))) {
+            check_step(step, address, bytes);
+            return 0;
+        }
+        if (access && inquiry_->buffers != nullptr) {
+            check_buffer_access(scene(), address, access->writes, bytes);
+        }
+        if (follows_values) {
+            values_->take(step.stretch, address);
+        }
+        return step.stretch.length - 1;
     }
     /// Another thread or a signal handler runs now.
     void on_interruption();
@@ -73,7 +90,7 @@ private:
     [[nodiscard]] CallClass classify(const Block& from, const Block& to) const;
     void begin_activation(const Block& from, Block& to, CallClass call_class, TraceEvent::Kind kind);
     void check_platform_call(const Block& from, TraceEvent::Kind kind);
-    void check_step(const Step& step, Address address);
+    void check_step(const Step& step, Address address, AddressRange bytes);
     ValueFlow& values();
     void note_routine(Block& entry);
     bool is_on_other_memory();

@@ -26,6 +26,21 @@ bool is_through_tls_descriptor(const Scene& scene, const Block& caller, const Bl
            scene.memory().try_read<Address>(scene.cpu().read_address(Register::x0)) == callee.start;
 }
 
+/// The registers in which another routine of the same file may leave something for its caller, whatever its prototype.
+RegisterSet may_hand_back(const Scene& scene, const Block& caller, const Signature* signature, RegisterSet unused) {
+    const Block& callee = *scene.frame().entry;
+    if (signature == nullptr || scene.inquiry.policy.strict || caller.origin.module != callee.origin.module ||
+        caller.origin.unit != callee.origin.unit || scene.stack.frames()[scene.stack.depth() - 1].entry == &callee) {
+        return {};
+    }
+    for (const Place& place : signature->layout.arguments) {
+        for (const Piece& piece : place.pieces) {
+            unused.add(piece.reg);
+        }
+    }
+    return unused;
+}
+
 /// Whether both sides have to expect the standard convention, and no more, of each other.
 bool is_exported(const Scene& scene, const Block& caller, const Block& callee, const Signature* signature) {
     const Origin& from = caller.origin;
@@ -97,7 +112,8 @@ bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_ca
         added.callers_frame_is_exposed = frame_is_exposed_;
         if (caller_is_watched && !is_tail_call) {
             added.caller = &caller;
-            keep_callers_registers(added);
+            added.may_hand_back = may_hand_back(scene, caller, signature, registers_.undefined());
+            keep_callers_registers(added, scene.stack.frames()[scene.stack.depth() - 1].entry->start);
         }
     }
     Activation& activation = activations_.back();
@@ -116,15 +132,18 @@ bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_ca
     return true;
 }
 
-void ValueFlow::keep_callers_registers(Activation& activation) {
+void ValueFlow::keep_callers_registers(Activation& activation, Address callers_entry) {
     const Platform& platform = inquiry_->policy.platform;
     activation.callers_pointers = pointers_ & (platform.callee_saved | RegisterSet{Register::sp});
     activation.callers_result_pointers = result_pointers_;
     for (const Register reg : platform.callee_saved & registers_.undefined()) {
         kept_.push_back({reg, static_cast<std::uint64_t>(registers_.bits(reg)), registers_.taint(reg)});
     }
-    if (!activation.is_exported) {
-        for (const Register reg : (argument_set | temporaries) - possible_results - registers_.undefined()) {
+    // Between two routines of one file, any other register may be a further argument or result.
+    const RegisterSet at_risk =
+        (argument_set | temporaries) - possible_results - veneer_scratch - registers_.undefined();
+    for (const Register reg : activation.is_exported ? RegisterSet{} : at_risk) {
+        if (AddressRange{callers_entry, activation.caller->end()}.contains(last_writes_[index_of(reg)])) {
             kept_.push_back({reg, inquiry_->machine.cpu.read(reg)});
         }
     }
@@ -231,19 +250,24 @@ void ValueFlow::leave_to_caller(const Activation& activation, bool callee_was_wa
         return event;
     };
     const Event& call = event_of(Event::Kind::call);
-    // What a routine of the program's own leaves in the flags or a veneer's registers is between the two.
-    RegisterSet lost = argument_set | temporaries | RegisterSet{x_register(18)} | flags;
-    lost = lost - platform.reserved - (activation.seen_by_caller != nullptr ? RegisterSet{} : possible_results) -
-           (activation.is_exported ? RegisterSet{} : veneer_scratch | RegisterSet{x_register(18)});
+    RegisterSet lost = (argument_set | temporaries | RegisterSet{x_register(18)} | flags) - platform.reserved -
+                       (activation.seen_by_caller != nullptr ? RegisterSet{} : possible_results);
     if (!callee_was_watched) {
         registers_.define_all();
+    } else {
+        // x264's routines go on with the pointers that another has advanced, although C calls that one too.
+        for (const Register reg : lost& activation.may_hand_back) {
+            lost = last_writes_[index_of(reg)] ? lost - RegisterSet{reg} : lost;
+        }
     }
     registers_.define(platform.callee_saved);
-    registers_.undefine(lost, call);
+    registers_.undefine(activation.is_exported ? lost : RegisterSet{}, call);
     for (const Kept& kept : std::span(kept_).subspan(activation.first_kept)) {
         if (platform.callee_saved.contains(kept.reg)) {
             registers_.set(kept.reg, {kept.bits, kept.taint});
-        } else if (lost.contains(kept.reg) && inquiry_->machine.cpu.read(kept.reg) == kept.bits) {
+        } else if (inquiry_->machine.cpu.read(kept.reg) != kept.bits) {
+            registers_.undefine({kept.reg}, call);
+        } else {
             Event& lucky = event_of(Event::Kind::lucky_call);
             lucky.last_writes = call.last_writes;
             registers_.undefine({kept.reg}, lucky);

@@ -209,7 +209,7 @@ void ValueFlow::branch(const Scene& scene, const Step& next, Address pc) {
     target_ = instruction.target != Register::none ? scene.cpu().read_address(instruction.target)
                                                    : pc.moved(instruction.distance);
     const bool returns = instruction.flow == Flow::ret ||
-                         (instruction.flow == Flow::indirect_jump && target_ == scene.frame().return_address);
+                         (instruction.target != Register::none && target_ == scene.frame().return_address);
     // A return that goes astray is for return-address to explain.
     if (next.reads.intersects(registers_.undefined()) && (!returns || target_ == scene.frame().return_address)) {
         if (const Outcome outcome = evaluate(next.transfer, *this); outcome.result != 0) {

@@ -27,8 +27,6 @@ Step make_step(std::uint32_t word, const Instruction& instruction) {
     step.reads = step.transfer.sources() | (step.transfer.reads_flags() ? flags : RegisterSet{});
     step.writes = (instruction.writes - RegisterSet{Register::sp}) |
                   (step.transfer.writes_flags() || !step.transfer.known ? flags : RegisterSet{});
-    step.is_plain = step.transfer.known && !instruction.memory && instruction.flow == Flow::next &&
-                    !instruction.writes.contains(Register::sp);
     step.only_moves = is_move(step.transfer);
     if (instruction.memory) {
         step.moves = byte_moves(*instruction.memory);
@@ -36,6 +34,35 @@ Step make_step(std::uint32_t word, const Instruction& instruction) {
         step.passes_pointer = instruction.reads & general_and_sp;
     }
     return step;
+}
+
+void find_stretches(std::span<Step> steps) {
+    const Step* following = nullptr;
+    for (auto step = steps.rbegin(); step != steps.rend(); following = &*step++) {
+        const Instruction& instruction = step->instruction;
+        if (!step->transfer.known || instruction.writes.contains(Register::sp) ||
+            (instruction.flow != Flow::next && instruction.flow != Flow::conditional)) {
+            continue;
+        }
+        Stretch& own = step->stretch =
+            following != nullptr && !following->instruction.memory ? following->stretch : Stretch{};
+        own.distance = instruction.flow == Flow::conditional ? instruction.distance
+                                                             : own.distance + std::int32_t{instruction_size};
+        ++own.length;
+        for (auto& [reg, place] : own.last_writers) {
+            ++place;
+        }
+        for (const Register reg : step->writes - own.writes) {
+            own.last_writers.emplace_back(reg, 0);
+        }
+        const auto& access = instruction.memory;
+        // What is stored outside the stack is not followed, so it is not read.
+        const RegisterSet address = access ? RegisterSet{access->base, access->index} : RegisterSet{};
+        own.reads = (own.reads - step->writes) | step->reads | (address - RegisterSet{Register::sp}) |
+                    (access && access->elements.keeps_other_lanes ? step->writes : RegisterSet{});
+        own.passes_pointer |= step->passes_pointer | address;
+        own.writes |= step->writes;
+    }
 }
 
 } // namespace abide

@@ -4,13 +4,24 @@
 
 namespace abide {
 
+/// An instruction with those after it that only compute, and a conditional branch if one follows. Where no undefined
+/// value is involved they are all taken at once.
+struct Stretch {
+    RegisterSet reads; ///< Before it writes them.
+    RegisterSet writes;
+    RegisterSet passes_pointer;
+    std::uint32_t length = 0;  ///< 0 if the first instruction always needs a closer look.
+    std::int32_t distance = 0; ///< From the first instruction to the branch's target, or to the end.
+    std::vector<std::pair<Register, std::uint16_t>> last_writers; ///< With their places in the stretch.
+};
+
 /// An instruction that is checked each time that it runs.
 struct Step {
+    Stretch stretch;
     // The flags are in these sets too: see `set_member`.
     RegisterSet reads;
     RegisterSet writes;
     RegisterSet passes_pointer; ///< Its result points where one of these does.
-    bool is_plain = false;      ///< It touches no memory, leaves sp alone and does not branch.
     bool only_moves = false;
 
     Instruction instruction;
@@ -19,5 +30,7 @@ struct Step {
 };
 
 Step make_step(std::uint32_t word, const Instruction& instruction);
+/// For the steps of one block.
+void find_stretches(std::span<Step> steps);
 
 } // namespace abide

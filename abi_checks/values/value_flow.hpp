@@ -15,15 +15,24 @@ class ValueFlow final : private Operands {
 public:
     ValueFlow(Inquiry& inquiry, Coverage& coverage) : inquiry_(&inquiry), coverage_(&coverage) {}
 
-    /// Does what `step` does, if no undefined value or pointer of interest is involved. Otherwise does nothing.
-    bool try_quick_step(const Step& next, Address pc) {
-        if (!next.is_plain || pc != next_ || next.reads.intersects(registers_.undefined()) ||
-            next.passes_pointer.intersects(pointers_)) {
-            return false;
+    /// Whether no undefined value or pointer of interest is involved.
+    [[nodiscard]] bool is_calm(const Stretch& stretch, Address pc) const {
+        return stretch.length != 0 && (pc == next_ || (pc == target_ && !pending_sp_move_)) &&
+               !stretch.reads.intersects(registers_.undefined()) && !stretch.passes_pointer.intersects(pointers_);
+    }
+    /// Whether it has to hear of every store, wherever that goes.
+    [[nodiscard]] bool awaits_result() const {
+        return !activations_.empty() && activations_.back().result_block.size() != 0;
+    }
+    /// Does what `step` does for each instruction of a calm stretch, whose access is not to the stack.
+    void take(const Stretch& stretch, Address pc) {
+        next_ = pc + stretch.length * instruction_size;
+        target_ = pc.moved(stretch.distance);
+        registers_.define(stretch.writes);
+        pointers_ = pointers_ - (stretch.writes - flags);
+        for (const auto& [reg, place] : stretch.last_writers) {
+            last_writes_[index_of(reg)] = pc + place * instruction_size;
         }
-        next_ = pc + instruction_size;
-        note_writes(next, pc);
-        return true;
     }
     /// `bytes` are those that it is about to load or store.
     void step(const Scene& scene, const Step& next, Address pc, AddressRange bytes);
@@ -49,6 +58,7 @@ private:
         const Block* callee = nullptr;
         const Signature* seen_by_caller = nullptr;
         const Signature* seen_by_callee = nullptr; ///< Differs after a tail call.
+        RegisterSet may_hand_back;
         RegisterSet callers_pointers;
         RegisterSet callers_result_pointers;
         bool callers_frame_is_exposed = false;
@@ -92,7 +102,7 @@ private:
     // calls.cpp
     [[nodiscard]] Activation* current(const Scene& scene);
     void drop_finished(const Scene& scene, bool keeps_top);
-    void keep_callers_registers(Activation& activation);
+    void keep_callers_registers(Activation& activation, Address callers_entry);
     void enter(const Scene& scene, Activation& activation, bool caller_is_watched);
     void mark_arguments(const Scene& scene, const Signature& signature, RegisterSet& unpassed);
     void cross_veneer(Address branch, Address target);

@@ -111,4 +111,9 @@ TEST_CASE("recursion without end, and other ways out of the stack") {
                                 "// <- sp-in-bounds\n1: .asciz \"x\""));
 }
 
+TEST_CASE("`blr x30` is a return") {
+    check_marked(main_calling_f("blr x30"));
+    check_marked(main_calling_f("mov x19, #1 // <- callee-saved-gpr\nblr x30"));
+}
+
 } // namespace abide::test

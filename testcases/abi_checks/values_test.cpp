@@ -68,8 +68,13 @@ TEST_CASE("a routine of the same file may have a convention of its own") {
     const std::string global = ".globl helper\nhelper: ";
     check_framed("mov x9, #1\nbl helper\nb.eq 1f", global + "cmp x9, #0\nret");
     check_framed("mov x9, #1\nbl helper\ncbz x9, 1f // <- caller-saved-use", global + "mov x9, #2\nret");
+    check_framed("bl helper\ncbz x2, 1f\ncbz x12, 1f",
+                 global + "add x2, x0, #1\nmov x12, #1\nret"); // As in OpenSSL's key schedule.
     check_framed("mov x17, #1\nbl helper\ncbz x17, 1f // <- ip-across-veneer", global + "ret");
     check_framed("mov x16, #1\nbl helper", global + "cbz x16, 2f // <- ip-across-veneer\n2: ret");
+
+    check_f(open_frame + "mov x1, sp\nbl helper\nldr x0, [x1]\n" + close_frame + global + "add x1, x1, #8\nret",
+            "void helper(long n, long *p)");
 
     const Workspace workspace;
     write_file("lucky.s",

@@ -82,6 +82,22 @@ TEST_CASE("openssl") {
     CHECK_NE(run_debian("/usr/bin/openssl", {"mac", "-macopt", "hexkey:" + key, "-in", "text", "POLY1305"}), "");
 }
 
+TEST_CASE("the assembly of glibc, OpenSSL and libjpeg-turbo is silent when every instruction is checked") {
+    const Workspace workspace;
+    const auto check = [](const Words& command) {
+        check_like_qemu(command, {"--check", "all", "--check-instructions", "all"}, debian_sysroot());
+    };
+    const std::string programs = debian_sysroot() + "/usr/bin/";
+    write_file("in.ppm", "P6 67 50 255\n" + read_file(sample_text()).substr(0, std::size_t{67} * 50 * 3));
+    check({programs + "cjpeg", "-outfile", "out.jpg", "in.ppm"});
+    check({programs + "djpeg", "out.jpg"});
+    check({programs + "openssl", "dgst", "-sha512", "in.ppm"});
+    check({programs + "openssl", "enc", "-aes-128-cbc", "-d", "-nopad", "-K", std::string(32, 'c'), "-iv",
+           std::string(32, 'd'), "-in", write_file("block", std::string(160, 'x'))});
+    check({gcc("strings", {"-static", "-O1", "-fno-builtin", "-w",
+                           in_repository("testcases/programs/portable/library.c"), "-lm"})});
+}
+
 TEST_CASE("cjpeg and djpeg") {
     const Workspace workspace;
     write_file("in.ppm", "P6 201 150 255\n" + read_file(sample_text()).substr(0, std::size_t{201} * 150 * 3));
