@@ -15,7 +15,7 @@ std::string shell_word(const std::string& word) {
 
 std::string shortened(const std::string& value) {
     constexpr std::size_t longest = 80;
-    return value.size() <= longest ? value : value.substr(0, longest) + " ...";
+    return value.size() <= longest ? value : text("{} ...", value.substr(0, longest));
 }
 
 std::string call_expression(const RoutineResult& result) {
