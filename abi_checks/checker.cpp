@@ -44,7 +44,7 @@ void Checker::on_code_changed(AddressRange range) {
     blocks_.forget(range);
 }
 
-void Checker::on_thread_switch(ThreadNumber next, AddressRange stack) {
+void Checker::on_thread_switch(ThreadNumber next, StackExtent stack) {
     tracker_.on_interruption();
     auto parked = parked_.extract(next);
     ParkedThread other = parked ? std::move(parked.mapped()) : ParkedThread{new_tracker(stack)};
@@ -53,15 +53,23 @@ void Checker::on_thread_switch(ThreadNumber next, AddressRange stack) {
     parked_.emplace(std::exchange(thread_, next), std::move(other));
 }
 
-void Checker::on_signal_entry(AddressRange stack) {
-    tracker_.on_interruption();
-    interrupted_.push_back({std::exchange(tracker_, new_tracker(stack)), stack});
+void Checker::on_signal_entry(StackExtent stack) {
+    tracker_.on_signal();
+    interrupted_.push_back({std::exchange(tracker_, new_tracker(stack)), stack.range});
 }
 
-void Checker::on_signal_return() {
-    if (interrupted_.empty()) {
-        return tracker_.continue_elsewhere();
+void Checker::on_signal_return(Address frame, bool where_it_was) {
+    const auto is_own = [&](const Interrupted& each) { return each.handler_stack.end == frame; };
+    const bool is_known = std::ranges::any_of(interrupted_, is_own);
+    for (bool is_done = !is_known; !is_done; leave_handler()) {
+        is_done = is_own(interrupted_.back());
     }
+    if (!is_known || !where_it_was) {
+        tracker_.continue_elsewhere();
+    }
+}
+
+void Checker::leave_handler() {
     tracker_ = std::move(interrupted_.back().tracker);
     interrupted_.pop_back();
 }
@@ -70,13 +78,13 @@ void Checker::on_signal_return() {
 void Checker::leave_abandoned_handlers() {
     const Address sp = inquiry_.machine.cpu.read_address(Register::sp);
     while (!interrupted_.empty() && !interrupted_.back().handler_stack.contains(sp - 1)) {
-        on_signal_return();
+        leave_handler();
         tracker_.continue_elsewhere();
     }
 }
 
 void Checker::restart(AddressRange stack) {
-    tracker_ = new_tracker(stack);
+    tracker_ = new_tracker({stack});
     interrupted_.clear();
     if (!log_.findings().empty()) {
         log_.forget_errors();

@@ -21,10 +21,11 @@ public:
     std::uint32_t on_instruction(Address address) override { return tracker_.check_instruction(address); }
     void on_module_loaded(const Module& module) override;
     void on_code_changed(AddressRange range) override;
-    void on_thread_switch(ThreadNumber next, AddressRange stack) override;
+    void on_thread_switch(ThreadNumber next, StackExtent stack) override;
     void on_thread_end(ThreadNumber ended) override { parked_.erase(ended); }
-    void on_signal_entry(AddressRange stack) override;
-    void on_signal_return() override;
+    void on_signal_entry(StackExtent stack) override;
+    void on_signal_return(Address frame, bool where_it_was) override;
+    void on_handled_fault(const Fault& fault) override { tracker_.on_handled_fault(fault); }
     void on_fatal_fault(const Fault& fault) override;
 
     /// The guest is about to go on somewhere else, with an empty stack. Errors that were reported may be so again.
@@ -59,7 +60,8 @@ private:
         std::vector<Interrupted> interrupted;
     };
 
-    CallTracker new_tracker(AddressRange stack) { return {inquiry_, coverage_, trace_ ? &*trace_ : nullptr, stack}; }
+    CallTracker new_tracker(StackExtent stack) { return {inquiry_, coverage_, trace_ ? &*trace_ : nullptr, stack}; }
+    void leave_handler();
     void leave_abandoned_handlers();
 
     Policy policy_;

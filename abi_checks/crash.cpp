@@ -3,6 +3,7 @@
 #include "emulator/host_signals.hpp"
 #include "loader/layout.hpp"
 
+#include "emulator/instructions/extensions.hpp"
 #include <csignal>
 
 namespace abide {
@@ -108,10 +109,7 @@ std::string likely_cause_of_access(const Wreck& wreck, const MemoryAccess& acces
 }
 
 Address accessed_address(const Wreck& wreck, const Fault& fault) {
-    const auto access = decode_at(wreck.machine.memory, fault.pc).memory;
-    // An access that straddles two pages faults at the start of the second.
-    const Address start = access ? access->range(wreck.machine.cpu, fault.pc).start : fault.page;
-    return start.rounded_down(page_size) + page_size == fault.page ? fault.page : start;
+    return faulting_address(wreck.machine.memory, wreck.machine.cpu, fault);
 }
 
 Story explain_access(const Wreck& wreck, const Fault& fault) {
@@ -182,9 +180,16 @@ Story explain_instruction(const Wreck& wreck, const Fault& fault) {
                 .label = "the last instruction",
                 .fix = "a `ret` or an exit is missing after it"};
     }
-    story.fix = is_data ? "this is data or padding, not code: a `ret` or an exit may be missing before it"
-                        : "it is privileged, it needs an extension that abide lacks (such as SVE, SME, MTE, I8MM or "
-                          "BF16), or it is data";
+    const std::string_view extension = extension_of(wreck.machine.memory.try_read<std::uint32_t>(fault.pc).value_or(0));
+    if (const std::string_view core = wreck.machine.cpu.model().name; !extension.empty()) {
+        story.fix =
+            text("{}it belongs to the {} extension, which {} lacks: test for that with getauxval, or build without it",
+                 is_data ? "this is data, or " : "", extension,
+                 core == default_cpu().name ? std::string("abide") : text("-cpu {}", core));
+    } else {
+        story.fix = is_data ? "this is data or padding, not code: a `ret` or an exit may be missing before it"
+                            : "it is privileged, or it is data";
+    }
     return story;
 }
 

@@ -9,7 +9,7 @@
 namespace abide {
 namespace {
 
-constexpr auto rules = std::to_array<RuleText>({
+constexpr auto rule_texts = std::to_array<RuleText>({
     {Rule::callee_saved_gpr, "callee-saved-gpr", "x19-x28 must hold at the return what they held at the call.",
      "Callers keep their variables in these registers across calls. A routine that changes one corrupts a variable\n"
      "of some caller, perhaps only in an optimised build. All 64 bits count, so saving w19 is not enough.",
@@ -183,19 +183,19 @@ constexpr auto rules = std::to_array<RuleText>({
 } // namespace
 
 std::span<const RuleText> all_rules() {
-    return rules;
+    return rule_texts;
 }
 
 const RuleText& text_of(Rule rule) {
-    return *std::ranges::find(rules, rule, &RuleText::rule);
+    return *std::ranges::find(rule_texts, rule, &RuleText::rule);
 }
 
 const RuleText& rule_named(std::string_view name, std::string_view subject) {
-    if (const auto* found = std::ranges::find(rules, name, &RuleText::name); found != rules.end()) {
+    if (const auto* found = std::ranges::find(rule_texts, name, &RuleText::name); found != rule_texts.end()) {
         return *found;
     }
     std::vector<std::string> names;
-    std::ranges::transform(rules, std::back_inserter(names),
+    std::ranges::transform(rule_texts, std::back_inserter(names),
                            [](const RuleText& rule) { return std::string(rule.name); });
     throw Error(std::string(subject), text("there is no rule \"{}\"", name), "use one of " + join(names, ", "));
 }

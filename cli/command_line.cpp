@@ -8,6 +8,9 @@
 #include <CLI/CLI.hpp>
 #include <unistd.h>
 
+#include "cli/qemu_options.hpp"
+#include "cli/version.hpp"
+#include <algorithm>
 #include <charconv>
 #include <random>
 
@@ -30,7 +33,7 @@ Usage:
 
 constexpr const char* statuses =
     R"(Exit status: 86 after an error-level finding, 124 at a limit, 125 if abide cannot do the job, else the program's own.
-A wrong result in call or verify gives 1.
+A wrong result in call or verify gives 1. run also takes qemu-aarch64's options and variables, and ABIDE_OPTIONS.
 )";
 
 /// The options of `run`, as they are typed.
@@ -44,7 +47,9 @@ struct RunFlags {
     bool no_aslr = false;
     std::optional<std::uint64_t> seed;
     std::optional<std::string> sysroot;
-    std::optional<std::string> json;
+    std::string cpu = "max";
+    Words set_variables;
+    Words unset_variables;
     std::string reference;
     Words headers;
     Words allowances;
@@ -104,14 +109,25 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
     add_list("--allow-file", flags.allow_lists, "FILE", "Read such allowances from FILE, one to a line");
 
     app.option_defaults()->group("Reports");
-    add("--json", flags.json, "FILE", "Also write the report as JSON");
+    add("--json", command.reports.json, "FILE", "Also write the report as JSON; a folder gets a new file for each run");
+    add("--sarif", command.reports.sarif, "FILE", "The same as SARIF");
+    add("--junit", command.reports.junit, "FILE", "The same as JUnit XML");
+    app.add_flag("--strace", command.traces_system_calls, "Print each Linux system call");
     app.add_flag("--summary", command.wants_summary, "Say how much was checked, even if nothing was found");
     add("--trace", flags.trace, "calls", "Print the call tree, with x0-x8 and sp")->check(CLI::IsMember({"calls"}));
 
     app.option_defaults()->group("Running");
     add("-L,--sysroot", flags.sysroot, "FOLDER", "Where the AArch64 libraries are; also QEMU_LD_PREFIX")
         ->envname("QEMU_LD_PREFIX");
-    add("--seed", flags.seed, "N", "Repeat a run's addresses and random bytes")->transform(whole);
+    add("--cpu", flags.cpu, "CORE", "Have only the features of this core; help lists them");
+    add_list("--set-env", flags.set_variables, "NAME=VALUE", "Set a variable for the program; also -E");
+    add_list("--unset-env", flags.unset_variables, "NAME", "Remove one; also -U");
+    add("--argv0", command.options.argument_zero, "NAME", "What the program finds in argv[0]; also -0");
+    add("--stack-size", command.options.process.stack_size, "SIZE", "Of the first thread; also -s")
+        ->transform(CLI::Range(32 * kibibyte, largest_stack))
+        ->transform(CLI::AsSizeValue(false));
+    add("--uname", command.options.process.kernel_release, "RELEASE", "The kernel's release, for uname; also -r");
+    add("--seed", flags.seed, "N", "Repeat a run's addresses, random bytes and thread schedule")->transform(whole);
     app.add_flag("--no-aslr", flags.no_aslr, "Load everything at fixed addresses");
     add("--timeout", limits.seconds, "SECONDS", "Stop after this much time")->check(positive_number);
     add("--max-instructions", limits.instructions, "N", "Stop before this many instructions are exceeded")
@@ -169,7 +185,7 @@ SortedWords sort_words(const CLI::App& app, const Words& words, bool always_buil
     bool options_ended = false;
     while (next != words.end() && (sorted.operands.empty() || sorted.builds)) {
         const auto first = next;
-        const std::string& word = *next++;
+        const std::string word = options_ended ? *next++ : own_spelling(*next++);
         if (word == "--" && sorted.builds) {
             break;
         }
@@ -187,7 +203,7 @@ SortedWords sort_words(const CLI::App& app, const Words& words, bool always_buil
             // Joined to its option, a value may begin with a dash.
             sorted.options.push_back(word + (word.starts_with("--") ? "=" : "") + *next++);
         }
-        if (std::ranges::count(std::array{"--json", "--seed", "--runs", "--routine", "--summary"},
+        if (std::ranges::count(std::array{"--json", "--sarif", "--junit", "--seed", "--runs", "--routine", "--summary"},
                                word.substr(0, word.find('='))) == 0) {
             sorted.as_typed.insert(sorted.as_typed.end(), first, next);
         }
@@ -202,6 +218,19 @@ Words split_flags(const Words& lines) {
         std::ranges::copy(CLI::detail::split_up(line), std::back_inserter(flags));
     }
     return flags;
+}
+
+/// For the runners that take a program and no options.
+Words options_from_environment(const CLI::App& app) {
+    const char* line = std::getenv("ABIDE_OPTIONS");
+    const SortedWords sorted = sort_words(app, split_flags({line != nullptr ? line : ""}), false);
+    for (const std::string& word : sorted.operands + sorted.options) {
+        if (!word.starts_with('-') ||
+            (word.starts_with("--") && app.get_option_no_throw(word.substr(0, word.find('='))) == nullptr)) {
+            throw Error("ABIDE_OPTIONS", text("{} is not an option", word), "see abide --help");
+        }
+    }
+    return options_from_qemu_variables() + sorted.options;
 }
 
 void apply_build_flags(const RunFlags& flags, BuildOptions& build) {
@@ -236,8 +265,10 @@ void apply_process_flags(const RunFlags& flags, ProcessOptions& process) {
     process.aslr = !flags.no_aslr;
     process.seeded_entropy = flags.seed.has_value();
     process.seed = flags.seed ? *flags.seed : std::random_device("/dev/urandom")();
-    for (char** variable = environ; *variable != nullptr; ++variable) {
-        process.environment.emplace_back(*variable);
+    process.environment = guest_environment(flags.unset_variables, flags.set_variables);
+    process.cpu = &cpu_named(flags.cpu);
+    if (process.stack_size) {
+        process.stack_size = pages_of({}, *process.stack_size).size();
     }
 }
 
@@ -262,7 +293,7 @@ RoutineCommand finish_routine_command(RoutineCommand routine, RunCommand common,
     limits.seconds = limits.seconds.value_or(usual_seconds);
     limits.memory = limits.memory.value_or(gibibyte);
     routine.options.run = std::move(common.options);
-    routine.json = common.json;
+    routine.reports = common.reports;
     routine.wants_summary = common.wants_summary;
     return routine;
 }
@@ -278,6 +309,9 @@ Command parse_job(const std::string& job, const Words& words) {
     declare_options(app, command, flags);
     declare_routine_options(app, routine, flags);
     SortedWords sorted = sort_words(app, words, job != "run");
+    if (job == "run") {
+        sorted.options = options_from_environment(app) + sorted.options;
+    }
     try {
         app.parse(Words(sorted.options.rbegin(), sorted.options.rend()));
     } catch (const CLI::CallForHelp&) {
@@ -288,6 +322,9 @@ Command parse_job(const std::string& job, const Words& words) {
                     "see abide --help; flags for the compiler go in --cflags or --ldflags");
     } catch (const CLI::ParseError& error) {
         throw Error("command line", error.what(), "see abide --help");
+    }
+    if (flags.cpu == "help") {
+        return PrintCommand{join(cpu_names(), "\n") + '\n'};
     }
     if (sorted.operands.empty()) {
         throw Error("command line", "names no program or source to run", "try abide run hello.s, or see abide --help");
@@ -310,10 +347,6 @@ Command parse_job(const std::string& job, const Words& words) {
     apply_build_flags(flags, options.build);
     apply_check_flags(flags, options.policy);
     apply_process_flags(flags, options.process);
-    if (flags.json == "-") {
-        throw Error("--json -", "standard output belongs to the program", "name a file");
-    }
-    command.json = flags.json;
     command.traces_calls = !flags.trace.empty();
     routine.shared_words = std::move(sorted.as_typed);
     return job == "run" ? Command{command} : finish_routine_command(std::move(routine), std::move(command), flags);
@@ -345,8 +378,8 @@ Command parse_sdk(const Words& words) {
 
 Command parse_command_line(const Words& words) {
     const std::string first = words.empty() ? "" : words.front();
-    if (first == "--version") {
-        return PrintCommand{text("abide {} ({})\n", ABIDE_VERSION, Cpu::engine_version())};
+    if (own_spelling(first) == "--version") {
+        return PrintCommand{text("abide {} ({})\n", version(), Cpu::engine_version())};
     }
     if (first == "help") {
         return parse_job("run", {"--help"});

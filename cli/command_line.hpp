@@ -2,14 +2,16 @@
 
 #include "harness/routine/bench.hpp"
 
+#include "cli/report_files.hpp"
 #include <variant>
 
 namespace abide {
 
 struct RunCommand {
     RunOptions options;
-    std::optional<Path> json;
+    ReportPaths reports;
     bool traces_calls = false;
+    bool traces_system_calls = false;
     bool wants_summary = false;
 };
 
@@ -24,7 +26,7 @@ struct RoutineCommand {
     bool verifies = false;
     Words values;
     std::optional<std::uint64_t> runs;
-    std::optional<Path> json;
+    ReportPaths reports;
     bool wants_summary = false;
     Words shared_words; ///< The files and the options, as far as a `call` needs them to repeat a failure.
 };

@@ -1,8 +1,5 @@
 #include "cli/exit_status.hpp"
 
-#include "harness/input_kind.hpp"
-#include "loader/identify.hpp"
-
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -24,25 +21,18 @@ int die_of(int number) {
 } // namespace
 
 int status_of(const RunResult& result) {
-    if (result.count(Severity::error) != 0) {
+    // A child's status is for its parent, unless the child could not go on.
+    if (result.is_of_child ? result.ending.kind == Ending::Kind::halted_by_observer
+                           : result.count(Severity::error) != 0) {
         return status_abi_error;
     }
     if (result.failure) {
         return status_cannot_do_job;
     }
-    if (result.ending.kind == Ending::Kind::limit_reached) {
+    if (result.ending.kind == Ending::Kind::limit_reached || result.ending.kind == Ending::Kind::deadlock) {
         return status_limit_reached;
     }
     return result.ending.kind == Ending::Kind::signalled ? die_of(result.ending.code) : result.ending.code;
-}
-
-void refuse_to_overwrite_inputs(const std::optional<Path>& report) {
-    std::error_code absent;
-    if (report && std::filesystem::is_regular_file(*report, absent) &&
-        (is_linked_image(*report) || is_build_input(*report) || report->extension() == ".h")) {
-        throw Error(*report, "is a source or a program, and a report would overwrite it",
-                    "put the name of the report after its option");
-    }
 }
 
 } // namespace abide

@@ -12,7 +12,4 @@ constexpr int status_cannot_do_job = 125;
 /// If a signal ended the guest, dies of the same one.
 int status_of(const RunResult& result);
 
-/// `--json pow.s main.c` is an easy slip, and would destroy a source. Throws an Error.
-void refuse_to_overwrite_inputs(const std::optional<Path>& report);
-
 } // namespace abide

@@ -3,10 +3,10 @@
 #include "cli/exit_status.hpp"
 #include "harness/call.hpp"
 #include "harness/verify.hpp"
-#include "report/json.hpp"
 #include "report/routine_text.hpp"
 #include "report/text.hpp"
 
+#include <algorithm>
 #include <unistd.h>
 
 namespace abide {
@@ -47,7 +47,7 @@ std::vector<RoutineResult> carry_out(const RoutineCommand& command, const Bench&
 } // namespace
 
 int execute(const RoutineCommand& command, const OutputFile& errors, const Style& style) {
-    refuse_to_overwrite_inputs(command.json);
+    command.reports.refuse_to_overwrite_inputs();
     std::vector<RoutineResult> results;
     {
         const Bench bench(command.options, [&](const std::string& warnings) { errors.try_write(harmless(warnings)); });
@@ -55,9 +55,7 @@ int execute(const RoutineCommand& command, const OutputFile& errors, const Style
         const Words repeat = Words{"abide", "call"} + command.shared_words +
                              (is_ambiguous ? Words{"--routine", std::string(routine_placeholder)} : Words{});
         results = carry_out(command, bench, repeat, errors, style);
-        if (command.json) {
-            OutputFile(*command.json).write(json_report(results, repeat));
-        }
+        ReportFiles(command.reports, results.front().name).write(results, repeat);
     }
     return status_of(results);
 }

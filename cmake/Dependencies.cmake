@@ -37,6 +37,7 @@ target_link_options(abide_unicorn INTERFACE LINKER:--no-relax)
 abide_find_library(capstone capstone/capstone.h)
 abide_require_version(capstone capstone/capstone.h CS_API 5.0)
 
+abide_find_library(pugixml pugixml.hpp)
 abide_find_library(z zlib.h)
 abide_find_library(elf libelf.h abide_z)
 abide_find_library(dw elfutils/libdw.h abide_elf)

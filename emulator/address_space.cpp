@@ -5,6 +5,7 @@
 
 #include <sys/mman.h>
 
+#include "emulator/shared_memory.hpp"
 #include <algorithm>
 #include <cerrno>
 #include <vector>
@@ -73,7 +74,8 @@ void AddressSpace::map(AddressRange range, Permissions permissions, const Mappin
         fail_with(cause);
     }
     erase(range);
-    insert({range, permissions, from_file, source.shared, source.offset, source.name});
+    insert({range, permissions, from_file, source.shared, source.offset, source.name,
+            source.shared ? share_key_of(source.descriptor) : 0});
 }
 
 void AddressSpace::unmap(AddressRange range) {
@@ -218,6 +220,9 @@ std::span<const std::byte> AddressSpace::bytes(Address start, std::uint64_t size
 std::span<std::byte> AddressSpace::writable_bytes(Address start, std::uint64_t size) {
     const auto host = checked(start, size, Access::write);
     announce_code_change({start, start + size});
+    if (journal_ && size != 0) {
+        note_write({start, start + size});
+    }
     return host;
 }
 
@@ -248,6 +253,35 @@ std::string AddressSpace::read_string(Address start, std::uint64_t limit) const 
         fail_with(ENAMETOOLONG);
     }
     return std::string(found);
+}
+
+void AddressSpace::start_journal() {
+    journal_.emplace();
+    before_revoking();
+}
+
+void AddressSpace::note_write(AddressRange range) {
+    for (Address page = range.start.rounded_down(page_size); journal_ && page < range.end; page = page + page_size) {
+        if (!journal_->contains(page) && !find(page)->shared) {
+            const auto before = bytes(page, page_size);
+            (*journal_)[page].assign(before.begin(), before.end());
+        }
+    }
+}
+
+void AddressSpace::finish_journal(const std::function<void(AddressRange)>& on_change) {
+    for (const auto& [page, before] :
+         std::exchange(journal_, std::nullopt).value_or(std::map<Address, std::vector<std::byte>>{})) {
+        const auto now = bytes(page, accessible(page, page_size, Access::read));
+        for (std::size_t start = 0, end = 0; end < now.size(); start = ++end) {
+            while (end < now.size() && now[end] != before[end]) {
+                ++end;
+            }
+            if (start != end) {
+                on_change({page + start, page + end});
+            }
+        }
+    }
 }
 
 void AddressSpace::announce_code_change(AddressRange range) const {

@@ -13,6 +13,7 @@
 #include <span>
 #include <string>
 #include <system_error>
+#include <vector>
 
 namespace abide {
 
@@ -25,7 +26,7 @@ struct MappingSource {
     std::uint64_t offset = 0;
     bool shared = false;
     bool reserves_swap = true;
-    std::string name; ///< A path, "[stack]", "[heap]" or nothing.
+    std::string name; ///< A path, a word in brackets such as "[heap]", or nothing.
 };
 
 struct Mapping {
@@ -35,6 +36,7 @@ struct Mapping {
     bool shared = false;
     std::uint64_t file_offset = 0;
     std::string name;
+    std::uint64_t share_key = 0;   ///< Of a shared one: see shared_memory.hpp.
     mutable bool executed = false; ///< Translations of it may exist.
 
     [[nodiscard]] bool allows(Access access) const {
@@ -114,6 +116,13 @@ public:
     [[nodiscard]] Address address_of(const void* host) const {
         return {host != nullptr ? static_cast<std::uint64_t>(static_cast<const std::byte*>(host) - window_) : 0};
     }
+    /// From now on each private page is copied before its first change. The child of a vfork needs that.
+    void start_journal();
+    [[nodiscard]] bool keeps_journal() const { return journal_.has_value(); }
+    void note_write(AddressRange range);
+    /// Ends the journal, and tells each run of bytes that has changed.
+    void finish_journal(const std::function<void(AddressRange)>& on_change);
+
     /// Where guest address 0 lies on the host. For the engine, which asks `find` before each page.
     [[nodiscard]] std::byte* window() const { return window_; }
 
@@ -133,6 +142,7 @@ private:
     mutable const Mapping* last_found_ = nullptr;
     Address search_from_;
     std::uint64_t writable_size_ = 0;
+    std::optional<std::map<Address, std::vector<std::byte>>> journal_;
 };
 
 [[noreturn]] inline void fail_with(int error_number) {

@@ -107,6 +107,14 @@ struct Cpu::Hooks {
         if (access == Access::execute && !permissions.execute) {
             return false;
         }
+        if (mapping->shared && permissions.write) {
+            cpu.turns_.take(mapping->share_key, [&] { cpu.flush_tlb(); });
+        }
+        if (cpu.memory_->keeps_journal() && access == Access::write) {
+            cpu.memory_->note_write({page, page + 1});
+        } else if (cpu.memory_->keeps_journal()) {
+            permissions.write = false; // So that the first store comes here too.
+        }
         cpu.grow_tlb();
         mapping->executed |= permissions.execute;
         entry->paddr = page.value;
@@ -116,10 +124,11 @@ struct Cpu::Hooks {
     }
 };
 
-Cpu::Cpu(AddressSpace& memory) : memory_(&memory) {
+Cpu::Cpu(AddressSpace& memory, const CpuModel& model) : memory_(&memory), model_(&model) {
+    constexpr std::array engine_models{UC_CPU_ARM64_A53, UC_CPU_ARM64_A57, UC_CPU_ARM64_A72, UC_CPU_ARM64_MAX};
     require(uc_open(UC_ARCH_ARM64, UC_MODE_ARM, &engine_));
     // The order matters: the first three only work before anything makes the engine initialise itself.
-    require(uc_ctl_set_cpu_model(engine_, UC_CPU_ARM64_MAX));
+    require(uc_ctl_set_cpu_model(engine_, engine_models.at(static_cast<std::size_t>(model.engine))));
     require(uc_ctl_set_page_size(engine_, static_cast<std::uint32_t>(page_size)));
     require(uc_ctl_set_tcg_buffer_size(engine_, code_buffer_size));
     require(uc_ctl_tlb_mode(engine_, UC_TLB_VIRTUAL));
@@ -211,6 +220,9 @@ Stop Cpu::run() {
             require(result);
         }
     }
+    if (turns_.release()) {
+        flush_tlb();
+    }
     if (observer_failure_) {
         std::rethrow_exception(std::exchange(observer_failure_, nullptr));
     }
@@ -255,8 +267,12 @@ Cpu::Context Cpu::save() const {
     uc_context* registers = nullptr;
     require(uc_context_alloc(engine_, &registers));
     Context context(registers, [](uc_context* unused) { uc_context_free(unused); });
-    require(uc_context_save(engine_, registers));
+    save_into(context);
     return context;
+}
+
+void Cpu::save_into(const Context& context) const {
+    require(uc_context_save(engine_, context.get()));
 }
 
 void Cpu::restore(const Context& context) {

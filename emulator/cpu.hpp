@@ -4,6 +4,8 @@
 #include "emulator/observer.hpp"
 #include "emulator/registers.hpp"
 
+#include "emulator/cpu_model.hpp"
+#include "emulator/shared_memory.hpp"
 #include <array>
 #include <atomic>
 #include <exception>
@@ -43,7 +45,7 @@ using VectorValue = std::array<std::uint64_t, 2>;
 /// One AArch64 core at EL0. This is the only class that knows Unicorn; docs/architecture.md explains its set-up.
 class Cpu {
 public:
-    explicit Cpu(AddressSpace& memory);
+    explicit Cpu(AddressSpace& memory, const CpuModel& model = default_cpu());
     Cpu(const Cpu&) = delete;
     Cpu& operator=(const Cpu&) = delete;
     ~Cpu();
@@ -66,6 +68,7 @@ public:
     /// All the registers of a thread, and its exclusive monitor.
     using Context = std::unique_ptr<uc_context, void (*)(uc_context*)>;
     [[nodiscard]] Context save() const;
+    void save_into(const Context& context) const;
     void restore(const Context& context);
 
     /// Puts a hook on every block, and must come before the first `run`.
@@ -87,6 +90,7 @@ public:
     /// Must come before code in the range runs. Each range slows down the others, so give few.
     void watch_instructions(AddressRange range);
 
+    [[nodiscard]] const CpuModel& model() const { return *model_; }
     static std::string engine_version();
 
 private:
@@ -154,6 +158,8 @@ private:
     Observer* observer_ = nullptr;
     std::int64_t budget_ = std::numeric_limits<std::int64_t>::max(); ///< In bytes of code.
     AddressSpace* memory_;
+    const CpuModel* model_;
+    SharedMemoryTurns turns_;
     std::optional<Stop> stop_;
     std::exception_ptr observer_failure_;
     std::atomic<bool> halted_ = false;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "emulator/host_signals.hpp"
 #include <csetjmp>
 #include <csignal>
 
@@ -13,6 +14,9 @@ sigjmp_buf* escape = nullptr;
 void on_abort(int number, siginfo_t* info, void* /*context*/) {
     if (escape != nullptr && info->si_code == SI_TKILL && info->si_pid == getpid()) {
         siglongjmp(*escape, 1);
+    }
+    if (info->si_code <= 0 && info->si_pid != getpid()) {
+        return HostSignals::accept(*info);
     }
     std::signal(number, SIG_DFL);
     std::raise(number);

@@ -5,25 +5,13 @@
 #include "emulator/linux/process.hpp"
 #include "emulator/truncated_files.hpp"
 
+#include <algorithm>
 #include <sys/resource.h>
 
 namespace abide {
 namespace {
 
 constexpr std::uint64_t unlimited = std::numeric_limits<std::uint64_t>::max();
-
-int signal_for(Fault::Kind kind) {
-    switch (kind) {
-    case Fault::Kind::memory:
-        return SIGSEGV;
-    case Fault::Kind::undefined_instruction:
-        return SIGILL;
-    case Fault::Kind::breakpoint:
-        return SIGTRAP;
-    default:
-        return SIGBUS;
-    }
-}
 
 std::uint64_t slice_length(Random& schedule) {
     constexpr std::uint64_t shortest = 20'000;
@@ -50,6 +38,7 @@ void Guest::start_time_slices() {
 }
 
 void Guest::lay_out(std::uint64_t stack_size, bool executable_stack) {
+    stack_size = options.stack_size.value_or(stack_size);
     layout = choose_layout(options.aslr ? std::optional(options.seed) : std::nullopt, stack_size);
     machine.stack = {layout.stack_top - stack_size, layout.stack_top};
     machine.memory.map(machine.stack, {.read = true, .write = true, .execute = executable_stack}, {.name = "[stack]"});
@@ -87,8 +76,8 @@ void Guest::begin_again(std::uint64_t instructions) {
 
 bool Guest::can_begin_again() const {
     return !machine.cpu.has_aborted() &&
-           !(ending && (ending->kind == Ending::Kind::exited ||
-                        (ending->kind == Ending::Kind::limit_reached && ending->limit == Limit::memory)));
+           !(ending && (ending->kind == Ending::Kind::exited || ending->kind == Ending::Kind::deadlock ||
+                        (ending->kind == Ending::Kind::limit_reached && ending->limit != Limit::instructions)));
 }
 
 void Guest::step() {
@@ -102,7 +91,7 @@ void Guest::step() {
     const Stop stop = run_within_budget();
     if (const auto* fault = std::get_if<Fault>(&stop)) {
         on_fault(*fault);
-    } else if (const std::byte* page = page_without_contents()) {
+    } else if (const std::byte* page = take_page_without_contents()) {
         // The file was cut while the page was in the TLB, so the access itself has gone by.
         on_fault({.kind = Fault::Kind::past_end_of_file,
                   .pc = machine.cpu.read_address(Register::pc) - instruction_size,
@@ -165,6 +154,19 @@ std::unique_ptr<Guest> start_guest(Machine& machine, Target target, ProcessOptio
         return std::make_unique<darwin::Process>(machine, std::move(options));
     }
     return std::make_unique<linux_os::Process>(machine, std::move(options));
+}
+
+int signal_for(Fault::Kind kind) {
+    switch (kind) {
+    case Fault::Kind::memory:
+        return SIGSEGV;
+    case Fault::Kind::undefined_instruction:
+        return SIGILL;
+    case Fault::Kind::breakpoint:
+        return SIGTRAP;
+    default:
+        return SIGBUS;
+    }
 }
 
 std::uint64_t usual_stack_size() {

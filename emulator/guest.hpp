@@ -5,8 +5,31 @@
 #include "loader/layout.hpp"
 #include "loader/target.hpp"
 #include "support/random.hpp"
+#include <functional>
+#include <map>
+#include <sys/resource.h>
 
 namespace abide {
+
+/// What a guest tells the job that runs it.
+struct ProcessEvents {
+    std::function<void()> before_fork = [] {};
+    /// This host process is now the child.
+    std::function<void()> in_child = [] {};
+    /// The guest is about to become a host program. False if abide still has something to do afterwards.
+    std::function<bool()> may_vanish = [] { return true; };
+    /// A line for each system call. May be empty.
+    std::function<void(const std::string&)> on_system_call;
+};
+
+/// What a program keeps of the one that it replaces.
+struct Heritage {
+    std::uint64_t ignored_signals = 0;
+    std::uint64_t blocked_signals = 0;
+    std::vector<siginfo_t> pending_signals;
+    std::map<int, rlimit> memory_limits;
+    bool is_forked = false;
+};
 
 struct ProcessOptions {
     Path program;
@@ -20,6 +43,11 @@ struct ProcessOptions {
     bool seeded_entropy = false; ///< The guest's random bytes follow the seed too.
     bool confined = false;       ///< It may not reach files or other processes.
     Limits limits;
+    const CpuModel* cpu = &default_cpu();
+    std::optional<std::uint64_t> stack_size;
+    std::string kernel_release;       ///< For uname, in place of the host's.
+    std::optional<Heritage> heritage; ///< Absent for the program that the user named.
+    ProcessEvents events;
 };
 
 /// A loaded program, and the loop that runs it within its limits. Each operating system derives its process from it.
@@ -40,6 +68,9 @@ public:
     [[nodiscard]] bool can_begin_again() const;
     [[nodiscard]] std::uint64_t instructions_left() const { return instructions_left_.value_or(0); }
 
+    /// Makes each thread the current one in turn, and says what it waits for. Call it only once the guest has ended.
+    virtual void for_each_thread(const std::function<void(const std::string&)>& visit) = 0;
+
     void note_unsupported(const std::string& what);
     /// From now on `on_slice_end` interrupts the guest every so many instructions, as the seed decides.
     void start_time_slices();
@@ -52,6 +83,7 @@ public:
     Layout layout;
     std::vector<std::string> unsupported; ///< What the guest asked for and did not get, once each.
     std::optional<Ending> ending;
+    std::optional<ProcessOptions> successor; ///< If the ending is that it was replaced.
 
 protected:
     /// May change threads, wait, start a signal handler, or end the run.
@@ -82,6 +114,8 @@ private:
 
 /// Does what execve does. Throws an Error if the program cannot be started.
 std::unique_ptr<Guest> start_guest(Machine& machine, Target target, ProcessOptions options);
+
+int signal_for(Fault::Kind kind);
 
 /// From `ulimit -s`, and at least 8 MiB.
 std::uint64_t usual_stack_size();

@@ -2,6 +2,7 @@
 
 #include "loader/layout.hpp"
 
+#include <algorithm>
 #include <unistd.h>
 
 namespace abide {

@@ -30,11 +30,6 @@ std::string Location::brief() const {
     return image.empty() ? text("{}", address) : text("{}+{}", image, unslid);
 }
 
-Locator::Locator(const Machine& machine) : machine_(&machine) {
-    std::error_code deleted;
-    start_folder_ = std::filesystem::current_path(deleted);
-}
-
 const Symbol* Locator::routine_at(Address address) const {
     const Module* module = machine_->modules.at(address);
     if (module == nullptr) {

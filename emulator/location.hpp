@@ -35,8 +35,9 @@ struct Location {
 /// Turns addresses into names.
 class Locator {
 public:
-    /// Make it before the guest runs: files are named from the current folder, which the guest may change.
-    explicit Locator(const Machine& machine);
+    /// Files are named from `start_folder`, wherever the guest goes.
+    explicit Locator(const Machine& machine, Path start_folder = current_folder())
+        : machine_(&machine), start_folder_(std::move(start_folder)) {}
 
     /// In hand-written code most labels are loops. One that has been called is a routine.
     void note_call_target(Address address) { call_targets_.insert(address.value); }

@@ -10,8 +10,10 @@ namespace abide {
 
 /// What a guest is made of, whatever its operating system.
 struct Machine {
+    explicit Machine(const CpuModel& model = default_cpu()) : cpu(memory, model) {}
+
     AddressSpace memory;
-    Cpu cpu{memory};
+    Cpu cpu;
     Modules modules;
     AddressRange stack; ///< The first thread's.
     Observer* observer = nullptr;
@@ -41,13 +43,26 @@ struct Limits {
 
 /// How a run ended.
 struct Ending {
-    enum class Kind : std::uint8_t { exited, signalled, limit_reached, halted_by_observer };
+    enum class Kind : std::uint8_t {
+        exited,
+        signalled,
+        limit_reached,
+        deadlock,
+        halted_by_observer,
+        replaced, ///< By execve. The guest names its successor.
+    };
     Kind kind = Kind::exited;
-    int code = 0;               ///< The exit status or the signal.
-    std::optional<Fault> fault; ///< What raised the signal, if an instruction did.
-    bool from_outside = false;  ///< The signal was sent by the host, and not by the guest to itself.
+    int code = 0;                  ///< The exit status or the signal.
+    std::optional<Fault> fault;    ///< What raised the signal, if an instruction did.
+    bool from_outside = false;     ///< The signal was sent by the host, and not by the guest to itself.
+    bool is_host_programs = false; ///< The guest had become a host program, and that ended so.
     Limit limit = Limit::time;
-    std::string cause; ///< Why the C library aborted, where abide is the C library.
+    std::string cause; ///< Why, if abide did what the kernel or the C library does.
+
+    /// Whether it stopped the guest in the middle of something, which the report then shows.
+    [[nodiscard]] bool is_abrupt() const {
+        return !is_host_programs && (kind == Kind::signalled || kind == Kind::limit_reached || kind == Kind::deadlock);
+    }
 };
 
 } // namespace abide

@@ -11,6 +11,12 @@ struct Module;
 
 using ThreadNumber = std::uint64_t;
 
+/// The memory of a thread's or a signal handler's stack.
+struct StackExtent {
+    AddressRange range;
+    bool is_exact = true; ///< If not, other data may lie in its lower part.
+};
+
 /// Is told what the guest does, just before it does it. It may read the machine and ask it to halt, and changes
 /// nothing.
 class Observer {
@@ -30,13 +36,15 @@ public:
     /// What was learnt about the code in the range no longer holds.
     virtual void on_code_changed(AddressRange range) = 0;
     /// Another thread runs from now on. The first is number 0, and one that is new starts with an empty `stack`.
-    virtual void on_thread_switch(ThreadNumber next, AddressRange stack) = 0;
+    virtual void on_thread_switch(ThreadNumber next, StackExtent stack) = 0;
     /// The thread that has just been left will not run again.
     virtual void on_thread_end(ThreadNumber ended) = 0;
-    /// The registers have been set for a signal handler, all of whose frames lie in `stack`.
-    virtual void on_signal_entry(AddressRange stack) = 0;
-    /// The handler is done, and the registers are those with which the interrupted code goes on.
-    virtual void on_signal_return() = 0;
+    /// A signal's frame is about to be written at the end of `stack`, and its handler to run below that.
+    virtual void on_signal_entry(StackExtent stack) = 0;
+    /// The handler with that frame is done, and the registers are those with which the thread goes on.
+    virtual void on_signal_return(Address frame, bool where_it_was) = 0;
+    /// The rest of the block does not run, and a signal handler is about to.
+    virtual void on_handled_fault(const Fault& fault) = 0;
     /// The fault is about to end the program.
     virtual void on_fatal_fault(const Fault& fault) = 0;
 };

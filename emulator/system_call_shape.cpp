@@ -11,7 +11,7 @@ SystemCallShape linux_shape(std::uint32_t number) {
     SystemCallShape shape{Register::x8, std::string(linux_os::system_call_name(number))};
     const std::string_view letters = linux_os::system_call_arguments(shape.name);
     for (const char letter : letters.substr(0, letters.find('?'))) {
-        shape.sizes.push_back(letter == 'i' || letter == 'o' || letter == 'f' || letter == 'g' ? 4 : 8);
+        shape.sizes.push_back(std::string_view("iofgOPM").find(letter) != std::string_view::npos ? 4 : 8);
     }
     return shape;
 }

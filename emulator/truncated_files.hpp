@@ -11,7 +11,7 @@ void survive_truncated_files();
 /// Touches the page, and says whether it had a file's contents behind it.
 bool page_has_contents(const std::byte* page);
 
-/// The last such page that was touched, if any.
-const std::byte* page_without_contents();
+/// Such a page that the guest has touched since the last call, if any.
+const std::byte* take_page_without_contents();
 
 } // namespace abide

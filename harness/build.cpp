@@ -8,6 +8,7 @@
 #include "loader/image.hpp"
 #include "support/error.hpp"
 #include "support/subprocess.hpp"
+#include <algorithm>
 
 namespace abide {
 namespace {

@@ -3,6 +3,7 @@
 #include "harness/input_kind.hpp"
 #include "harness/toolchain.hpp"
 #include "loader/image.hpp"
+#include <algorithm>
 
 namespace abide {
 namespace {

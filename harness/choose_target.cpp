@@ -4,6 +4,7 @@
 #include "loader/identify.hpp"
 #include "loader/object_summary.hpp"
 
+#include <algorithm>
 #include <set>
 
 namespace abide {

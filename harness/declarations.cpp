@@ -4,6 +4,7 @@
 #include "loader/macho/debug_map.hpp"
 #include "support/subprocess.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 namespace abide {

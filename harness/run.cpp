@@ -4,51 +4,180 @@
 #include "abi_checks/crash.hpp"
 #include "harness/choose_target.hpp"
 
+#include "harness/family.hpp"
+#include <algorithm>
 #include <memory>
+#include <set>
+#include <unistd.h>
 
 namespace abide {
 namespace {
 
-void collect_findings(Checker& checker, RunResult& result) {
-    checker.finish();
-    result.findings = checker.log().findings();
-    result.allowed = checker.log().allowed();
-    result.coverage = checker.coverage();
-    if (checker.ended_run()) {
-        result.ending = {.kind = Ending::Kind::halted_by_observer};
-    }
-}
-
-RunResult run_executable(const RunOptions& options, const RunEvents& events) {
-    Machine machine;
-    Locator locator(machine);
-    std::unique_ptr<Checker> checker;
-    if (options.policy.enabled || events.on_trace) {
-        checker = std::make_unique<Checker>(machine, locator, options.policy, events.on_finding, events.on_trace);
-    }
-    const auto guest = start_guest(machine, options.policy.platform.target, options.process);
-    events.on_start();
-
-    RunResult result{.seed = options.process.seed, .limits = options.process.limits};
-    try {
-        result.ending = guest->run();
-    } catch (const Error& error) {
-        result.failure = error;
-    }
-    result.unsupported = guest->unsupported;
-    if (options.policy.enabled) {
-        collect_findings(*checker, result);
-    }
-    if (result.ending.kind == Ending::Kind::signalled || result.ending.kind == Ending::Kind::limit_reached) {
-        result.last_moment =
-            explain_ending(machine, locator, checker ? std::optional(checker->scene()) : std::nullopt, result.ending);
+template <typename Operation>
+Coverage combined(const Coverage& left, const Coverage& right, Operation operation) {
+    Coverage result;
+    for (const auto count : {&Coverage::checked_calls, &Coverage::checked_routines, &Coverage::private_calls,
+                             &Coverage::instruction_checked_routines, &Coverage::unknown_instructions}) {
+        result.*count = operation(left.*count, right.*count);
     }
     return result;
 }
 
+/// Runs a program and whatever it turns into. After a fork there is one in each host process.
+class Runner {
+public:
+    Runner(RunOptions options, const RunEvents& events) : options_(std::move(options)), events_(&events) {
+        ProcessEvents& from_guest = options_.process.events;
+        from_guest.before_fork = [this] { family_.before_fork(); };
+        from_guest.in_child = [this] { become_child(); };
+        from_guest.may_vanish = [this] { return may_vanish(); };
+        result_ = {.seed = options_.process.seed, .limits = options_.process.limits};
+        result_.coverage = options_.policy.enabled ? std::optional(Coverage{}) : std::nullopt;
+    }
+    Runner(const Runner&) = delete;
+    Runner& operator=(const Runner&) = delete;
+    ~Runner() = default;
+
+    RunResult run() {
+        for (std::optional<ProcessOptions> next = options_.process; next;) {
+            next = run_one(std::move(*next));
+            // These describe the first program.
+            options_.policy.assembled_code.clear();
+        }
+        result_.is_of_child = family_.is_child();
+        for (const News& news : family_.is_child() ? std::vector<News>{} : family_.collect()) {
+            take(news);
+        }
+        return result_;
+    }
+
+private:
+    std::optional<ProcessOptions> run_one(ProcessOptions process) {
+        Machine machine(*process.cpu);
+        Locator locator(machine, start_folder_);
+        checker_.reset();
+        told_ = {};
+        if (options_.policy.enabled || events_->on_trace) {
+            checker_ = std::make_unique<Checker>(
+                machine, locator, options_.policy, [this](const Finding& finding) { tell({{finding}}); },
+                events_->on_trace);
+        }
+        std::unique_ptr<Guest> guest;
+        try {
+            guest = start_guest(machine, options_.policy.platform.target, std::move(process));
+            if (!signals_) {
+                events_->on_start();
+                signals_ = HostSignals::shared();
+            }
+            result_.ending = guest->run();
+        } catch (const Error& error) {
+            if (!signals_) {
+                throw;
+            }
+            result_.failure = error;
+        }
+        tell_totals(guest ? guest->unsupported : std::vector<std::string>{});
+        if (checker_ && checker_->ended_run()) {
+            result_.ending = {.kind = Ending::Kind::halted_by_observer};
+        } else if (!result_.failure && result_.ending.is_abrupt()) {
+            explain(*guest, locator);
+        }
+        return guest && !result_.failure ? guest->successor : std::nullopt;
+    }
+
+    void explain(Guest& guest, const Locator& locator) {
+        const auto story = [&] {
+            return explain_ending(guest.machine, locator, checker_ ? std::optional(checker_->scene()) : std::nullopt,
+                                  result_.ending);
+        };
+        if (result_.ending.kind != Ending::Kind::deadlock) {
+            result_.last_moment = story();
+            return;
+        }
+        guest.for_each_thread([&](const std::string& wait) {
+            (result_.last_moment ? result_.other_threads.emplace_back(story()) : result_.last_moment.emplace(story()))
+                .message = wait;
+        });
+    }
+
+    void become_child() {
+        family_.become_child();
+        result_.findings.clear();
+        told_ = totals();
+        events_->in_child();
+    }
+
+    bool may_vanish() {
+        tell_totals({});
+        return family_.is_child() || (!options_.needs_result && options_.build.inputs.empty() &&
+                                      !result_.limits.seconds && !family_.has_forked() && result_.findings.empty());
+    }
+
+    [[nodiscard]] News totals() const {
+        return checker_ ? News{.coverage = checker_->coverage(), .allowed = checker_->log().allowed()} : News{};
+    }
+
+    /// Tells what has been added since the last time.
+    void tell_totals(std::vector<std::string> unsupported) {
+        if (checker_) {
+            checker_->finish();
+        }
+        News added = totals();
+        const News before = std::exchange(told_, added);
+        added.coverage = combined(added.coverage, before.coverage, std::minus{});
+        for (std::size_t index = 0; index < before.allowed.size(); ++index) {
+            added.allowed[index].findings -= before.allowed[index].findings;
+        }
+        added.unsupported = std::move(unsupported);
+        tell(added);
+    }
+
+    void tell(News news) {
+        for (Finding& finding : family_.is_child() ? std::span(news.findings) : std::span<Finding>{}) {
+            finding.story.notes.push_back(text("in the child process {}", getpid()));
+        }
+        if (!family_.is_child() || !family_.send(news)) {
+            take(news);
+        }
+    }
+
+    void take(const News& news) {
+        for (const Finding& finding : news.findings) {
+            const Location& place = finding.story.location;
+            if (places_.emplace(finding.rule, finding.severity, place.image, place.unslid).second) {
+                events_->on_finding(result_.findings.emplace_back(finding));
+            }
+        }
+        if (result_.coverage) {
+            result_.coverage = combined(*result_.coverage, news.coverage, std::plus{});
+            result_.allowed.resize(std::max(result_.allowed.size(), news.allowed.size()));
+            for (std::size_t index = 0; index < news.allowed.size(); ++index) {
+                result_.allowed[index] = {news.allowed[index].allowance,
+                                          result_.allowed[index].findings + news.allowed[index].findings};
+            }
+        }
+        for (const std::string& what : news.unsupported) {
+            if (std::ranges::count(result_.unsupported, what) == 0) {
+                result_.unsupported.push_back(what);
+            }
+        }
+    }
+
+    RunOptions options_;
+    const RunEvents* events_;
+    Path start_folder_ = current_folder();
+    Family family_;
+    std::shared_ptr<HostSignals> signals_; ///< From the first program's start on, so that timers outlive an execve.
+    std::unique_ptr<Checker> checker_;
+    News told_;
+    std::set<std::tuple<Rule, Severity, std::string, Address>> places_;
+    RunResult result_;
+};
+
 } // namespace
 
 RunResult run_program(RunOptions options, const RunEvents& events) {
+    const Path named = options.build.inputs.empty() ? options.process.program : options.build.inputs.front();
     std::optional<TemporaryFolder> folder;
     if (!options.build.inputs.empty()) {
         BuiltProgram built = build_program(options.build, folder.emplace().path());
@@ -60,8 +189,11 @@ RunResult run_program(RunOptions options, const RunEvents& events) {
     options.policy.platform = platform_of(choose_target({&options.process.program, 1}, options.build.target));
     options.policy.prototypes =
         compile_declarations(options.declarations, options.policy.platform.target, options.build);
-    options.process.arguments.insert(options.process.arguments.begin(), options.process.program);
-    return run_executable(options, events);
+    options.process.arguments.insert(options.process.arguments.begin(),
+                                     options.argument_zero.value_or(options.process.program));
+    RunResult result = Runner(std::move(options), events).run();
+    result.program = named;
+    return result;
 }
 
 } // namespace abide

@@ -12,14 +12,17 @@ namespace abide {
 struct RunOptions {
     BuildOptions build;     ///< If it has inputs, they make the program, and `process.program` is not used.
     ProcessOptions process; ///< `arguments` lacks argv[0].
+    std::optional<std::string> argument_zero; ///< By default the program.
     Declarations declarations;
-    Policy policy; ///< Its platform follows from the program.
+    Policy policy;             ///< Its platform follows from the program.
+    bool needs_result = false; ///< Even of a guest that becomes a host program, and has had no finding.
 };
 
 /// What is told while the run goes on, since a guest may run for long.
 struct RunEvents {
     std::function<void(const std::string&)> on_build_warnings;
     std::function<void()> on_start;
+    std::function<void()> in_child; ///< The guest has forked, and this is the new host process.
     std::function<void(const Finding&)> on_finding;
     std::function<void(const TraceEvent&)> on_trace; ///< Empty for no trace.
 };

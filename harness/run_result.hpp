@@ -10,6 +10,7 @@
 namespace abide {
 
 struct RunResult {
+    std::string program; ///< As the user named it, or the first file to build.
     std::uint64_t seed = 0;
     std::vector<Finding> findings;
     std::vector<AllowedCount> allowed;
@@ -17,7 +18,9 @@ struct RunResult {
     Limits limits;
     Ending ending;
     std::optional<Error> failure; ///< abide had to give up after the guest had started. Then `ending` means nothing.
-    std::optional<Story> last_moment; ///< Of a guest that a signal or a limit ended.
+    std::optional<Story> last_moment; ///< If the ending was abrupt.
+    std::vector<Story> other_threads; ///< In a deadlock.
+    bool is_of_child = false;         ///< This host process is a fork, and the first one makes the reports.
     std::vector<std::string> unsupported;
 
     [[nodiscard]] std::uint64_t count(Severity severity) const {

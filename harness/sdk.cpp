@@ -2,6 +2,7 @@
 
 #include "emulator/darwin/libsystem.hpp"
 #include "emulator/darwin/system_calls.hpp"
+#include <algorithm>
 
 namespace abide {
 namespace {

@@ -3,6 +3,7 @@
 #include "harness/sdk.hpp"
 #include "support/error.hpp"
 #include "support/subprocess.hpp"
+#include <algorithm>
 
 namespace abide {
 namespace {

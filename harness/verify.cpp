@@ -4,6 +4,7 @@
 #include "harness/routine/generate.hpp"
 #include "harness/routine/shrink.hpp"
 #include "harness/routine/value_text.hpp"
+#include <algorithm>
 
 namespace abide {
 namespace {

@@ -4,6 +4,7 @@
 #include "loader/dwarf_entry.hpp"
 #include "support/format.hpp"
 
+#include <algorithm>
 #include <bit>
 
 namespace abide {

@@ -4,6 +4,7 @@
 #include "report/routine_text.hpp"
 #include "report/text.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 namespace abide {
@@ -59,6 +60,9 @@ Json outcome_json(const RunResult& result) {
         json = {{"kind", "signal"}, {"signal", signal_name(ending.code)}};
     } else if (ending.kind == Ending::Kind::limit_reached) {
         json = {{"kind", "limit"}, {"limit", name_of(ending.limit)}};
+    } else if (ending.kind == Ending::Kind::deadlock) {
+        json = {{"kind", "deadlock"}, {"other_threads", Json::array()}};
+        std::ranges::transform(result.other_threads, std::back_inserter(json["other_threads"]), story_json);
     }
     if (result.last_moment) {
         json.update(story_json(*result.last_moment));
@@ -122,6 +126,10 @@ std::string dumped(const Json& json) {
 }
 
 } // namespace
+
+std::string as_unicode(const std::string& words) {
+    return Json::parse(dumped(words));
+}
 
 std::string json_report(const RunResult& result) {
     return dumped(run_json(result));

@@ -1,6 +1,7 @@
 #include "report/routine_text.hpp"
 
 #include "report/text.hpp"
+#include <algorithm>
 
 namespace abide {
 namespace {

@@ -48,6 +48,18 @@ std::string limit_title(const RunResult& result) {
     }
 }
 
+std::string deadlock_text(const Story& first, const std::vector<Story>& others, const Style& style) {
+    constexpr std::size_t most_shown = 15;
+    std::string report = story_text("deadlock", first, "", style, Colour::red);
+    for (const Story& other : std::span(others).first(std::min(others.size(), most_shown))) {
+        report += story_text("and", other, "", style, Colour::red);
+    }
+    report += others.size() > most_shown ? text("and {} more\n", others.size() - most_shown) : "";
+    return report + text("  {} no thread can go on: release each lock, take locks in one order, and signal what others "
+                         "wait for\n\n",
+                         style.paint(Colour::green, "fix:"));
+}
+
 std::string summary_text(const RunResult& result) {
     std::vector<std::string> counts{counted(result.count(Severity::error), "error")};
     for (const Severity severity : {Severity::warning, Severity::note}) {
@@ -131,6 +143,9 @@ std::string last_moment_text(const RunResult& result, const Style& style) {
     if (!result.last_moment || (ending.kind == Ending::Kind::signalled && ending.code == SIGPIPE)) {
         return {};
     }
+    if (ending.kind == Ending::Kind::deadlock) {
+        return deadlock_text(*result.last_moment, result.other_threads, style);
+    }
     std::string title = limit_title(result);
     if (ending.kind == Ending::Kind::signalled) {
         title = text("{}[{}]", ending.from_outside ? "stopped" : "crash", signal_name(ending.code));
@@ -140,6 +155,13 @@ std::string last_moment_text(const RunResult& result, const Style& style) {
         story.fix = "the errors above; correct those first";
     }
     return story_text(title, story, "likely cause:", style, Colour::red) + "\n";
+}
+
+std::string childs_closing_text(const RunResult& result, const Style& style) {
+    if (result.failure) {
+        return error_text(*result.failure, style);
+    }
+    return result.ending.fault || result.ending.kind == Ending::Kind::deadlock ? last_moment_text(result, style) : "";
 }
 
 std::string closing_text(const RunResult& result, bool wants_summary, const Style& style) {

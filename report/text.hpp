@@ -16,6 +16,9 @@ std::string last_moment_text(const RunResult& result, const Style& style);
 /// the summary is asked for.
 std::string closing_text(const RunResult& result, bool wants_summary, const Style& style);
 
+/// A signal or an exit is for the parent to judge, so this is only a crash, a deadlock or a failure of abide.
+std::string childs_closing_text(const RunResult& result, const Style& style);
+
 std::string_view name_of(Severity severity);
 std::string_view name_of(Limit limit);
 

@@ -15,7 +15,7 @@
 namespace abide {
 namespace {
 
-std::set<int>& output_descriptors() {
+std::set<int>& hidden_descriptors() {
     static std::set<int> numbers;
     return numbers;
 }
@@ -44,6 +44,11 @@ Descriptor::~Descriptor() {
     if (number_ >= 0) {
         close(number_);
     }
+}
+
+Path current_folder() {
+    std::error_code deleted;
+    return std::filesystem::current_path(deleted);
 }
 
 Descriptor open_for_reading(const Path& path) {
@@ -109,20 +114,34 @@ std::vector<std::string_view> split_lines(std::string_view contents) {
     return lines;
 }
 
+HiddenDescriptor::HiddenDescriptor(int original) : descriptor_(duplicate_high(original)) {
+    if (number() >= 0) {
+        hidden_descriptors().insert(number());
+    }
+}
+
+void HiddenDescriptor::close() {
+    hidden_descriptors().erase(number());
+    descriptor_ = Descriptor();
+}
+
+const std::set<int>& HiddenDescriptor::all() {
+    return hidden_descriptors();
+}
+
 OutputFile::OutputFile(const Path& path) : OutputFile(open_for_writing(path).number(), path) {}
 
 OutputFile::OutputFile(int descriptor, std::string name)
-    : name_(std::move(name)), descriptor_(duplicate_high(descriptor)) {
-    output_descriptors().insert(descriptor_.number());
-}
+    : name_(std::move(name)), copy_(descriptor), number_(copy_.number()) {}
 
-OutputFile::~OutputFile() {
-    output_descriptors().erase(descriptor_.number());
+void OutputFile::fall_back_to(int descriptor) const {
+    copy_.close();
+    number_ = descriptor;
 }
 
 bool OutputFile::try_write(std::string_view contents) const {
     while (!contents.empty()) {
-        const ssize_t written = ::write(descriptor_.number(), contents.data(), contents.size());
+        const ssize_t written = ::write(number_, contents.data(), contents.size());
         if (written >= 0) {
             contents.remove_prefix(static_cast<std::size_t>(written));
         } else if (errno != EINTR && errno != EAGAIN) {
@@ -139,14 +158,10 @@ void OutputFile::write(std::string_view contents) const {
 }
 
 bool OutputFile::is_terminal() const {
-    return isatty(descriptor_.number()) != 0;
+    return isatty(number_) != 0;
 }
 
-const std::set<int>& OutputFile::descriptors() {
-    return output_descriptors();
-}
-
-TemporaryFolder::TemporaryFolder() {
+TemporaryFolder::TemporaryFolder() : maker_(getpid()) {
     const char* parent = std::getenv("TMPDIR");
     std::string name =
         std::filesystem::absolute(parent != nullptr && *parent != '\0' ? parent : "/tmp") / "abide-XXXXXX";
@@ -158,8 +173,9 @@ TemporaryFolder::TemporaryFolder() {
 }
 
 TemporaryFolder::~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
+    if (std::error_code ignored; getpid() == maker_) {
+        std::filesystem::remove_all(path_, ignored);
+    }
 }
 
 } // namespace abide

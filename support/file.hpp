@@ -16,7 +16,8 @@ using Path = std::filesystem::path;
 /// Owns a host file descriptor.
 class Descriptor {
 public:
-    explicit Descriptor(int number = -1) : number_(number) {}
+    Descriptor() = default;
+    explicit Descriptor(int number) : number_(number) {}
     Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
     Descriptor& operator=(Descriptor&& other) noexcept {
         std::swap(number_, other.number_);
@@ -30,8 +31,11 @@ public:
     int release() { return std::exchange(number_, -1); }
 
 private:
-    int number_;
+    int number_ = -1;
 };
+
+/// Empty if it has been deleted.
+Path current_folder();
 
 /// Opens a regular file, or throws an Error that says why not.
 Descriptor open_for_reading(const Path& path);
@@ -59,29 +63,44 @@ std::string read_text(const Path& path);
 
 std::vector<std::string_view> split_lines(std::string_view contents);
 
-/// A file that abide writes while a guest runs. Its descriptor is out of the guest's way and out of its reach.
+/// A copy of a descriptor that abide needs while a guest runs. It is out of the guest's way and out of its reach.
+class HiddenDescriptor {
+public:
+    explicit HiddenDescriptor(int original);
+    HiddenDescriptor(const HiddenDescriptor&) = delete;
+    HiddenDescriptor& operator=(const HiddenDescriptor&) = delete;
+    ~HiddenDescriptor() { close(); }
+
+    [[nodiscard]] int number() const { return descriptor_.number(); }
+    void close();
+    /// In order.
+    static const std::set<int>& all();
+
+private:
+    Descriptor descriptor_;
+};
+
+/// A file that abide writes while a guest runs.
 class OutputFile {
 public:
     explicit OutputFile(const Path& path);
     /// The file that the descriptor stands for now, whatever the guest later does with that number.
     OutputFile(int descriptor, std::string name);
-    OutputFile(const OutputFile&) = delete;
-    OutputFile& operator=(const OutputFile&) = delete;
-    ~OutputFile();
 
     /// Writes everything, or throws an Error.
     void write(std::string_view contents) const;
     bool try_write(std::string_view contents) const; // NOLINT(modernize-use-nodiscard)
     [[nodiscard]] bool is_terminal() const;
-    /// The descriptors of all output files, in order.
-    static const std::set<int>& descriptors();
+    /// Closes the copy, which would keep a pipe open behind the guest's back, and writes to this descriptor instead.
+    void fall_back_to(int descriptor) const;
 
 private:
     std::string name_;
-    Descriptor descriptor_;
+    mutable HiddenDescriptor copy_;
+    mutable int number_;
 };
 
-/// A new folder under $TMPDIR, removed with its contents on destruction.
+/// A new folder under $TMPDIR, removed with its contents on destruction by the process that made it.
 class TemporaryFolder {
 public:
     TemporaryFolder();
@@ -93,6 +112,7 @@ public:
 
 private:
     Path path_;
+    int maker_;
 };
 
 } // namespace abide

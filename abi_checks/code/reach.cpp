@@ -1,6 +1,6 @@
 #include "abi_checks/code/reach.hpp"
 
-#include "abi_checks/instructions/instruction.hpp"
+#include "emulator/instructions/instruction.hpp"
 
 namespace abide {
 namespace {

@@ -3,7 +3,7 @@
 // The parts that the tables of transfers are made of. All positions and sizes are in bits.
 
 #include "abi_checks/effects/transfer.hpp"
-#include "abi_checks/instructions/encoding.hpp"
+#include "emulator/instructions/encoding.hpp"
 
 namespace abide::a64 {
 

@@ -1,6 +1,7 @@
 #include "abi_checks/effects/transfer.hpp"
 
 #include "abi_checks/effects/builder.hpp"
+#include <algorithm>
 
 namespace abide {
 

@@ -3,7 +3,7 @@
 // Which bits of an instruction's result depend on which bits of its sources. With that, a mask of undefined bits can be
 // carried through the instruction. A property test proves the tables against the engine.
 
-#include "abi_checks/instructions/instruction.hpp"
+#include "emulator/instructions/instruction.hpp"
 
 #include <vector>
 

@@ -1,4 +1,5 @@
 #include "abi_checks/placement/libc.hpp"
+#include <algorithm>
 
 namespace abide {
 namespace {

@@ -1,6 +1,7 @@
 #include "abi_checks/placement/signatures.hpp"
 
 #include "emulator/modules.hpp"
+#include <algorithm>
 
 namespace abide {
 

@@ -1,6 +1,7 @@
 // buffer-bounds.
 
 #include "abi_checks/rules/value_rules.hpp"
+#include <algorithm>
 
 namespace abide {
 

@@ -120,7 +120,7 @@ void check_result_address(const Scene& scene, Address call, const Signature& sig
         fault = text("x8 is {}, where {} cannot be stored", start, counted(type.size, "byte"));
     } else if (!start.aligned_to(type.alignment)) {
         fault = text("x8 is {}, which is not a multiple of {}", start, type.alignment);
-    } else if (scene.stack.primary && scene.stack.bounds.contains(start) && start < scene.sp &&
+    } else if (scene.stack.has_exact_bounds && scene.stack.bounds.contains(start) && start < scene.sp &&
                !scene.stack.frames()[scene.stack.depth() - 1].sp_replaced) {
         fault = "x8 points below sp";
     } else if (const SaveSite* save = save_in(scene, {start, start + type.size})) {

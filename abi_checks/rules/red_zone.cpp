@@ -1,6 +1,7 @@
 // red-zone-across-call. The red zone is safe from signals, but a callee builds its frame there.
 
 #include "abi_checks/rules/rules.hpp"
+#include <algorithm>
 
 namespace abide {
 

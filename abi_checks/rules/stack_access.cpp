@@ -60,8 +60,8 @@ void check_below_sp(const Scene& scene, Address instruction, const MemoryAccess&
     const Frame& frame = scene.frame();
     if (access.base != Register::sp) {
         // Elsewhere than on a thread's own stack, what lies below sp is other data.
-        const bool on_own_stack =
-            scene.stack.primary && scene.stack.bounds.contains(sp) && !(frame.sp_replaced && sp > frame.entry_sp);
+        const bool on_own_stack = scene.stack.has_exact_bounds && scene.stack.bounds.contains(sp) &&
+                                  !(frame.sp_replaced && sp > frame.entry_sp);
         // String routines read whole aligned blocks, which may begin just below a buffer at sp.
         const bool rounded_down =
             !access.writes && !is_through_frame(access) && start >= sp.rounded_down(widest_block_read);

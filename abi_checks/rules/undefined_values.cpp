@@ -3,6 +3,7 @@
 // set is argument-placement or result-set where it is declared.
 
 #include "abi_checks/rules/value_rules.hpp"
+#include <algorithm>
 
 namespace abide {
 namespace {

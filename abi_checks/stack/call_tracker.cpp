@@ -6,7 +6,7 @@
 
 namespace abide {
 
-CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace, std::optional<AddressRange> memory)
+CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace, std::optional<StackExtent> memory)
     : cpu_(&inquiry.machine.cpu), window_(inquiry.machine.memory.window()), inquiry_(&inquiry), coverage_(&coverage),
       trace_(trace), memory_(memory) {
     stacks_ = std::make_unique<StackSet>(AddressRange{}, *before_start_);
@@ -118,8 +118,9 @@ void CallTracker::collect_saved_values() {
 
 [[gnu::noinline]] void CallTracker::start(Block& entry) {
     sp_ = cpu_->read_address(Register::sp);
-    stacks_ = std::make_unique<StackSet>(memory_.value_or(inquiry_->machine.stack), entry);
+    stacks_ = std::make_unique<StackSet>(memory_ ? memory_->range : inquiry_->machine.stack, entry);
     stack_ = &stacks_->current();
+    stack_->has_exact_bounds = !memory_ || memory_->is_exact;
     note_routine(entry);
     // Before it jumps to the entry point, the dynamic linker may call a library's constructor or an IFUNC resolver.
     const Address link = cpu_->read_address(Register::lr);
@@ -247,6 +248,12 @@ void CallTracker::on_interruption() {
     if (values_) {
         values_->on_interruption();
     }
+}
+
+void CallTracker::on_signal() {
+    on_interruption();
+    collect_saved_values();
+    current_->final_values = {};
 }
 
 void CallTracker::check_step(const Step& step, Address address, AddressRange bytes) {

@@ -13,7 +13,7 @@ namespace abide {
 class CallTracker {
 public:
     /// Without `memory` it is the first thread's.
-    CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace, std::optional<AddressRange> memory = {});
+    CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace, std::optional<StackExtent> memory = {});
 
     /// Does what `step` does, if that is no more than to note the block. Otherwise does nothing.
     bool try_quick_step(Block& block) {
@@ -59,6 +59,10 @@ public:
     }
     /// Another thread or a signal handler runs now.
     void on_interruption();
+    /// The same, and the memory below sp is about to be overwritten.
+    void on_signal();
+    /// The current block ends at the fault.
+    void on_handled_fault(const Fault& fault);
 
     [[nodiscard]] const Block& current_block() const { return *current_; }
     [[nodiscard]] Scene scene() const { return {*inquiry_, *stack_, *current_, sp_}; }
@@ -112,10 +116,13 @@ private:
     void abandon_calls(const Block& to);
     void take_values_from_slots();
     void start_stack(const Block& entry);
+    void check_faulting_jump(const Fault& fault);
     [[nodiscard]] bool follows_call(const Block& block) const;
 
     /// Stands for the last block when that has nothing to do with the next.
     static inline Block unrelated{.exit_alarm = any_block};
+    /// Stands for it when the next goes on from its middle.
+    static inline Block seam{};
 
     std::unique_ptr<Block> before_start_ = std::make_unique<Block>(unrelated);
     Block* current_ = before_start_.get();
@@ -132,7 +139,7 @@ private:
     Inquiry* inquiry_;
     Coverage* coverage_;
     CallTrace* trace_;
-    std::optional<AddressRange> memory_;
+    std::optional<StackExtent> memory_;
     std::unique_ptr<StackSet> stacks_;
     std::unique_ptr<ValueFlow> values_; ///< Made when it is first needed.
     Address main_; ///< What _start passes to its first call. In a stripped static program nothing else marks main.

@@ -220,18 +220,47 @@ void CallTracker::call_outside_stack(const Block& from) {
     }
 }
 
+void CallTracker::check_faulting_jump(const Fault& fault) {
+    const Block& block = *current_;
+    collect_saved_values();
+    const Address sp_at_start = std::exchange(sp_, cpu_->read_address(Register::sp));
+    const bool returned =
+        block.exit == Flow::ret || (block.exit == Flow::indirect_jump && block.exit_register == Register::lr);
+    const Frame& frame = stack_->top();
+    const bool by_user = !block.origin.trusted || frame.left_by != nullptr;
+    if (returned && by_user && !frame.is_root() && fault.pc != frame.return_address) {
+        report_bad_return(scene(), block, fault.pc);
+    }
+    sp_ = inquiry_->ended_run ? sp_ : sp_at_start;
+}
+
+void CallTracker::on_handled_fault(const Fault& fault) {
+    const Block& block = *current_;
+    if (fault.access == Access::execute || fault.kind == Fault::Kind::misaligned_pc) {
+        return check_faulting_jump(fault);
+    }
+    if (!AddressRange{block.start, block.end()}.contains(fault.pc)) {
+        return;
+    }
+    // A register that has not been written yet may not have been saved either.
+    RegisterSet written;
+    for (Address pc = block.start; pc < fault.pc; pc = pc + instruction_size) {
+        written |= scene().decode(pc).writes;
+    }
+    for (FirstWrite& write : stack_->writes.last(std::exchange(values_to_collect_, 0))) {
+        write.entry_value = written.contains(write.reg) ? peek({write.entry_value}) : cpu_->read(write.reg);
+    }
+    stack_->top().destroyed = stack_->top().destroyed - block.writes;
+    stack_->top().sp_replaced = stack_->top().sp_replaced || block.sp_source == SpSource::replaced;
+    sp_ = cpu_->read_address(Register::sp);
+    current_ = &seam;
+    alarms_ = any_block;
+}
+
 void CallTracker::on_fault(const Fault& fault) {
     const Block& block = *current_;
     if (fault.access == Access::execute || fault.kind == Fault::Kind::misaligned_pc) {
-        collect_saved_values();
-        sp_ = cpu_->read_address(Register::sp);
-        const bool returned =
-            block.exit == Flow::ret || (block.exit == Flow::indirect_jump && block.exit_register == Register::lr);
-        const Frame& frame = stack_->top();
-        const bool by_user = !block.origin.trusted || frame.left_by != nullptr;
-        if (returned && by_user && !frame.is_root() && fault.pc != frame.return_address) {
-            report_bad_return(scene(), block, fault.pc);
-        }
+        check_faulting_jump(fault);
     } else if (fault.kind == Fault::Kind::memory) {
         check_faulting_access(scene(), fault.pc);
         if (const auto access = scene().decode(fault.pc).memory;

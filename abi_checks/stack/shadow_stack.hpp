@@ -100,7 +100,8 @@ public:
     ShadowStack(AddressRange memory, bool is_first, const Block& entry);
 
     AddressRange bounds;
-    bool primary; ///< A thread's own stack. The others lie among other data, so their bounds are not known.
+    bool primary;                  ///< A thread's own stack.
+    bool has_exact_bounds = false; ///< If not, other data may lie within them.
     Misalignment misalignment;
     Address resumed_sp; ///< Where the last non-local exit or change of stack left sp.
     Pile<FirstWrite> writes;

@@ -1,6 +1,7 @@
 // What a call and a return leave undefined.
 
 #include "abi_checks/values/value_flow.hpp"
+#include <algorithm>
 
 namespace abide {
 namespace {
@@ -168,7 +169,7 @@ void ValueFlow::enter(const Scene& scene, Activation& activation, bool caller_is
         cross_veneer(activation.caller->last_instruction(), callee.start);
     } else {
         registers_.define_all();
-        memory_.cover(scene.stack.primary ? scene.stack.bounds : AddressRange{});
+        memory_.cover(scene.stack.has_exact_bounds ? scene.stack.bounds : AddressRange{});
     }
     memory_.define({{}, scene.sp});
     floor_ = sp_ = scene.sp;

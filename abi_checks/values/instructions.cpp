@@ -2,6 +2,7 @@
 
 #include "abi_checks/values/value_flow.hpp"
 #include "emulator/system_call_shape.hpp"
+#include <algorithm>
 
 namespace abide {
 namespace {
@@ -53,7 +54,7 @@ void ValueFlow::step(const Scene& scene, const Step& next, Address pc, AddressRa
 void ValueFlow::catch_up(const Scene& scene, Address pc) {
     if (pc != target_) {
         forget_everything();
-        memory_.cover(scene.stack.primary ? scene.stack.bounds : AddressRange{});
+        memory_.cover(scene.stack.has_exact_bounds ? scene.stack.bounds : AddressRange{});
         floor_ = sp_ = scene.cpu().read_address(Register::sp);
     } else if (pending_sp_move_) {
         move_sp(scene.cpu().read_address(Register::sp), std::exchange(pending_sp_move_, {}), pending_allocates_);

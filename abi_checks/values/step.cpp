@@ -1,6 +1,7 @@
 #include "abi_checks/values/step.hpp"
 
 #include "abi_checks/values/shadow.hpp"
+#include <algorithm>
 
 namespace abide {
 namespace {

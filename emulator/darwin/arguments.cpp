@@ -12,7 +12,7 @@ const char* Arguments::take_other(std::type_identity<const char*>) {
 Fd Arguments::take_other(std::type_identity<Fd>) {
     constexpr int current_folder = -2;
     const auto number = static_cast<int>(word());
-    if (OutputFile::descriptors().contains(number) || (process_->options.confined && number > STDERR_FILENO)) {
+    if (HiddenDescriptor::all().contains(number) || (process_->options.confined && number > STDERR_FILENO)) {
         fail_with(EBADF);
     }
     return {number == current_folder ? AT_FDCWD : std::max(number, -1)};

@@ -6,6 +6,7 @@
 #include "emulator/location.hpp"
 #include "loader/identify.hpp"
 #include "loader/macho/exports.hpp"
+#include <algorithm>
 
 namespace abide::darwin {
 namespace {

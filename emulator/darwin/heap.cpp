@@ -1,4 +1,5 @@
 #include "emulator/darwin/heap.hpp"
+#include <algorithm>
 
 namespace abide::darwin {
 namespace {

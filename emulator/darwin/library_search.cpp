@@ -1,4 +1,5 @@
 #include "emulator/darwin/library_search.hpp"
+#include <algorithm>
 
 namespace abide::darwin {
 namespace {

@@ -158,11 +158,15 @@ void Process::switch_threads() {
         return collect_signals(*this);
     }
     if (!deadline) {
-        throw Error(options.program, "deadlock: every thread waits for a mutex, a condition or another thread",
-                    "check that each lock is released, and that locks are always taken in the same order");
+        ending = {.kind = Ending::Kind::deadlock};
+        return;
     }
     HostSignals::sleep(*deadline - Clock::now());
     collect_signals(*this);
+}
+
+void Process::for_each_thread(const std::function<void(const std::string&)>& visit) {
+    threads.for_each([&] { visit(text("thread {} waits", thread().number + 1)); });
 }
 
 void Process::on_fault(const Fault& fault) {

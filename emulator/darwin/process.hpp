@@ -66,6 +66,8 @@ public:
     std::uint32_t pending_signals = 0; ///< Those that any thread may take.
     bool in_system_call = false;       ///< The guest came with its own `svc`, and not through a stub.
 
+    void for_each_thread(const std::function<void(const std::string&)>& visit) override;
+
 private:
     void before_running() override;
     void on_supervisor_call() override;

@@ -2,6 +2,7 @@
 
 #include "emulator/darwin/arguments.hpp"
 #include "emulator/host_signals.hpp"
+#include <algorithm>
 
 namespace abide::darwin {
 namespace {
@@ -33,7 +34,7 @@ Task run_handler(Process& process, int number, Address handler, Address info, st
     process.thread().blocked_signals = mask;
     process.thread().wait = resumed;
     if (process.machine.observer != nullptr) {
-        process.machine.observer->on_signal_return();
+        process.machine.observer->on_signal_return(info, true);
     }
 }
 
@@ -49,6 +50,9 @@ void start_handler(Process& process, int number, const std::optional<Wait>& resu
             .kind = Ending::Kind::signalled, .code = SIGILL, .cause = "there is no stack for a signal handler"};
         return;
     }
+    if (process.machine.observer != nullptr) {
+        process.machine.observer->on_signal_entry({.range = {process.memory().find(info)->range.start, info}});
+    }
     process.memory().write(info, SignalInfo{number});
     Task task = run_handler(process, number, action.handler, info, thread.blocked_signals, cpu.save(), resumed);
     thread.blocked_signals |= action.mask | ((action.flags & sa_nodefer) != 0 ? 0 : mask_of(number));
@@ -57,9 +61,7 @@ void start_handler(Process& process, int number, const std::optional<Wait>& resu
     }
     cpu.write(Register::sp, info.value);
     cpu.write(Register::pc, (process.stubs.address_of("_sigtramp") + instruction_size).value);
-    if (process.machine.observer != nullptr) {
-        process.machine.observer->on_signal_entry({process.memory().find(info)->range.start, info});
-    }
+
     process.open_call(std::move(task));
 }
 
@@ -101,8 +103,8 @@ void set_blocked_signals(Process& process, std::uint32_t mask) {
 }
 
 void collect_signals(Process& process) {
-    for (std::uint64_t caught = HostSignals::take_caught(); caught != 0; caught &= caught - 1) {
-        process.pending_signals |= mask_of(to_darwin(signal_numbers(), std::countr_zero(caught) + 1).value_or(1));
+    for (const siginfo_t& caught : HostSignals::take_caught()) {
+        process.pending_signals |= mask_of(to_darwin(signal_numbers(), caught.si_signo).value_or(1));
     }
 }
 

@@ -1,6 +1,7 @@
 #include "emulator/darwin/stubs.hpp"
 
 #include "emulator/darwin/libsystem.hpp"
+#include <algorithm>
 
 namespace abide::darwin {
 namespace {

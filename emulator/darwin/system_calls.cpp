@@ -3,6 +3,7 @@
 #include "emulator/darwin/libsystem.hpp"
 #include "emulator/disassembler.hpp"
 #include "emulator/location.hpp"
+#include <algorithm>
 
 namespace abide::darwin {
 namespace {

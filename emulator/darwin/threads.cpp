@@ -1,4 +1,5 @@
 #include "emulator/darwin/threads.hpp"
+#include <algorithm>
 
 namespace abide::darwin {
 namespace {
@@ -34,6 +35,22 @@ bool Threads::run_next(std::uint32_t signals) {
     if (next == all_.end() || next == current_) {
         return next == current_;
     }
+    change_to(next);
+    return true;
+}
+
+void Threads::for_each(const std::function<void()>& visit) {
+    for (auto each = all_.begin(); each != all_.end(); ++each) {
+        if (!each->has_ended) {
+            if (each != current_) {
+                change_to(each);
+            }
+            visit();
+        }
+    }
+}
+
+void Threads::change_to(std::list<Thread>::iterator next) {
     Thread& left = *std::exchange(current_, next);
     if (!left.has_ended) {
         left.context = machine_->cpu.save();
@@ -42,12 +59,11 @@ bool Threads::run_next(std::uint32_t signals) {
         machine_->cpu.restore(*context);
     }
     if (Observer* observer = machine_->observer) {
-        observer->on_thread_switch(next->number, next->stack);
+        observer->on_thread_switch(next->number, {next->stack});
         if (left.has_ended) {
             observer->on_thread_end(left.number);
         }
     }
-    return true;
 }
 
 std::optional<Clock::time_point> Threads::earliest_deadline() const {

@@ -59,7 +59,12 @@ public:
     bool run_next(std::uint32_t signals);
     [[nodiscard]] std::optional<Clock::time_point> earliest_deadline() const;
 
+    /// Changes to each thread that is alive in turn.
+    void for_each(const std::function<void()>& visit);
+
 private:
+    void change_to(std::list<Thread>::iterator next);
+
     Machine* machine_;
     std::list<Thread> all_;
     std::list<Thread>::iterator current_;

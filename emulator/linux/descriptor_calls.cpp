@@ -1,4 +1,4 @@
-// System calls on open files: reading, writing, waiting, and the descriptor table.
+// System calls on open files and the descriptor table.
 #include "emulator/linux/file_structures.hpp"
 #include "emulator/linux/system_call.hpp"
 
@@ -7,68 +7,33 @@
 #include <sys/statfs.h>
 #include <sys/uio.h>
 
+#include "emulator/linux/proc_files.hpp"
 #include <algorithm>
 #include <climits>
+#include <sys/file.h>
 #include <vector>
 
 namespace abide::linux_os {
 namespace {
 
-/// Like Linux, a transfer may name more memory than there is, and fails only if it cannot begin.
-iovec host_span(AddressSpace& memory, Address start, std::uint64_t size, Access access) {
-    if (size > SSIZE_MAX) {
-        fail_with(EFAULT); // A negative length.
-    }
-    const std::uint64_t usable = size == 0 ? 0 : std::max<std::uint64_t>(memory.accessible(start, size, access), 1);
-    if (access == Access::write) {
-        return {memory.writable_bytes(start, usable).data(), usable};
-    }
-    return {const_cast<std::byte*>(memory.bytes(start, usable).data()), usable};
-}
-
-std::vector<iovec> host_spans(const SystemCall& call, Access access) {
-    struct GuestSpan {
-        Address start;
-        std::uint64_t size;
-    };
-    if (call.number(2) > IOV_MAX) {
-        fail_with(EINVAL);
-    }
-    std::vector<iovec> spans;
-    for (std::uint64_t index = 0; index < call.number(2); ++index) {
-        const auto span = call.memory().read<GuestSpan>(call.address(1) + index * sizeof(GuestSpan));
-        spans.push_back(host_span(call.memory(), untagged(span.start), span.size, access));
-        if (spans.back().iov_len < span.size) {
-            break;
-        }
-    }
-    return spans;
-}
-
-template <long HostNumber, Access Direction>
-std::int64_t transfer(SystemCall& call) {
+std::int64_t close_descriptor(SystemCall& call) {
     const int descriptor = call.descriptor(0);
-    const iovec span = host_span(call.memory(), call.address(1), call.number(2), Direction);
-    return result_of(syscall(HostNumber, descriptor, span.iov_base, span.iov_len, call.number(3)));
+    take_thread_name(call.process, descriptor);
+    return close(descriptor) == 0 || errno == EINTR ? 0 : -errno;
 }
 
-template <long HostNumber, Access Direction>
-std::int64_t transfer_spans(SystemCall& call) {
-    const int descriptor = call.descriptor(0);
-    const auto spans = host_spans(call, Direction);
-    return result_of(
-        syscall(HostNumber, descriptor, spans.data(), spans.size(), call.number(3), call.number(4), call.number(5)));
+std::int64_t lock_whole_file(SystemCall& call) {
+    const bool polls = !call.is_alone() && (call.integer(1) & LOCK_NB) == 0;
+    const std::int64_t result = result_of(flock(call.descriptor(0), call.integer(1) | (polls ? LOCK_NB : 0)));
+    return polls && result == -EWOULDBLOCK ? call.try_again_soon() : result;
 }
 
-std::int64_t write_spans(SystemCall& call) {
-    if (call.integer(0) == STDERR_FILENO && call.process.in_interpreter()) {
-        std::string& complaint = call.process.interpreter_complaint;
-        complaint.clear();
-        for (const iovec& span : host_spans(call, Access::read)) {
-            complaint.append(static_cast<const char*>(span.iov_base), std::min<std::size_t>(span.iov_len, PATH_MAX));
-        }
-    }
-    return transfer_spans<SYS_writev, Access::read>(call);
+std::int64_t lock_part_of_file(SystemCall& call, int command_without_wait) {
+    const bool polls = !call.is_alone() && call.integer(1) != command_without_wait;
+    call.arguments[1] = polls ? static_cast<std::uint64_t>(command_without_wait) : call.number(1);
+    const std::int64_t result =
+        forward(call, SYS_fcntl, {arg::descriptor, arg::number, arg::input(sizeof(struct flock))});
+    return polls && (result == -EAGAIN || result == -EACCES) ? call.try_again_soon() : result;
 }
 
 std::int64_t close_descriptors(SystemCall& call) {
@@ -77,8 +42,8 @@ std::int64_t close_descriptors(SystemCall& call) {
     if (first > last) {
         return -EINVAL;
     }
-    for (const int own : OutputFile::descriptors()) {
-        if (const auto skip = static_cast<unsigned>(own); own >= 0 && first <= skip && skip <= last) {
+    for (const int own : HiddenDescriptor::all()) {
+        if (const auto skip = static_cast<unsigned>(own); first <= skip && skip <= last) {
             if (first < skip && syscall(SYS_close_range, first, skip - 1, call.integer(2)) != 0) {
                 return -errno;
             }
@@ -101,9 +66,17 @@ std::int64_t control_file(SystemCall& call) {
         return forward(call, SYS_fcntl, {arg::descriptor, arg::number, arg::output(sizeof(struct flock))});
     case F_SETLK:
     case F_SETLKW:
+        return lock_part_of_file(call, F_SETLK);
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
-        return forward(call, SYS_fcntl, {arg::descriptor, arg::number, arg::input(sizeof(struct flock))});
+        return lock_part_of_file(call, F_OFD_SETLK);
+    case F_GETOWN_EX:
+    case F_SETOWN_EX:
+        return forward(call, SYS_fcntl, {arg::descriptor, arg::number, arg::output(sizeof(f_owner_ex))});
+    case F_GETOWN:
+    case F_SETOWN:
+    case F_GETSIG:
+    case F_SETSIG:
     case F_DUPFD:
     case F_DUPFD_CLOEXEC:
     case F_GETFD:
@@ -132,48 +105,17 @@ std::int64_t status_of_descriptor(SystemCall& call) {
     return 0;
 }
 
-// The signal masks of these two only choose which handlers may interrupt the wait, and no handler is ever run.
-std::int64_t poll_descriptors(SystemCall& call) {
-    call.arguments[1] = static_cast<std::uint32_t>(call.number(1));
-    call.arguments[3] = 0;
-    return forward(call, SYS_ppoll, {arg::output(sizeof(pollfd), 1), arg::number, arg::output(sizeof(timespec))});
-}
-
-std::int64_t select_descriptors(SystemCall& call) {
-    constexpr int most = 1 << 18;
-    if (call.integer(0) < 0 || call.integer(0) > most) {
-        return -EINVAL;
-    }
-    const Argument set = arg::output((static_cast<std::size_t>(call.integer(0)) + 63) / 64 * 8);
-    call.arguments[5] = 0;
-    return forward(call, SYS_pselect6, {arg::number, set, set, set, arg::output(sizeof(timespec))});
-}
-
-constexpr Argument file_position = arg::output(sizeof(off_t));
-
 constexpr auto descriptor_rows = std::to_array<SystemCallRow>({
-    {"read", transfer<SYS_read, Access::write>},
-    {"write", transfer<SYS_write, Access::read>},
-    {"pread64", transfer<SYS_pread64, Access::write>},
-    {"pwrite64", transfer<SYS_pwrite64, Access::read>},
-    {"readv", transfer_spans<SYS_readv, Access::write>},
-    {"writev", write_spans},
-    {"preadv", transfer_spans<SYS_preadv, Access::write>},
-    {"pwritev", transfer_spans<SYS_pwritev, Access::read>},
-    {"preadv2", transfer_spans<SYS_preadv2, Access::write>},
-    {"pwritev2", transfer_spans<SYS_pwritev2, Access::read>},
-    {"getdents64", transfer<SYS_getdents64, Access::write>},
+    {"close", close_descriptor},
+    {"flock", lock_whole_file},
     {"close_range", close_descriptors},
     {"fcntl", control_file},
     {"pipe2", make_pipe},
     {"fstat", status_of_descriptor},
-    {"ppoll", poll_descriptors},
-    {"pselect6", select_descriptors},
-    forwarded("close", SYS_close, {arg::descriptor}),
     forwarded("dup", SYS_dup, {arg::descriptor}),
     forwarded("dup3", SYS_dup3, {arg::descriptor, arg::descriptor}),
     forwarded("lseek", SYS_lseek, {arg::descriptor}),
-    forwarded("flock", SYS_flock, {arg::descriptor}),
+
     forwarded("fsync", SYS_fsync, {arg::descriptor}),
     forwarded("fdatasync", SYS_fdatasync, {arg::descriptor}),
     forwarded("syncfs", SYS_syncfs, {arg::descriptor}),
@@ -187,9 +129,10 @@ constexpr auto descriptor_rows = std::to_array<SystemCallRow>({
     forwarded("fchmod", SYS_fchmod, {arg::descriptor}),
     forwarded("fchown", SYS_fchown, {arg::descriptor}),
     forwarded("fstatfs", SYS_fstatfs, {arg::descriptor, arg::output(sizeof(struct statfs))}),
-    forwarded("sendfile", SYS_sendfile, {arg::descriptor, arg::descriptor, file_position}),
-    forwarded("splice", SYS_splice, {arg::descriptor, file_position, arg::descriptor, file_position}),
-    forwarded("copy_file_range", SYS_copy_file_range, {arg::descriptor, file_position, arg::descriptor, file_position}),
+    forwarded("eventfd2", SYS_eventfd2),
+    forwarded("inotify_init1", SYS_inotify_init1),
+    forwarded("inotify_add_watch", SYS_inotify_add_watch, {arg::descriptor, arg::path}),
+    forwarded("inotify_rm_watch", SYS_inotify_rm_watch, {arg::descriptor}),
     forwarded("fgetxattr", SYS_fgetxattr, {arg::descriptor, arg::path, arg::output(1, 3)}),
     forwarded("fsetxattr", SYS_fsetxattr, {arg::descriptor, arg::path, arg::input(1, 3)}),
     forwarded("flistxattr", SYS_flistxattr, {arg::descriptor, arg::output(1, 2)}),

@@ -2,7 +2,6 @@
 // auxiliary vector, and the strings that those point to. See "Process initialization" in Arm's SYSVABI64.
 #include "emulator/linux/exec.hpp"
 
-#include "emulator/linux/cpu_features.hpp"
 #include "emulator/loading.hpp"
 
 #include <elf.h>
@@ -45,7 +44,7 @@ Address build_stack(Process& process, const Module& program) {
     words.insert(words.end(), environment.begin(), environment.end());
     const std::size_t before_vector = words.size();
     for (const auto& [type, value] : std::initializer_list<std::pair<std::uint64_t, std::uint64_t>>{
-             {AT_HWCAP, hardware_capabilities()},
+             {AT_HWCAP, process.machine.cpu.model().capabilities},
              {AT_PAGESZ, page_size},
              {AT_CLKTCK, clock_ticks},
              {AT_PHDR, program.slid(plan.program_headers).value},
@@ -78,10 +77,18 @@ void exec(Process& process) {
     OpenImage source = open_image(options.program);
     require_runnable(*source.image);
     const LoadPlan& plan = source.image->plan();
-    process.executable = std::filesystem::canonical(options.program);
+    std::error_code has_no_name;
+    process.executable = std::filesystem::canonical(options.program, has_no_name);
+    process.executable = has_no_name ? options.program : process.executable;
     process.sysroot = Sysroot(options.sysroot, plan.interpreter, options.program);
+    if (options.sysroot && !process.sysroot.folder().empty()) {
+        process.options.sysroot = process.sysroot.folder(); // For its successors, wherever the guest has gone by then.
+    }
 
-    process.lay_out(usual_stack_size(), plan.executable_stack);
+    const auto stack_limit = process.memory_limits.find(RLIMIT_STACK);
+    const bool has_limit = stack_limit != process.memory_limits.end() && stack_limit->second.rlim_cur <= largest_stack;
+    process.lay_out(std::max(usual_stack_size(), has_limit ? stack_limit->second.rlim_cur / page_size * page_size : 0),
+                    plan.executable_stack);
     const Layout& layout = process.layout;
 
     const Module& program = map_image(machine, std::move(source), layout.executable_base.rounded_down(plan.alignment));

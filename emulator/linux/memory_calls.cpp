@@ -69,6 +69,10 @@ std::int64_t map_memory(SystemCall& call) {
         return -EINVAL;
     }
     MappingSource source{.shared = type != MAP_PRIVATE, .reserves_swap = (flags & MAP_NORESERVE) == 0};
+    source.name = (flags & MAP_STACK) != 0 ? thread_stack_name : "";
+    if (source.shared) {
+        call.process.start_time_slices(); // So that its turn at the memory ends.
+    }
     if ((flags & MAP_ANONYMOUS) == 0) {
         source.descriptor = call.descriptor(4);
         if (source.descriptor < 0) {
@@ -163,7 +167,10 @@ std::int64_t move_heap_end(SystemCall& call) {
 std::int64_t advise_memory(SystemCall& call) {
     const AddressRange range = named_pages(call);
     if (const int advice = call.integer(2); range.size() != 0) {
-        call.memory().advise(range, advice == MADV_DONTNEED || advice == MADV_REMOVE ? advice : MADV_NORMAL);
+        call.memory().advise(range, advice == MADV_DONTNEED || advice == MADV_REMOVE || advice == MADV_WIPEONFORK ||
+                                            advice == MADV_KEEPONFORK
+                                        ? advice
+                                        : MADV_NORMAL);
     }
     return 0;
 }
@@ -196,6 +203,8 @@ constexpr auto memory_rows = std::to_array<SystemCallRow>({
     {"mlock", on_mapped_pages<SYS_mlock>},
     {"mlock2", on_mapped_pages<SYS_mlock2>},
     {"munlock", on_mapped_pages<SYS_munlock>},
+    {"mlockall", [](SystemCall&) -> std::int64_t { return 0; }},
+    {"munlockall", [](SystemCall&) -> std::int64_t { return 0; }},
     {"mincore", on_mapped_pages<SYS_mincore>},
 });
 

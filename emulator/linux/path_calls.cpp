@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/statfs.h>
 
+#include "emulator/linux/transfer.hpp"
 #include <algorithm>
 
 namespace abide::linux_os {
@@ -20,13 +21,51 @@ std::int64_t open_generated(const std::string& contents, int flags) {
     return file.release();
 }
 
+/// Whether the pipe, which does not block, has a writer or something to read.
+bool has_writer(int pipe) {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+        return true;
+    }
+    const std::array<Descriptor, 2> scratch{Descriptor(ends[0]), Descriptor(ends[1])};
+    return tee(pipe, scratch[1].number(), 1, SPLICE_F_NONBLOCK) != 0 || is_ready(pipe, POLLIN);
+}
+
+/// Waits for the other end of a named pipe while other threads run.
+std::int64_t open_named_pipe(SystemCall& call, const std::string& path, int flags) {
+    Descriptor& file = call.thread.progress.file;
+    if (file.number() < 0) {
+        const std::int64_t result =
+            result_of(openat(call.descriptor(0), path.c_str(), flags | O_NONBLOCK, call.integer(3)));
+        if (result < 0) {
+            return result == -ENXIO ? call.try_again_soon() : result;
+        }
+        file = Descriptor(static_cast<int>(result));
+    }
+    if ((flags & O_ACCMODE) == O_RDONLY && !has_writer(file.number())) {
+        return call.try_again_soon();
+    }
+    fcntl(file.number(), F_SETFL, flags);
+    return file.release();
+}
+
 std::int64_t open_file(SystemCall& call) {
     const int flags = host_open_flags(call.integer(2));
     const bool only_reads = (flags & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY;
-    if (const auto contents = proc_file_contents(call.process, own_proc_file(call.path(1))); contents && only_reads) {
+    if (const auto contents = only_reads ? proc_file_contents(call.process, call.path(1)) : std::nullopt) {
         return open_generated(*contents, flags);
     }
+    if (const Thread* named = thread_named_by(call.process, call.path(1))) {
+        const std::int64_t file = open_generated(named->name + '\n', flags);
+        call.process.name_files[static_cast<int>(file)] = named->id;
+        return file;
+    }
     const std::string path = only_reads ? call.path_to_read(1) : call.path(1);
+    if (struct stat status{}; (!call.is_alone() || call.thread.progress.is_resumed) &&
+                              (flags & (O_NONBLOCK | O_PATH)) == 0 &&
+                              fstatat(call.descriptor(0), path.c_str(), &status, 0) == 0 && S_ISFIFO(status.st_mode)) {
+        return open_named_pipe(call, path, flags);
+    }
     Descriptor file(openat(call.descriptor(0), path.c_str(), flags, call.integer(3)));
     if (file.number() < 0) {
         return -errno;
@@ -77,6 +116,8 @@ constexpr auto path_rows = std::to_array<SystemCallRow>({
     forwarded("renameat2", SYS_renameat2, {arg::descriptor, arg::path, arg::descriptor, arg::path}),
     forwarded("truncate", SYS_truncate, {arg::path}),
     forwarded("fchmodat", SYS_fchmodat, {arg::descriptor, arg::path}),
+    forwarded("fchmodat2", 452, {arg::descriptor, arg::path}),
+    forwarded("chroot", SYS_chroot, {arg::path}),
     forwarded("fchownat", SYS_fchownat, {arg::descriptor, arg::path}),
     forwarded("utimensat", SYS_utimensat, {arg::descriptor, arg::path, arg::input(2 * sizeof(timespec))}),
     forwarded("umask", SYS_umask),

@@ -1,36 +1,122 @@
 #include "emulator/linux/process.hpp"
 
-#include "emulator/linux/cpu_features.hpp"
+#include "emulator/linux/deadlock.hpp"
 #include "emulator/linux/exec.hpp"
+#include "emulator/linux/fork.hpp"
+#include "emulator/linux/futex.hpp"
 #include "emulator/linux/signals.hpp"
 #include "emulator/linux/system_call.hpp"
-
-#include <unistd.h>
+#include <algorithm>
 
 namespace abide::linux_os {
+namespace {
 
-Process::Process(Machine& hardware, ProcessOptions given) : Guest(hardware, std::move(given)), thread_{.id = getpid()} {
+/// User code may read MIDR_EL1 and the ID registers: the read traps, and the kernel answers it.
+bool emulate_feature_register_read(Machine& machine) {
+    // mrs Xt, S3_0_C0_C<0-7>_<op2>
+    constexpr std::uint32_t fixed_bits = 0xffff'f800;
+    constexpr std::uint32_t pattern = 0xd538'0000;
+    constexpr std::uint32_t zero_register = 31;
+    const Address pc = machine.cpu.read_address(Register::pc);
+    const std::uint32_t word = machine.memory.try_read<std::uint32_t>(pc).value_or(0);
+    if ((word & fixed_bits) != pattern) {
+        return false;
+    }
+    if (const std::uint32_t target = word % 32; target != zero_register) {
+        machine.cpu.write(x_register(target), machine.cpu.model().feature_register((word - pattern) / 32));
+    }
+    machine.cpu.write(Register::pc, (pc + instruction_size).value);
+    return true;
+}
+
+} // namespace
+
+Process::Process(Machine& hardware, ProcessOptions given) : Guest(hardware, std::move(given)), scheduler(machine) {
+    if (const auto& heritage = options.heritage) {
+        memory_limits = heritage->memory_limits;
+        is_forked = heritage->is_forked;
+    }
     exec(*this);
-    inherit_signals(*this, thread_);
+    scheduler.current().stack = {machine.stack};
+    scheduler.current().name = options.program.filename().native().substr(0, 15);
+    inherit_signals(*this);
+}
+
+Process::~Process() {
+    for (const auto& [id, thread] : scheduler.threads()) {
+        release_robust_locks(*this, thread);
+    }
+    release_vfork_parent(*this);
+    for (const auto& [id, timer] : timers) {
+        syscall(SYS_timer_delete, id);
+    }
 }
 
 bool Process::in_interpreter() const {
     return interpreter != nullptr && interpreter->range().contains(machine.cpu.read_address(Register::pc));
 }
 
+void Process::for_each_thread(const std::function<void(const std::string&)>& visit) {
+    std::vector<Thread*> alive;
+    for (auto& [id, thread] : scheduler.threads()) {
+        if (!thread.has_ended) {
+            alive.push_back(&thread);
+        }
+    }
+    std::ranges::sort(alive, {}, &Thread::number);
+    for (Thread* thread : alive) {
+        scheduler.change_to(*thread);
+        visit(describe_wait(*this, *thread));
+    }
+}
+
+void Process::before_running() {
+    while (!ending && !machine.cpu.is_halted()) {
+        collect_signals(*this);
+        if (!scheduler.choose()) {
+            if (is_deadlocked(*this)) {
+                ending = {.kind = Ending::Kind::deadlock};
+            } else {
+                scheduler.idle();
+            }
+            continue;
+        }
+        Thread& thread = scheduler.current();
+        if (thread.progress.is_resumed) {
+            dispatch_system_call(*this, thread);
+        }
+        if (!thread.progress.is_resumed) {
+            return deliver_signals(*this, thread);
+        }
+    }
+}
+
 void Process::on_supervisor_call() {
-    dispatch_system_call(*this, thread_);
-    deliver_pending_signals(*this, thread_);
+    Thread& thread = scheduler.current();
+    collect_signals(*this);
+    if (next_signal(*this, thread) != 0) {
+        // It came while the thread ran, so it must not interrupt this call.
+        repeat_system_call(machine.cpu);
+    } else {
+        dispatch_system_call(*this, thread);
+    }
+    if (!thread.progress.is_resumed && !thread.has_ended) {
+        deliver_signals(*this, thread);
+    }
 }
 
 void Process::on_fault(const Fault& fault) {
-    if (fault.kind != Fault::Kind::undefined_instruction || !emulate_feature_register_read(machine)) {
-        end_by_signal(*this, ending_by(fault));
+    if (fault.kind == Fault::Kind::undefined_instruction && !machine.cpu.has_aborted() &&
+        emulate_feature_register_read(machine)) {
+        return;
+    }
+    if (!handle_fault(*this, fault)) {
+        ending = ending_by(fault);
     }
 }
 
 void Process::on_fatal_signal(int number) {
-    end_by_signal(*this, {.code = number, .from_outside = true});
+    ending = {.kind = Ending::Kind::signalled, .code = number, .from_outside = true};
 }
 
 } // namespace abide::linux_os

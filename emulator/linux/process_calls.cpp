@@ -1,7 +1,6 @@
-// The process itself: its end, its identity, its limits, and what a C library sets up for its first thread.
+// The process itself: its identity and its limits.
 #include "emulator/linux/system_call.hpp"
 
-#include <linux/futex.h>
 #include <sys/prctl.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
@@ -12,54 +11,14 @@
 namespace abide::linux_os {
 namespace {
 
-[[noreturn]] void explain_interpreter_failure(const Process& process) {
-    // "prog: error while loading shared libraries: libz.so.1: cannot open shared object file: No such file..."
-    const std::string_view complaint = trimmed(process.interpreter_complaint);
-    const auto name_end = complaint.find(": cannot open shared object file");
-    const Path& sysroot = process.sysroot.folder();
-    if (name_end == std::string_view::npos) {
-        throw Error(process.options.program, "the dynamic linker could not load it",
-                    "give -L a sysroot with the libraries that it was linked against");
-    }
-    const std::string_view before = complaint.substr(0, name_end);
-    throw Error(process.options.program,
-                text("needs the library {}, which is not in the sysroot {}", before.substr(before.rfind(": ") + 2),
-                     sysroot.empty() ? "/" : sysroot),
-                "give -L a sysroot that holds it, or add its folder to LD_LIBRARY_PATH");
-}
-
-std::int64_t exit_process(SystemCall& call) {
-    const int status = static_cast<std::uint8_t>(call.number(0));
-    if (status != 0 && call.process.in_interpreter()) {
-        explain_interpreter_failure(call.process);
-    }
-    call.process.ending = {.kind = Ending::Kind::exited, .code = status};
-    return 0;
-}
-
-std::int64_t thread_id(SystemCall& call) {
-    return call.thread.id;
-}
-
-/// With one thread nobody is there to wake, and a wait can only time out. The host's futex does just that.
-std::int64_t wait_or_wake(SystemCall& call) {
-    switch (const int operation = call.integer(1) & FUTEX_CMD_MASK) {
-    case FUTEX_WAIT:
-    case FUTEX_WAIT_BITSET:
-        return forward(call, SYS_futex,
-                       {arg::input(sizeof(int)), arg::number, arg::number, arg::input(sizeof(timespec))});
-    case FUTEX_WAKE:
-    case FUTEX_WAKE_BITSET:
-        return forward(call, SYS_futex, {arg::input(sizeof(int))});
-    default:
-        return call.unsupported(text("futex operation {}", operation), ENOSYS);
-    }
-}
-
 std::int64_t name_system(SystemCall& call) {
     utsname names{};
     uname(&names);
     std::strncpy(&names.machine[0], "aarch64", sizeof names.machine);
+    if (const std::string& release = call.process.options.kernel_release; !release.empty()) {
+        std::ranges::fill(names.release, '\0');
+        release.copy(&names.release[0], sizeof names.release - 1);
+    }
     call.memory().write(call.address(0), names);
     return 0;
 }
@@ -123,9 +82,34 @@ std::int64_t control_process(SystemCall& call) {
     constexpr std::size_t name_size = 16;
     switch (const int option = call.integer(0)) {
     case PR_SET_NAME:
-        return forward(call, SYS_prctl, {arg::number, arg::path});
-    case PR_GET_NAME:
-        return forward(call, SYS_prctl, {arg::number, arg::output(name_size)});
+        call.thread.name = call.memory().string(call.address(1), name_size - 1);
+        return call.thread.id == getpid() ? result_of(prctl(PR_SET_NAME, call.thread.name.c_str())) : 0;
+    case PR_GET_NAME: {
+        std::array<char, name_size> name{};
+        call.thread.name.copy(name.data(), name_size - 1);
+        call.memory().write(call.address(1), name);
+        return 0;
+    }
+    case PR_GET_PDEATHSIG:
+    case PR_GET_CHILD_SUBREAPER:
+        return forward(call, SYS_prctl, {arg::number, arg::output(sizeof(int))});
+    // Runtimes try these, and do without.
+    case PR_SET_VMA:
+    case PR_SVE_GET_VL:
+    case PR_SET_PTRACER:
+        return -EINVAL;
+    // Tags are always allowed.
+    case PR_SET_TAGGED_ADDR_CTRL:
+        return call.number(1) <= PR_TAGGED_ADDR_ENABLE ? 0 : -EINVAL;
+    case PR_GET_TAGGED_ADDR_CTRL:
+        return PR_TAGGED_ADDR_ENABLE;
+    case PR_SET_DUMPABLE:
+    case PR_SET_CHILD_SUBREAPER:
+    case PR_GET_KEEPCAPS:
+    case PR_SET_KEEPCAPS:
+    case PR_CAP_AMBIENT:
+    case PR_GET_TIMERSLACK:
+    case PR_SET_TIMERSLACK:
     case PR_GET_DUMPABLE:
     case PR_SET_PDEATHSIG:
     case PR_CAPBSET_READ:
@@ -145,14 +129,6 @@ std::int64_t list_groups(SystemCall& call) {
 constexpr Argument id_out = arg::output(sizeof(uid_t));
 
 constexpr auto process_rows = std::to_array<SystemCallRow>({
-    {"exit", exit_process},
-    {"exit_group", exit_process},
-    {"gettid", thread_id},
-    // These three tell the kernel what to do when a thread ends or is pre-empted. glibc does without rseq.
-    {"set_tid_address", thread_id},
-    {"set_robust_list", [](SystemCall&) -> std::int64_t { return 0; }},
-    {"rseq", [](SystemCall&) -> std::int64_t { return -ENOSYS; }},
-    {"futex", wait_or_wake},
     {"uname", name_system},
     {"getrandom", random_bytes},
     {"prlimit64", exchange_limit},
@@ -160,7 +136,6 @@ constexpr auto process_rows = std::to_array<SystemCallRow>({
     {"setrlimit", set_limit},
     {"prctl", control_process},
     {"getgroups", list_groups},
-    forwarded("wait4", SYS_wait4, {arg::number, arg::output(sizeof(int)), arg::number, arg::output(sizeof(rusage))}),
     forwarded("getpid", SYS_getpid),
     forwarded("getppid", SYS_getppid),
     forwarded("getuid", SYS_getuid),
@@ -182,17 +157,12 @@ constexpr auto process_rows = std::to_array<SystemCallRow>({
     forwarded("setpgid", SYS_setpgid),
     forwarded("getsid", SYS_getsid),
     forwarded("setsid", SYS_setsid),
-    forwarded("getpriority", SYS_getpriority),
-    forwarded("setpriority", SYS_setpriority),
+    forwarded("personality", SYS_personality),
+    forwarded("unshare", SYS_unshare),
+    forwarded("setns", SYS_setns, {arg::descriptor}),
+    forwarded("capget", SYS_capget, {arg::output(8), arg::output(24)}),
+    forwarded("capset", SYS_capset, {arg::output(8), arg::input(24)}),
     forwarded("sysinfo", SYS_sysinfo, {arg::output(sizeof(struct sysinfo))}),
-    forwarded("getcpu", SYS_getcpu, {arg::output(sizeof(int)), arg::output(sizeof(int)), arg::output(0)}),
-    forwarded("sched_yield", SYS_sched_yield),
-    forwarded("sched_getaffinity", SYS_sched_getaffinity, {arg::number, arg::number, arg::output(1, 1)}),
-    forwarded("sched_setaffinity", SYS_sched_setaffinity, {arg::number, arg::number, arg::input(1, 1)}),
-    forwarded("sched_getscheduler", SYS_sched_getscheduler),
-    forwarded("sched_getparam", SYS_sched_getparam, {arg::number, arg::output(sizeof(int))}),
-    forwarded("sched_get_priority_max", SYS_sched_get_priority_max),
-    forwarded("sched_get_priority_min", SYS_sched_get_priority_min),
 });
 
 } // namespace

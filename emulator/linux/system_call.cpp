@@ -3,6 +3,8 @@
 #include "emulator/linux/confinement.hpp"
 #include "emulator/linux/proc_files.hpp"
 
+#include "emulator/linux/signals.hpp"
+#include "emulator/linux/strace.hpp"
 #include <algorithm>
 #include <climits>
 
@@ -42,6 +44,26 @@ std::uint64_t host_buffer(const SystemCall& call, unsigned index, Argument argum
                                                 : call.memory().writable_bytes(start, size).data());
 }
 
+std::optional<std::chrono::nanoseconds> read_time(const SystemCall& call, unsigned index) {
+    constexpr std::int64_t longest = 4'000'000'000; // Seconds. Twice this still fits the clock.
+    if (!call.address(index)) {
+        return std::nullopt;
+    }
+    const auto time = call.memory().read<timespec>(call.address(index));
+    if (time.tv_sec < 0 || time.tv_nsec < 0 || time.tv_nsec >= std::nano::den) {
+        fail_with(EINVAL);
+    }
+    return std::chrono::seconds(std::min(time.tv_sec, longest)) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+/// A call is repeated if no handler is going to run, or if the handler asks for that.
+bool is_repeated(Process& process, const Thread& thread, std::int64_t result) {
+    collect_signals(process);
+    const int number = next_signal(process, thread);
+    return number == 0 || !action_for(process, number).is_caught() ||
+           (result == -EINTR && (action_for(process, number).flags & SA_RESTART) != 0);
+}
+
 std::int64_t carry_out(SystemCall& call, std::uint32_t number) {
     const SystemCallRow* row = row_for(number);
     if (row == nullptr) {
@@ -68,12 +90,13 @@ std::int64_t carry_out(SystemCall& call, std::uint32_t number) {
 } // namespace
 
 std::vector<std::span<const SystemCallRow>> all_system_calls() {
-    return {descriptor_calls(), path_calls(),    terminal_calls(), memory_calls(),
-            time_calls(),       process_calls(), signal_calls()};
+    return {descriptor_calls(), path_calls(),   terminal_calls(), memory_calls(), time_calls(),
+            process_calls(),    signal_calls(), transfer_calls(), poll_calls(),   socket_calls(),
+            thread_calls(),     futex_calls(),  child_calls()};
 }
 
 int SystemCall::descriptor(unsigned index) const {
-    if (OutputFile::descriptors().contains(integer(index))) {
+    if (HiddenDescriptor::all().contains(integer(index))) {
         fail_with(EBADF);
     }
     return integer(index);
@@ -93,6 +116,57 @@ std::int64_t SystemCall::unsupported(const std::string& what, int error_number) 
     return -error_number;
 }
 
+std::int64_t SystemCall::wait(Wait wait) const {
+    if (next_signal(process, thread) != 0) {
+        return wait.restarts ? -EINTR : interrupted_for_good;
+    }
+    process.scheduler.park(std::move(wait));
+    return still_waiting;
+}
+
+std::int64_t SystemCall::try_again_soon() const {
+    return wait({.until = Clock::now() + std::chrono::milliseconds(1)});
+}
+
+std::optional<Clock::time_point> SystemCall::deadline_after(unsigned index) const {
+    return deadline_in(thread.progress.is_resumed ? std::nullopt : read_time(*this, index));
+}
+
+std::optional<Clock::time_point> SystemCall::deadline_at(unsigned index, clockid_t clock) const {
+    const auto time = thread.progress.is_resumed ? std::nullopt : read_time(*this, index);
+    timespec now{};
+    if (time && clock_gettime(clock, &now) != 0) {
+        fail_with(errno);
+    }
+    return deadline_in(
+        time ? std::optional(*time - std::chrono::seconds(now.tv_sec) - std::chrono::nanoseconds(now.tv_nsec))
+             : std::nullopt);
+}
+
+std::optional<Clock::time_point> SystemCall::deadline_in(std::optional<std::chrono::nanoseconds> time) const {
+    if (time && !thread.progress.deadline) {
+        thread.progress.deadline = Clock::now() + *time;
+    }
+    return thread.progress.deadline;
+}
+
+void SystemCall::replace_mask(Address mask, std::uint64_t size) const {
+    if (mask && !thread.mask_before_call) {
+        if (size != sizeof(std::uint64_t)) {
+            fail_with(EINVAL);
+        }
+        const auto wanted = memory().read<std::uint64_t>(mask);
+        thread.mask_before_call = thread.blocked_signals;
+        set_blocked(process, thread, wanted);
+        collect_signals(process);
+    }
+}
+
+timespec time_left(Clock::time_point deadline) {
+    const std::int64_t left = std::max<std::int64_t>(std::chrono::nanoseconds(deadline - Clock::now()).count(), 0);
+    return {left / std::nano::den, left % std::nano::den};
+}
+
 std::int64_t forward(const SystemCall& call, long host_number, const Signature& signature) {
     std::array<std::uint64_t, 6> host = call.arguments;
     std::array<std::string, 6> paths;
@@ -102,6 +176,9 @@ std::int64_t forward(const SystemCall& call, long host_number, const Signature& 
             break;
         case Argument::Kind::descriptor:
             host[index] = static_cast<std::uint64_t>(call.descriptor(index));
+            break;
+        case Argument::Kind::thread:
+            host[index] = call.process.scheduler.find(call.integer(index)) != nullptr ? 0 : host[index];
             break;
         case Argument::Kind::path:
         case Argument::Kind::path_to_read:
@@ -125,8 +202,34 @@ void dispatch_system_call(Process& process, Thread& thread) {
     for (unsigned index = 0; index < call.arguments.size(); ++index) {
         call.arguments[index] = cpu.read(x_register(index));
     }
-    const std::int64_t result = carry_out(call, static_cast<std::uint32_t>(cpu.read(Register::x8)));
-    cpu.write(Register::x0, static_cast<std::uint64_t>(result));
+    const auto number = static_cast<std::uint32_t>(cpu.read(Register::x8));
+    const SystemCall as_made = call;
+    std::int64_t result = carry_out(call, number);
+    // The child of a clone may go on as another thread.
+    Thread& caller = process.scheduler.current();
+    if (result == still_waiting) {
+        caller.progress.is_resumed = true;
+        return;
+    }
+    caller.progress = {};
+    if (process.options.events.on_system_call && &caller == &thread) {
+        process.options.events.on_system_call(describe_system_call(as_made, number, result));
+    }
+    if (result == -EINTR || result == interrupted_for_good) {
+        if (is_repeated(process, caller, result)) {
+            return repeat_system_call(cpu);
+        }
+        result = -EINTR;
+    } else if (const auto mask = std::exchange(caller.mask_before_call, std::nullopt)) {
+        set_blocked(process, caller, *mask);
+    }
+    if (result != no_result) {
+        cpu.write(Register::x0, static_cast<std::uint64_t>(result));
+    }
+}
+
+void repeat_system_call(Cpu& cpu) {
+    cpu.write(Register::pc, cpu.read(Register::pc) - instruction_size);
 }
 
 } // namespace abide::linux_os

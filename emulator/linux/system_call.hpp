@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,11 +34,42 @@ struct SystemCall {
     [[nodiscard]] std::string path_to_read(unsigned index) const;
     /// Notes what abide lacks, to be named if the run fails, and returns the negated errno.
     [[nodiscard]] std::int64_t unsupported(const std::string& what, int error_number) const;
+
+    template <typename T>
+    void write_if_asked(unsigned index, const T& value) const {
+        if (address(index)) {
+            memory().write(address(index), value);
+        }
+    }
+
+    /// Whether the call may block on the host, since no other thread could run meanwhile.
+    [[nodiscard]] bool is_alone() const { return process.scheduler.has_one_thread(); }
+    /// Parks the thread, unless a signal interrupts the call. Return its result at once; the handler is called again
+    /// when the wait is over, and finds its `thread.progress`.
+    [[nodiscard]] std::int64_t wait(Wait wait) const;
+    /// For what the host offers no way to poll.
+    [[nodiscard]] std::int64_t try_again_soon() const;
+    /// These remember the answer from the call's first round. The argument points to a timespec, or is null for never.
+    [[nodiscard]] std::optional<Clock::time_point> deadline_after(unsigned index) const;
+    [[nodiscard]] std::optional<Clock::time_point> deadline_at(unsigned index, clockid_t clock) const;
+    [[nodiscard]] std::optional<Clock::time_point> deadline_in(std::optional<std::chrono::nanoseconds> time) const;
+    /// Until the call ends. Does nothing if `mask` is null.
+    void replace_mask(Address mask, std::uint64_t size) const;
 };
+
+// Results that the guest never sees.
+constexpr std::int64_t no_result = std::numeric_limits<std::int64_t>::min(); ///< The registers stay as they are.
+constexpr std::int64_t still_waiting = no_result + 1;
+constexpr std::int64_t interrupted_for_good = no_result + 2; ///< EINTR whatever SA_RESTART says.
+
+inline bool has_passed(std::optional<Clock::time_point> deadline) {
+    return deadline && *deadline <= Clock::now();
+}
+timespec time_left(Clock::time_point deadline);
 
 /// How an argument reaches the host when the two kernels agree on its layout.
 struct Argument {
-    enum class Kind : std::uint8_t { number, descriptor, path, path_to_read, input, output };
+    enum class Kind : std::uint8_t { number, descriptor, thread, path, path_to_read, input, output };
     Kind kind = Kind::number;
     std::uint16_t size = 0; ///< Of the buffer, or of one element if `count` is set. A null buffer stays null.
     std::int8_t count = -1; ///< The argument that gives the number of elements.
@@ -46,6 +78,8 @@ struct Argument {
 namespace arg {
 constexpr Argument number{};
 constexpr Argument descriptor{Argument::Kind::descriptor};
+/// The host knows all of the guest's threads as one.
+constexpr Argument thread{Argument::Kind::thread};
 constexpr Argument path{Argument::Kind::path};
 constexpr Argument path_to_read{Argument::Kind::path_to_read};
 constexpr Argument input(std::size_t size, std::int8_t count = -1) {
@@ -86,16 +120,26 @@ std::span<const SystemCallRow> memory_calls();
 std::span<const SystemCallRow> time_calls();
 std::span<const SystemCallRow> process_calls();
 std::span<const SystemCallRow> signal_calls();
+std::span<const SystemCallRow> transfer_calls();
+std::span<const SystemCallRow> poll_calls();
+std::span<const SystemCallRow> socket_calls();
+std::span<const SystemCallRow> thread_calls();
+std::span<const SystemCallRow> futex_calls();
+std::span<const SystemCallRow> child_calls();
+
 std::vector<std::span<const SystemCallRow>> all_system_calls();
 
 /// Empty if Linux has no such call.
 std::string_view system_call_name(std::uint64_t number);
 
 /// A letter for each: i an int, o one in octal, f a descriptor, g a signal, l a long, p a pointer, s a string, b bytes
-/// whose count follows. Those after a question mark are not always used.
+/// whose count follows, v a list of strings, t a time, O the flags of open, P and M those of mmap. Those after a
+/// question mark are not always used.
 std::string_view system_call_arguments(std::string_view name);
 
-/// Carries out the call that the registers describe.
+/// Carries out the call that the registers describe, or goes on with it.
 void dispatch_system_call(Process& process, Thread& thread);
+/// Steps back to the `svc`.
+void repeat_system_call(Cpu& cpu);
 
 } // namespace abide::linux_os

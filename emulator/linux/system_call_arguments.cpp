@@ -1,5 +1,6 @@
 // What the arguments of the system calls are.
 #include "emulator/linux/system_call.hpp"
+#include <algorithm>
 
 namespace abide::linux_os {
 namespace {
@@ -39,7 +40,7 @@ constexpr auto argument_rows = std::to_array<CallsWithArguments>({
     {"fsi", " unlinkat faccessat "},
     {"fsii", " faccessat2 "},
     {"fso", " mkdirat fchmodat "},
-    {"fsi?o", " openat "},
+    {"fsO?o", " openat "},
     {"fspi", " newfstatat readlinkat utimensat "},
     {"fsiip", " statx "},
     {"fsfs", " renameat "},
@@ -47,7 +48,7 @@ constexpr auto argument_rows = std::to_array<CallsWithArguments>({
     {"sfs", " symlinkat "},
     {"sl", " truncate "},
     {"sp", " statfs "},
-    {"spp", " execve "},
+    {"svv", " execve "},
     {"ig", " kill tkill "},
     {"iig", " tgkill "},
     {"ii", " setpgid eventfd2 getpriority "},
@@ -55,7 +56,8 @@ constexpr auto argument_rows = std::to_array<CallsWithArguments>({
     {"iiip", " socketpair "},
     {"ip", " clock_gettime clock_getres getrusage getrlimit setrlimit getitimer "},
     {"ipp", " setitimer timer_create "},
-    {"iipp", " clock_nanosleep prlimit64 timer_settime "},
+    {"iitp", " clock_nanosleep "},
+    {"iipp", " prlimit64 timer_settime "},
     {"iip", " sched_getaffinity sched_setaffinity "},
     {"ipip", " wait4 "},
     {"iipip", " waitid "},
@@ -64,12 +66,14 @@ constexpr auto argument_rows = std::to_array<CallsWithArguments>({
     {"i?pppp", " prctl "},
     {"pi", " pipe2 "},
     {"pl", " getcwd munmap set_robust_list rt_sigsuspend "},
-    {"pp", " nanosleep gettimeofday sigaltstack "},
-    {"pli", " mprotect madvise msync getrandom "},
+    {"tp", " nanosleep "},
+    {"pp", " gettimeofday sigaltstack "},
+    {"plP", " mprotect "},
+    {"pli", " madvise msync getrandom "},
     {"plli?p", " mremap "},
-    {"plii?fl", " mmap "},
+    {"plPM?fl", " mmap "},
     {"pii?ppi", " futex "},
-    {"pip?pl", " ppoll "},
+    {"pit?pl", " ppoll "},
     {"ippppp", " pselect6 "},
     {"pp?ppp", " clone "},
 });

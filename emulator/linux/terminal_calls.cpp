@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
+#include <net/if.h>
 
 namespace abide::linux_os {
 namespace {
@@ -45,6 +46,14 @@ constexpr auto requests = std::to_array<Request>({
     {TIOCGPTPEER, arg::number},
     {FIONREAD, arg::output(sizeof(int))},
     {FIONBIO, arg::input(sizeof(int))},
+    {FIOASYNC, arg::input(sizeof(int))},
+    {SIOCATMARK, arg::output(sizeof(int))},
+    {SIOCGIFNAME, arg::output(sizeof(ifreq))},
+    {SIOCGIFINDEX, arg::output(sizeof(ifreq))},
+    {SIOCGIFFLAGS, arg::output(sizeof(ifreq))},
+    {SIOCGIFMTU, arg::output(sizeof(ifreq))},
+    {SIOCGIFADDR, arg::output(sizeof(ifreq))},
+    {SIOCGIFHWADDR, arg::output(sizeof(ifreq))},
     {FIOCLEX, arg::number},
     {FIONCLEX, arg::number},
 });

@@ -5,6 +5,7 @@
 #include "harness/routine/driver.hpp"
 #include "harness/routine/value_text.hpp"
 
+#include <algorithm>
 #include <fcntl.h>
 #include <unistd.h>
 

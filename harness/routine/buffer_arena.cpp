@@ -1,4 +1,5 @@
 #include "harness/routine/buffer_arena.hpp"
+#include <algorithm>
 
 namespace abide {
 

@@ -2,6 +2,7 @@
 
 #include "harness/routine/numbers.hpp"
 #include "harness/routine/value_text.hpp"
+#include <algorithm>
 
 namespace abide {
 namespace {

@@ -4,6 +4,7 @@
 #include "support/error.hpp"
 #include "support/random.hpp"
 
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 

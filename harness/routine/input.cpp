@@ -1,5 +1,6 @@
 #include "harness/routine/input.hpp"
 
+#include <algorithm>
 #include <bit>
 
 namespace abide {

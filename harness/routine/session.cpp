@@ -3,6 +3,7 @@
 #include "abi_checks/code/reach.hpp"
 #include "abi_checks/crash.hpp"
 #include "harness/routine/driver.hpp"
+#include <algorithm>
 
 namespace abide {
 namespace {
@@ -22,6 +23,8 @@ Address address_of_label(const Module& program, std::string_view name) {
 } // namespace
 
 struct Session::Loaded {
+    explicit Loaded(const CpuModel& model) : machine(model) {}
+
     Machine machine;
     Locator locator{machine};
     std::unique_ptr<Checker> checker;
@@ -61,7 +64,7 @@ Session::~Session() = default;
 
 void Session::load() {
     loaded_.reset();
-    loaded_ = std::make_unique<Loaded>();
+    loaded_ = std::make_unique<Loaded>(*process_.cpu);
     Machine& machine = loaded_->machine;
     if (policy_) {
         loaded_->checker =
@@ -246,8 +249,7 @@ RunResult Session::describe_trouble(bool returned) {
         result.ending = {.kind = Ending::Kind::halted_by_observer};
     }
     const bool is_explained = std::ranges::count(result.findings, Rule::buffer_bounds, &Finding::rule) != 0;
-    if (checker != nullptr && !is_explained &&
-        (result.ending.kind == Ending::Kind::signalled || result.ending.kind == Ending::Kind::limit_reached)) {
+    if (checker != nullptr && !is_explained && result.ending.is_abrupt()) {
         result.last_moment = explain_ending(machine, loaded_->locator, checker->scene(), result.ending);
     }
     const Module* stopped_in = machine.modules.at(machine.cpu.read_address(Register::pc));

@@ -5,6 +5,7 @@
 #include <elf.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 namespace abide::macho {

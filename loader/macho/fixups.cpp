@@ -1,6 +1,7 @@
 #include "loader/macho/fixups.hpp"
 
 #include "loader/macho/byte_stream.hpp"
+#include <algorithm>
 
 namespace abide::macho {
 namespace {

@@ -1,4 +1,5 @@
 #include "loader/macho/macho_file.hpp"
+#include <algorithm>
 
 namespace abide::macho {
 namespace {

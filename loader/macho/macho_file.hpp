@@ -4,6 +4,7 @@
 #include "loader/macho/format.hpp"
 #include "support/address.hpp"
 
+#include <algorithm>
 #include <optional>
 
 namespace abide::macho {

@@ -3,6 +3,7 @@
 #include "loader/layout.hpp"
 #include "loader/macho/byte_stream.hpp"
 #include "loader/macho/debug_map.hpp"
+#include <algorithm>
 
 namespace abide::macho {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "abi_checks/effects/builder.hpp"
 
+#include <algorithm>
 #include <set>
 
 namespace abide::test::single {

@@ -2,6 +2,7 @@
 
 #include "emulator/address_space.hpp"
 #include "support/random.hpp"
+#include <algorithm>
 
 namespace abide::test {
 

@@ -136,7 +136,7 @@ TEST_CASE("a misuse of the library is shown at the call") {
     }
     run_c_on_macos(
         "pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; pthread_mutex_lock(&mutex); pthread_mutex_lock(&mutex);")
-        .check_refused("deadlock");
+        .check_says("deadlock: thread 1 waits");
     CHECK_EQ(run_c_on_macos("printf(\"lost\"); _exit(0);").output, "");
 }
 

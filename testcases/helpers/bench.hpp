@@ -4,10 +4,11 @@
 
 #include "helpers/workspace.hpp"
 
-#include "abi_checks/instructions/encoding.hpp"
 #include "emulator/disassembler.hpp"
+#include "emulator/instructions/encoding.hpp"
 #include "emulator/machine.hpp"
 #include "support/random.hpp"
+#include <algorithm>
 
 namespace abide::test::single {
 

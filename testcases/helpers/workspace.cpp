@@ -1,5 +1,6 @@
 #include "helpers/workspace.hpp"
 
+#include <algorithm>
 #include <set>
 
 namespace abide::test {

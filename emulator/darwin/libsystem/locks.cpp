@@ -2,6 +2,7 @@
 
 #include "emulator/darwin/arguments.hpp"
 #include "emulator/darwin/libsystem/parts.hpp"
+#include <algorithm>
 
 namespace abide::darwin {
 namespace {

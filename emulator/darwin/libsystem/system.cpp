@@ -3,6 +3,7 @@
 #include "emulator/darwin/arguments.hpp"
 #include "emulator/darwin/libsystem/files.hpp"
 #include "emulator/darwin/libsystem/parts.hpp"
+#include <algorithm>
 #include <sys/resource.h>
 #include <unistd.h>
 

@@ -2,6 +2,7 @@
 
 #include "emulator/darwin/arguments.hpp"
 #include "emulator/darwin/libsystem/parts.hpp"
+#include <algorithm>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>

@@ -3,6 +3,7 @@
 #include "emulator/darwin/arguments.hpp"
 #include "emulator/darwin/libsystem/files.hpp"
 #include "emulator/darwin/libsystem/parts.hpp"
+#include <algorithm>
 #include <ctime>
 
 namespace abide::darwin {

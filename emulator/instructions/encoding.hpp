@@ -1,7 +1,7 @@
 // The parts that the decoder's tables are made of.
 #pragma once
 
-#include "abi_checks/instructions/instruction.hpp"
+#include "emulator/instructions/instruction.hpp"
 
 #include <span>
 #include <string_view>

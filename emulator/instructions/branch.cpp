@@ -1,5 +1,5 @@
 // "Branches, Exception Generating and System instructions".
-#include "abi_checks/instructions/encoding.hpp"
+#include "emulator/instructions/encoding.hpp"
 
 namespace abide::a64 {
 namespace {

@@ -1,5 +1,5 @@
 // "Data Processing -- Immediate" and "Data Processing -- Register".
-#include "abi_checks/instructions/encoding.hpp"
+#include "emulator/instructions/encoding.hpp"
 
 namespace abide::a64 {
 namespace {

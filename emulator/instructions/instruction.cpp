@@ -1,6 +1,6 @@
-#include "abi_checks/instructions/instruction.hpp"
+#include "emulator/instructions/instruction.hpp"
 
-#include "abi_checks/instructions/encoding.hpp"
+#include "emulator/instructions/encoding.hpp"
 
 namespace abide {
 namespace {
@@ -31,6 +31,18 @@ Instruction decode(std::uint32_t word, Address pc) {
 
 Instruction decode_at(const AddressSpace& memory, Address pc) {
     return decode(memory.try_read<std::uint32_t>(pc).value_or(0), pc);
+}
+
+Address faulting_address(const AddressSpace& memory, const Cpu& cpu, const Fault& fault) {
+    using Kind = Fault::Kind;
+    if (fault.access == Access::execute || fault.kind == Kind::misaligned_pc ||
+        fault.kind == Kind::undefined_instruction || fault.kind == Kind::breakpoint) {
+        return fault.pc;
+    }
+    const auto access = decode_at(memory, fault.pc).memory;
+    // An access that straddles two pages faults at the start of the second.
+    const Address start = access ? access->range(cpu, fault.pc).start : fault.page;
+    return start.rounded_down(page_size) + page_size == fault.page ? fault.page : start;
 }
 
 AddressRange MemoryAccess::range(const Cpu& cpu, Address pc) const {

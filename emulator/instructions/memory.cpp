@@ -1,5 +1,6 @@
 // "Loads and Stores".
-#include "abi_checks/instructions/encoding.hpp"
+#include "emulator/instructions/encoding.hpp"
+#include <algorithm>
 
 namespace abide::a64 {
 namespace {

@@ -1,5 +1,5 @@
 // "Data Processing -- Scalar Floating-Point and Advanced SIMD". All but a few classes write Vd and nothing else.
-#include "abi_checks/instructions/encoding.hpp"
+#include "emulator/instructions/encoding.hpp"
 
 namespace abide::a64 {
 namespace {

@@ -77,4 +77,7 @@ Instruction decode(std::uint32_t word, Address pc);
 /// Unknown if nothing is mapped there.
 Instruction decode_at(const AddressSpace& memory, Address pc);
 
+/// The byte that the instruction could not access, or else the instruction itself.
+Address faulting_address(const AddressSpace& memory, const Cpu& cpu, const Fault& fault);
+
 } // namespace abide

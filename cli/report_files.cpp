@@ -1,0 +1,96 @@
+#include "cli/report_files.hpp"
+
+#include "cli/version.hpp"
+#include "harness/input_kind.hpp"
+#include "loader/identify.hpp"
+#include "report/json.hpp"
+#include "report/junit.hpp"
+#include "report/sarif.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace abide {
+namespace {
+
+void open_report(std::optional<OutputFile>& file, const std::optional<Path>& path, const Path& subject,
+                 std::string_view ending) {
+    std::error_code reported_below;
+    if (!path) {
+        return;
+    }
+    if (path->has_filename() && !std::filesystem::is_directory(*path, reported_below)) {
+        file.emplace(*path);
+        return;
+    }
+    std::filesystem::create_directories(*path, reported_below);
+    // Process ids repeat, in containers above all.
+    for (int number = getpid(); !file; ++number) {
+        const Path name = *path / text("{:.200}.{}{}", subject.filename(), number, ending);
+        if (const Descriptor made(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+            made.number() >= 0) {
+            file.emplace(made.number(), name);
+        } else if (errno != EEXIST) {
+            throw Error(*path, "cannot hold a report: " + describe_errno(errno), "name a folder that you can write to");
+        }
+    }
+}
+
+} // namespace
+
+void ReportPaths::refuse_to_overwrite_inputs() const {
+    std::set<Path> files;
+    for (const std::optional<Path>& report : {json, sarif, junit}) {
+        std::error_code absent;
+        if (!report || !report->has_filename() || std::filesystem::is_directory(*report, absent)) {
+            continue;
+        }
+        if (*report == "-") {
+            throw Error("-", "standard output belongs to the program", "name a file for the report");
+        }
+        if (std::filesystem::is_regular_file(*report, absent) &&
+            (is_linked_image(*report) || is_build_input(*report) || report->extension() == ".h")) {
+            throw Error(*report, "is a source or a program, and a report would overwrite it",
+                        "put the name of the report after its option");
+        }
+        if (!files.insert(report->lexically_normal()).second) {
+            throw Error(*report, "is named for two reports", "give each its own file, or name a folder");
+        }
+    }
+}
+
+ReportFiles::ReportFiles(const ReportPaths& paths, const Path& subject) {
+    open_report(json_, paths.json, subject, ".json");
+    open_report(sarif_, paths.sarif, subject, ".sarif");
+    open_report(junit_, paths.junit, subject, ".xml");
+}
+
+void ReportFiles::write(const RunResult& result) const {
+    if (json_) {
+        json_->write(json_report(result));
+    }
+    if (sarif_) {
+        sarif_->write(sarif_report(result.findings, version()));
+    }
+    if (junit_) {
+        junit_->write(junit_report(result));
+    }
+}
+
+void ReportFiles::write(const std::vector<RoutineResult>& results, const Words& command) const {
+    std::vector<Finding> findings;
+    for (const RoutineResult& result : results) {
+        findings.insert(findings.end(), result.run.findings.begin(), result.run.findings.end());
+    }
+    if (json_) {
+        json_->write(json_report(results, command));
+    }
+    if (sarif_) {
+        sarif_->write(sarif_report(findings, version()));
+    }
+    if (junit_) {
+        junit_->write(junit_report(results, command));
+    }
+}
+
+} // namespace abide

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "abi_checks/finding.hpp"
+#include "support/file.hpp"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace abide {
+
+/// What one program of a run has to tell, or a part of it.
+struct News {
+    std::vector<Finding> findings;
+    Coverage coverage;
+    std::vector<AllowedCount> allowed;
+    std::vector<std::string> unsupported;
+};
+
+/// The way from a guest's descendants to the first process, which reports for them all.
+class Family {
+public:
+    void before_fork();
+    void become_child() { is_child_ = true; }
+    [[nodiscard]] bool is_child() const { return is_child_; }
+    [[nodiscard]] bool has_forked() const { return file_.has_value(); }
+
+    /// For a child. False if the first process has already ended.
+    [[nodiscard]] bool send(const News& news) const;
+    /// For the first process, once, at its end.
+    [[nodiscard]] std::vector<News> collect() const;
+
+private:
+    std::optional<HiddenDescriptor> file_;
+    bool is_child_ = false;
+};
+
+} // namespace abide

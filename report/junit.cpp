@@ -1,0 +1,90 @@
+#include "report/junit.hpp"
+
+#include "report/json.hpp"
+#include "report/routine_text.hpp"
+#include "report/text.hpp"
+
+#include <pugixml.hpp>
+
+#include <algorithm>
+#include <sstream>
+
+namespace abide {
+namespace {
+
+struct TestCase {
+    std::string name;
+    std::string element; ///< failure, error or skipped; nothing for a pass.
+    std::string message;
+    std::string details;
+};
+
+std::string suite_xml(const std::string& name, const std::vector<TestCase>& cases) {
+    const auto clean = [](const std::string& words) { return as_unicode(harmless(words)); };
+    pugi::xml_document document;
+    pugi::xml_node suite = document.append_child("testsuites").append_child("testsuite");
+    suite.append_attribute("name") = clean(name).c_str();
+    suite.append_attribute("tests") = cases.size();
+    for (const auto& [attribute, element] :
+         {std::pair{"failures", "failure"}, {"errors", "error"}, {"skipped", "skipped"}}) {
+        suite.append_attribute(attribute) = std::ranges::count(cases, element, &TestCase::element);
+    }
+    for (const TestCase& each : cases) {
+        pugi::xml_node node = suite.append_child("testcase");
+        node.append_attribute("classname") = clean(name).c_str();
+        node.append_attribute("name") = clean(each.name).c_str();
+        if (!each.element.empty()) {
+            node = node.append_child(each.element.c_str());
+            node.append_attribute("message") = clean(each.message).c_str();
+        }
+        if (!each.details.empty()) {
+            (each.element.empty() ? node.append_child("system-err") : node).text() = clean(each.details).c_str();
+        }
+    }
+    std::ostringstream xml;
+    document.save(xml, "  ");
+    return xml.str();
+}
+
+TestCase convention_case(const RunResult& result) {
+    TestCase test{"calling convention"};
+    for (const Finding& finding : result.findings) {
+        test.details += finding_text(finding, {});
+        if (finding.severity == Severity::error && test.element.empty()) {
+            test.element = "failure";
+            test.message = text("{}: {}", text_of(finding.rule).name, finding.story.message);
+        }
+    }
+    return result.coverage ? test : TestCase{test.name, "skipped", "nothing was checked"};
+}
+
+TestCase ending_case(const RunResult& result) {
+    const std::string name = "exit status";
+    if (result.failure) {
+        return {name, "error", result.failure->what(), error_text(*result.failure, {})};
+    }
+    if (result.ending.kind == Ending::Kind::exited) {
+        return result.guest_succeeded() ? TestCase{name}
+                                        : TestCase{name, "failure", text("exit status {}", result.ending.code)};
+    }
+    return {name, "failure", result.last_moment ? result.last_moment->message : "the program did not end by itself",
+            last_moment_text(result, {})};
+}
+
+} // namespace
+
+std::string junit_report(const RunResult& result) {
+    return suite_xml(result.program, {convention_case(result), ending_case(result)});
+}
+
+std::string junit_report(const std::vector<RoutineResult>& results, const Words& command) {
+    std::vector<TestCase> cases;
+    for (const RoutineResult& result : results) {
+        const char* element = result.verdict == Verdict::not_tested ? "error" : "failure";
+        cases.push_back({result.name, result.verdict == Verdict::passed ? "" : element,
+                         std::string(name_of(result.verdict)), verify_text(result, command, {})});
+    }
+    return suite_xml("abide", cases);
+}
+
+} // namespace abide
