@@ -17,6 +17,21 @@ Checker::Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::
 
 void Checker::on_block(Address start, std::uint32_t size) {
     Block& block = blocks_.at(start, size);
+    if (block.origin.is_go || tracker_.is_in_go()) [[unlikely]] {
+        return cross_go_boundary(block);
+    }
+    follow(block);
+}
+
+void Checker::cross_go_boundary(Block& block) {
+    if (block.origin.is_go) {
+        return tracker_.enter_go(block);
+    }
+    tracker_.leave_go(block);
+    follow(block);
+}
+
+[[gnu::always_inline]] inline void Checker::follow(Block& block) {
     if (!interrupted_.empty() && tracker_.current_block().sp_source != SpSource::fixed) [[unlikely]] {
         leave_abandoned_handlers();
     }
@@ -27,7 +42,9 @@ void Checker::on_block(Address start, std::uint32_t size) {
 }
 
 void Checker::on_module_loaded(const Module& module) {
-    for (const AddressRange range : provenance_.add(module)) {
+    std::vector<AddressRange> ranges = provenance_.add(module);
+    std::ranges::copy(inquiry_.go_code.add(module, policy_), std::back_inserter(ranges));
+    for (const AddressRange range : ranges) {
         // A library that is opened and closed again and again comes back to the same place.
         if (std::ranges::none_of(
                 watched_, [&](AddressRange known) { return known.start <= range.start && range.end <= known.end; })) {

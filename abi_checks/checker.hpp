@@ -61,6 +61,8 @@ private:
     };
 
     CallTracker new_tracker(StackExtent stack) { return {inquiry_, coverage_, trace_ ? &*trace_ : nullptr, stack}; }
+    void follow(Block& block);
+    void cross_go_boundary(Block& block);
     void leave_handler();
     void leave_abandoned_handlers();
 

@@ -36,6 +36,9 @@ const Symbol* Locator::routine_at(Address address) const {
         return nullptr;
     }
     const Address linked = module->unslid(address);
+    if (const GoTable* go = module->go_table_for(address)) {
+        return go->function_at(linked);
+    }
     const UnitRange* unit = module->image->debug_info().unit_at(linked);
     const Symbol* nearest_label = nullptr;
     const auto below = module->image->symbols().up_to(linked);
@@ -70,7 +73,9 @@ Location Locator::locate(Address address) const {
         location.function = demangled(symbol->name);
         location.offset = location.unslid - symbol->address;
     }
-    if (const auto source = module->image->debug_info().line_at(location.unslid)) {
+    const GoTable* go = module->go_table_for(address);
+    if (const auto source =
+            go != nullptr ? go->line_at(location.unslid) : module->image->debug_info().line_at(location.unslid)) {
         location.source_path = start_folder_ / source->file;
         const Path file = location.source_path.lexically_normal();
         // Before it is normalised, the path still shows a file that the user named as ../sum.s.

@@ -2,6 +2,7 @@
 
 #include "loader/image.hpp"
 
+#include "loader/go_table.hpp"
 #include <deque>
 #include <memory>
 
@@ -17,6 +18,11 @@ struct Module {
     [[nodiscard]] AddressRange slid(AddressRange linked) const { return {slid(linked.start), slid(linked.end)}; }
     [[nodiscard]] Address unslid(Address loaded) const { return loaded - slide; }
     [[nodiscard]] AddressRange range() const { return slid(image->plan().pages()); }
+    /// Null unless the address is in Go's code.
+    [[nodiscard]] const GoTable* go_table_for(Address loaded) const {
+        const GoTable* table = image->go_table();
+        return table != nullptr && table->text().contains(unslid(loaded)) ? table : nullptr;
+    }
     [[nodiscard]] std::string name() const { return image->path().filename(); }
 };
 

@@ -12,6 +12,8 @@
 
 namespace abide {
 
+class GoTable;
+
 struct Permissions {
     bool read = false;
     bool write = false;
@@ -62,6 +64,8 @@ public:
     [[nodiscard]] virtual const DebugInfo& debug_info() const = 0;
     /// Where functions begin, in order, as far as a stripped image still tells: in ELF, those with unwind data.
     [[nodiscard]] virtual std::vector<Address> function_starts() const = 0;
+    /// Null if it holds no Go code.
+    [[nodiscard]] virtual const GoTable* go_table() const { return nullptr; }
     /// The function that a slot of the PLT stands for, if the slot is one.
     [[nodiscard]] virtual std::string_view import_at(Address /*slot*/) const { return {}; }
 };

@@ -236,6 +236,11 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     Block block{.start = range.start,
                 .size = static_cast<std::uint32_t>(range.size()),
                 .origin = provenance.origin_of(range.start)};
+    if (block.origin.is_go) {
+        block.concerns |= full_record; // It never takes the quick way for C code.
+        block.is_landmark = true;
+        return block;
+    }
     Values values;
     bool could_be_stub = true;
     for (Address pc = range.start; pc < range.end; pc = pc + instruction_size) {

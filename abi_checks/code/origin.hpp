@@ -23,6 +23,7 @@ struct Origin {
     Author author = Author::unknown;
     Entry entry = Entry::none;
     bool trusted = false; ///< In one of the toolchain's runtime libraries, and those are not being checked.
+    bool is_go = false;   ///< Go has its own convention: see go/.
     bool checks_instructions = false;
     bool tracks_values = false;
     bool is_global = false; ///< It starts at a symbol that any object or image can call.

@@ -1,5 +1,6 @@
 #include "abi_checks/code/provenance.hpp"
 
+#include "abi_checks/code/ranges.hpp"
 #include <algorithm>
 #include <array>
 #include <unordered_map>
@@ -102,30 +103,6 @@ void add_assembled_code(const Image& image, const std::vector<CodeSection>& sect
     }
 }
 
-/// Sorts the ranges, and joins those that are at most `gap` apart.
-std::vector<AddressRange> joined(std::vector<AddressRange> ranges, std::uint64_t gap) {
-    std::erase_if(ranges, [](AddressRange range) { return range.start >= range.end; });
-    std::ranges::sort(ranges, {}, &AddressRange::start);
-    std::vector<AddressRange> result;
-    for (const AddressRange range : ranges) {
-        if (!result.empty() && (range.start <= result.back().end || range.start - result.back().end <= gap)) {
-            result.back().end = std::max(result.back().end, range.end);
-        } else {
-            result.push_back(range);
-        }
-    }
-    return result;
-}
-
-/// The engine walks the list of ranges at each watched instruction, so a few loose ones beat many exact ones.
-std::vector<AddressRange> few_ranges(std::vector<AddressRange> ranges) {
-    constexpr std::size_t most = 6;
-    for (std::uint64_t gap = 64; ranges.size() > most; gap *= 2) {
-        ranges = joined(std::move(ranges), gap);
-    }
-    return ranges;
-}
-
 /// A routine of the user's with one of those names has a line table, or failing that a size.
 bool is_start_up_code(const Image& image, Address linked) {
     const Symbol* symbol = image.symbols().covering(linked);
@@ -155,6 +132,10 @@ std::vector<AddressRange> Provenance::add(const Module& module) {
         return {};
     }
     const Image& image = *module.image;
+    const GoTable* go = image.go_table();
+    if (go != nullptr && go->text().contains(image.plan().entry)) {
+        return {}; // No C linker has had a part in it, and its DWARF is slow to read.
+    }
     std::vector<AddressRange> ranges;
     for (const UnitRange& unit : image.debug_info().units()) {
         if (unit.assembly) {
@@ -166,6 +147,7 @@ std::vector<AddressRange> Provenance::add(const Module& module) {
     if (is_executable && !policy_->assembled_code.empty()) {
         add_assembled_code(image, policy_->assembled_code, ranges);
     }
+    std::erase_if(ranges, [&](AddressRange range) { return go != nullptr && go->text().overlaps(range); });
     code.hand_written = joined(std::move(ranges), 0);
 
     if (!policy_->enabled) {
@@ -183,6 +165,9 @@ Origin Provenance::origin_of(Address address) const {
     const Module* module = modules_->at(address);
     if (module == nullptr) {
         return {};
+    }
+    if (module->go_table_for(address) != nullptr) {
+        return {.module = module, .trusted = true, .is_go = true};
     }
     const ModuleCode& code = code_.at(module);
     const Address linked = module->unslid(address);

@@ -7,6 +7,7 @@
 #include "emulator/location.hpp"
 #include "emulator/machine.hpp"
 
+#include "abi_checks/go/go_flow.hpp"
 #include <unordered_map>
 
 namespace abide {
@@ -31,6 +32,8 @@ struct Inquiry {
     Events events;
     std::uint64_t undefined_uses = 0; ///< Repeats too.
     std::set<Address> unknown_instructions;
+    GoCode go_code;
+    WaitingGoCalls waiting_go_calls;
     const GivenBuffers* buffers = nullptr;
     Address last_library_call; ///< From watched code.
 

@@ -18,7 +18,7 @@ public:
     /// Does what `step` does, if that is no more than to note the block. Otherwise does nothing.
     bool try_quick_step(Block& block) {
         if (block.concerns.intersects(alarms_) && !is_plain_jump_to(block)) {
-            return false;
+            return in_go_ && block.origin.is_go;
         }
         sp_ = sp_.moved(current_->sp_change);
         current_ = &block;
@@ -36,6 +36,9 @@ public:
         const Block& block = *current_;
         const std::uint64_t offset = address - block.start;
         if (offset >= block.size || !block.origin.checks_instructions) {
+            if (in_go_) {
+                go_flow_->step(address);
+            }
             return 0;
         }
         const Step& step = block.steps[offset / instruction_size];
@@ -57,6 +60,12 @@ public:
         }
         return step.stretch.length - 1;
     }
+    /// Go's code is not followed from block to block. C code that it calls, or that calls it, is.
+    [[nodiscard]] bool is_in_go() const { return in_go_; }
+    void enter_go(Block& block);
+    /// Comes before the `step` for the block.
+    void leave_go(Block& block);
+
     /// Another thread or a signal handler runs now.
     void on_interruption();
     /// The same, and the memory below sp is about to be overwritten.
@@ -146,6 +155,17 @@ private:
     Address sp_before_replacement_;
     bool saw_other_stack_ = false;
     std::uint64_t users_fpcr_ = 0; ///< What the user's own code last wrote.
+
+    /// C code that waits for a call to Go.
+    struct GoCallback {
+        Address return_address;
+        Address sp;
+        std::unique_ptr<StackSet> stacks;
+        std::unique_ptr<ValueFlow> values;
+    };
+    bool in_go_ = false;
+    std::unique_ptr<GoFlow> go_flow_;
+    std::vector<GoCallback> go_callbacks_;
 };
 
 } // namespace abide

@@ -137,7 +137,9 @@ void CallTracker::land(const Block& from, const Block& to) {
 }
 
 void CallTracker::continue_elsewhere() {
-    if (current_ != before_start_.get()) {
+    if (in_go_) {
+        go_flow_->abandon();
+    } else if (current_ != before_start_.get()) {
         collect_saved_values();
         current_ = &unrelated;
         alarms_ = any_block;

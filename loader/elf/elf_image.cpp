@@ -4,6 +4,7 @@
 #include "loader/image.hpp"
 #include "loader/layout.hpp"
 
+#include "loader/elf/go_module.hpp"
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -168,6 +169,9 @@ public:
         return debug_info_ ? *debug_info_ : debug_info_.emplace(std::vector{DwarfFile{.elf = file_->bytes()}});
     }
     [[nodiscard]] std::vector<Address> function_starts() const override { return read_unwind_starts(elf_); }
+    [[nodiscard]] const GoTable* go_table() const override {
+        return (go_table_ ? *go_table_ : go_table_.emplace(find_go_table(elf_, plan_))).get();
+    }
     [[nodiscard]] std::string_view import_at(Address slot) const override {
         if (!imports_) {
             imports_ = read_imports(elf_);
@@ -182,6 +186,7 @@ private:
     ElfFile elf_;
     LoadPlan plan_;
     mutable std::optional<SymbolTable> symbols_;
+    mutable std::optional<std::unique_ptr<GoTable>> go_table_;
     mutable std::optional<DebugInfo> debug_info_;
 };
 

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "abi_checks/go/go_rules.hpp"
+
+#include <memory>
+
+namespace abide {
+
+struct Coverage;
+
+/// Calls that wait for Go code, by g, where they go on, and the depth of the stack. They may go on in any thread.
+using WaitingGoCalls = std::map<std::tuple<std::uint64_t, Address, std::uint64_t>, std::unique_ptr<GoCall>>;
+
+/// Follows one thread through the user's Go assembly, instruction by instruction. Go never pre-empts assembly, so the
+/// thread stays in it up to a call or the return.
+class GoFlow final : private Operands {
+public:
+    GoFlow(Inquiry& inquiry, Coverage& coverage) : inquiry_(&inquiry), coverage_(&coverage) {}
+
+    /// Any instruction of Go's may come here.
+    void step(Address pc);
+    /// A signal handler has sent the thread elsewhere, as for a panic.
+    void abandon() { call_.reset(); }
+
+private:
+    [[nodiscard]] Bits undefined(Register reg) const override { return call_->registers.bits(reg); }
+    [[nodiscard]] Bits value(Register reg) const override;
+    [[nodiscard]] GoScene scene(Address pc) const { return {*inquiry_, *call_, pc}; }
+    [[nodiscard]] Address stack_top() const;
+    [[nodiscard]] bool is_compiled_go(Address address) const;
+
+    void begin();
+    void resume(Address pc);
+    void note_writes(const Step& step, Address pc);
+    void compute(const Step& step, Address pc);
+    void access_memory(const Step& step, const MemoryAccess& access, Address pc);
+    void store_results(const Step& step, AddressRange bytes, Address pc);
+    void load(const Step& step, const MemoryAccess& access, AddressRange bytes, Address pc);
+    void branch(const Step& step, Address pc);
+    void call_out(Address pc, Address target);
+    void use(Register reg, Bits bits, Address pc, std::string_view how);
+
+    Inquiry* inquiry_;
+    Coverage* coverage_;
+    GoRoutine* routine_ = nullptr; ///< That holds the last instruction.
+    std::unique_ptr<GoCall> call_;
+};
+
+} // namespace abide
