@@ -36,6 +36,8 @@ if(UNICORN_LIBRARY MATCHES "\\.a$" AND CAPSTONE_LIBRARY MATCHES "\\.a$" AND NOT 
   target_link_options(abide PRIVATE -static)
 endif()
 install(TARGETS abide)
+install(FILES integration/aarch64-linux.cmake DESTINATION share/abide)
+install(FILES integration/abide-aarch64.ini DESTINATION share/meson/cross)
 
 if(ABIDE_TESTS)
   enable_testing()

@@ -4,7 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS helpers/*.cpp abi_checks/*.cpp emulator/*.cp
 add_executable(abide_tests ${sources})
 add_dependencies(abide_tests abide)
 target_include_directories(abide_tests PRIVATE .)
-target_link_libraries(abide_tests PRIVATE cli doctest::doctest nlohmann_json::nlohmann_json)
+target_link_libraries(abide_tests PRIVATE cli doctest::doctest nlohmann_json::nlohmann_json abide_pugixml)
 target_compile_definitions(abide_tests PRIVATE
   ABIDE_PROGRAM="$<TARGET_FILE:abide>" ABIDE_ROOT="${PROJECT_SOURCE_DIR}" DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_precompile_headers(abide_tests PRIVATE helpers/workspace.hpp)
@@ -20,3 +20,5 @@ foreach(source IN LISTS sources)
     set_tests_properties(${CMAKE_MATCH_1} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT 600)
   endif()
 endforeach()
+
+add_test(NAME outside_suites COMMAND ${PROJECT_SOURCE_DIR}/scripts/stand-in --quick --abide $<TARGET_FILE:abide>)

@@ -56,6 +56,7 @@ TEST_CASE("the table's names and numbers are those of the kernel's headers") {
     const Workspace workspace;
     std::string source = "#include <sys/syscall.h>\n";
     std::set<std::string_view> names;
+    names.insert(system_call_name(452)); // Newer than Debian 12's headers.
     for (std::uint64_t number = 0; number <= 450; ++number) {
         if (const std::string_view name = system_call_name(number); !name.empty()) {
             source += text("_Static_assert(SYS_{} == {}, \"\");\n", name, number);

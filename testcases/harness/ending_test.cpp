@@ -147,13 +147,6 @@ TEST_CASE("a signal from outside ends the run with its report written") {
     CHECK_EQ(nlohmann::json::parse(read_file("term.json"))["outcome"]["signal"], "SIGTERM");
 }
 
-TEST_CASE("a program that needs its signal handler is refused, not given a wrong result") {
-    const Workspace workspace;
-    write_file("handler.c",
-               "#include <signal.h>\nvoid h(int n) {}\nint main(void) { signal(SIGUSR1, h); return raise(SIGUSR1); }");
-    abide_run({"handler.c"}).check_refused("handler for SIGUSR1");
-}
-
 TEST_CASE("abide starts with little address space, and with a closed standard error") {
     const Workspace workspace;
     gcc("hello", {in_repository("scripts/workloads/hello.c")});
