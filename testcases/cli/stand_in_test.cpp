@@ -30,13 +30,14 @@ TEST_CASE("QEMU's options and variables mean what they mean to QEMU") {
             uname(&names);
             unsigned long id, attributes;
             __asm__("mrs %0, midr_el1\n mrs %1, id_aa64isar0_el1" : "=r"(id), "=r"(attributes));
-            printf("%s %s %s %s %s %lx %lx %lx %d\n", v[0], getenv("A"), getenv("B"), getenv("C"), names.release, getauxval(AT_HWCAP), id, attributes, descend(20000));
+            printf("%s %s %s %s %s %lx %lx %lx %d\n", v[0], getenv("A"), getenv("B"), getenv("GONE"), names.release, getauxval(AT_HWCAP), id, attributes, descend(20000));
         })");
     gcc("prog", {"main.c"});
     for (const char* line :
-         {"C=3 $RUN -L /usr/aarch64-linux-gnu -cpu cortex-a53 -E A=1,B=2 -U C -0 name -r 5.4.0 -s 64M -seed 1 prog",
-          "C=3 $RUN -L /usr/aarch64-linux-gnu --cpu cortex-a57 -E A=1 -E A=2 -s 67108864 prog",
-          "C=3 QEMU_LD_PREFIX=/usr/aarch64-linux-gnu QEMU_CPU=cortex-a72 QEMU_SET_ENV=A=1 QEMU_UNSET_ENV=C "
+         {"GONE=3 $RUN -L /usr/aarch64-linux-gnu -cpu cortex-a53 -E A=1,B=2 -U GONE -0 name -r 5.4.0 -s 64M -seed 1 "
+          "prog",
+          "GONE=3 $RUN -L /usr/aarch64-linux-gnu --cpu cortex-a57 -E A=1 -E A=2 -s 67108864 prog",
+          "GONE=3 QEMU_LD_PREFIX=/usr/aarch64-linux-gnu QEMU_CPU=cortex-a72 QEMU_SET_ENV=A=1 QEMU_UNSET_ENV=GONE "
           "QEMU_ARGV0=name QEMU_UNAME=5.4.0 QEMU_STACK_SIZE=64M QEMU_RAND_SEED=1 $RUN -0 other prog"}) {
         const Run run = shell(replaced(line, "$RUN", "$ABIDE"));
         run.check_clean();
@@ -59,8 +60,8 @@ TEST_CASE("an instruction that the CPU lacks is named with its extension") {
                                                                     {"setp [x0]!, x1!, x2", "MOPS"},
                                                                     {"abs x0, x1", "CSSC"},
                                                                     {"smax x0, x1, #3", "CSSC"},
-                                                                    {"ldclrp x0, x1, [sp]", "LSE128"},
-                                                                    {"ldadd x0, x1, [sp]", "LSE"},
+                                                                    {"ldclrp x0, x2, [x1]", "LSE128"},
+                                                                    {"ldadd x0, x0, [x1]", "LSE"},
                                                                     {"sdot v0.4s, v1.16b, v2.16b", "DotProd"},
                                                                     {"fadd h0, h1, h2", "FP16"}}) {
         clang("prog", {"-march=armv9.4-a+sme+memtag+lse128+fp16", "-g",

@@ -1,5 +1,7 @@
 #include "helpers/workspace.hpp"
 
+#include <csignal>
+
 namespace abide::test {
 namespace {
 
