@@ -2,15 +2,21 @@
 
 #include "abi_checks/rules/rules.hpp"
 
+#include "abi_checks/stack/frame_picture.hpp"
 #include <algorithm>
 
 namespace abide {
 
 Checker::Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::Sink on_finding,
                  CallTrace::Sink on_trace)
-    : policy_(std::move(policy)), log_(policy_, locator, std::move(on_finding)),
+    : policy_(std::move(policy)), log_(policy_, locator,
+                                       [this, pass_on = std::move(on_finding)](Finding& finding) {
+                                           finding.frame = picture_frame(scene(), finding);
+                                           pass_on(finding);
+                                       }),
       inquiry_{machine, policy_, locator, log_}, provenance_(policy_, machine.modules),
-      trace_(on_trace ? std::optional(CallTrace(machine.cpu, locator, std::move(on_trace))) : std::nullopt),
+      trace_(on_trace ? std::optional(CallTrace(machine.cpu, locator, inquiry_.signatures, std::move(on_trace)))
+                      : std::nullopt),
       tracker_(inquiry_, coverage_, trace_ ? &*trace_ : nullptr), blocks_(machine.memory, policy_, provenance_) {
     machine.attach(*this);
 }
@@ -112,7 +118,7 @@ void Checker::restart(AddressRange stack) {
     inquiry_.ended_run = false;
 }
 
-void Checker::report_unseen_store(Address byte) {
+void Checker::report_unseen_store(Address byte) const {
     if (inquiry_.last_library_call) {
         check_buffer_access(scene(), inquiry_.last_library_call, true, {byte, byte + 1});
     }

@@ -37,7 +37,9 @@ public:
         inquiry_.last_library_call = {};
     }
     /// A byte in or near a buffer has changed that may not, and no watched instruction did it.
-    void report_unseen_store(Address byte);
+    void report_unseen_store(Address byte) const;
+    /// The user's blocks that have run since the last call.
+    [[nodiscard]] std::vector<AddressRange> take_executed_code() { return blocks_.take_executed(); }
     [[nodiscard]] bool has_run(Address instruction) const { return blocks_.has_run(instruction); }
 
     /// Call it once the guest has ended.

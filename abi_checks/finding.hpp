@@ -35,11 +35,25 @@ struct Story {
     CallStack calls;
 };
 
+/// A routine's part of the stack. Offsets count from sp at the call.
+struct FramePicture {
+    struct Slot {
+        std::int64_t offset = 0;
+        std::int64_t size = 0;
+        std::string label;
+    };
+
+    std::int64_t sp = 0;
+    std::vector<Slot> saves;
+    std::vector<Slot> accesses; ///< The one that breaks the rule, if one does.
+};
+
 struct Finding {
     Rule rule{};
     Severity severity = Severity::error;
     std::string function; ///< The routine that breaks the rule.
     Story story;
+    std::optional<FramePicture> frame; ///< If the stack is at fault.
 };
 
 /// How much of a run was checked, so that silence can be told from a pass.
@@ -64,6 +78,10 @@ struct TraceEvent {
     std::array<std::uint64_t, 9> x{};
     std::uint64_t d0 = 0;
     Address sp;
+    // Of a call or a tail call.
+    Address site; ///< Null if a library or the start-up code makes it.
+    Address entry;
+    bool enters_library = false;
 };
 
 } // namespace abide

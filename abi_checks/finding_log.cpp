@@ -40,7 +40,7 @@ bool names(const std::string& pattern, const Symbol* symbol) {
 
 } // namespace
 
-FindingLog::FindingLog(const Policy& policy, const Locator& locator, Sink sink)
+FindingLog::FindingLog(const Policy& policy, const Locator& locator, OwnSink sink)
     : policy_(&policy), locator_(&locator), sink_(std::move(sink)) {
     for (const auto& [rule, symbol] : policy.allowances) {
         allowed_.push_back({text("{}{}{}", text_of(rule).name, symbol.empty() ? "" : ":", symbol)});

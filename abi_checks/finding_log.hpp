@@ -22,8 +22,9 @@ struct Violation {
 class FindingLog {
 public:
     using Sink = std::function<void(const Finding&)>;
+    using OwnSink = std::function<void(Finding&)>; ///< May add to it before it is kept.
 
-    FindingLog(const Policy& policy, const Locator& locator, Sink sink);
+    FindingLog(const Policy& policy, const Locator& locator, OwnSink sink);
 
     /// Calls `tell` only for a new cause. Returns false if the violation is allowed.
     bool report(const Violation& violation, const std::function<Story()>& tell);
@@ -46,7 +47,7 @@ private:
 
     const Policy* policy_;
     const Locator* locator_;
-    Sink sink_;
+    OwnSink sink_;
     std::vector<Finding> findings_;
     std::vector<AllowedCount> allowed_;
     std::map<std::tuple<Rule, Address, Address>, bool> allowed_before_;

@@ -8,6 +8,8 @@
 #include <CLI/CLI.hpp>
 #include <unistd.h>
 
+#include "cli/grade_options.hpp"
+#include "cli/parsing.hpp"
 #include "cli/qemu_options.hpp"
 #include "cli/version.hpp"
 #include <algorithm>
@@ -26,6 +28,7 @@ Usage:
   abide [OPTIONS] PROGRAM [ARG...]           the same as run, for use in place of qemu-aarch64
   abide call FILE... --proto DECL [-- VALUE...]    call one routine, with no harness, and print its result
   abide verify FILE... --proto DECL [--reference FILE] [--arg NAME=SPEC]...    call it with thousands of inputs
+  abide grade LAB.toml SUBMISSION...         mark a class; abide grade --help has merge and lab too
   abide explain [RULE]                       list the rules, or explain one
   abide sdk FOLDER | --list                  write the macOS headers and libSystem stub, or list what they hold
   abide --version
@@ -304,24 +307,16 @@ Command parse_job(const std::string& job, const Words& words) {
     RoutineCommand routine{.verifies = job == "verify"};
     RunFlags flags;
     CLI::App app;
-    app.get_formatter()->column_width(30);
-    app.set_help_flag("-h,--help")->group("");
+
     declare_options(app, command, flags);
     declare_routine_options(app, routine, flags);
     SortedWords sorted = sort_words(app, words, job != "run");
     if (job == "run") {
         sorted.options = options_from_environment(app) + sorted.options;
     }
-    try {
-        app.parse(Words(sorted.options.rbegin(), sorted.options.rend()));
-    } catch (const CLI::CallForHelp&) {
-        const std::string help = app.help();
-        return PrintCommand{usage + replaced(help.substr(help.find("\nChecks:")), "\n\n\n", "\n\n") + statuses};
-    } catch (const CLI::ExtrasError& error) {
-        throw Error("command line", error.what(),
-                    "see abide --help; flags for the compiler go in --cflags or --ldflags");
-    } catch (const CLI::ParseError& error) {
-        throw Error("command line", error.what(), "see abide --help");
+    if (const auto help =
+            parse_options(app, sorted.options, "Checks", "; flags for the compiler go in --cflags or --ldflags")) {
+        return PrintCommand{usage + *help + statuses};
     }
     if (flags.cpu == "help") {
         return PrintCommand{join(cpu_names(), "\n") + '\n'};
@@ -383,6 +378,9 @@ Command parse_command_line(const Words& words) {
     }
     if (first == "help") {
         return parse_job("run", {"--help"});
+    }
+    if (first == "grade" || first == "merge" || first == "lab") {
+        return parse_grading(first, {words.begin() + 1, words.end()});
     }
     if (first == "sdk") {
         return parse_sdk({words.begin() + 1, words.end()});

@@ -2,6 +2,7 @@
 
 #include "harness/routine/bench.hpp"
 
+#include "cli/grade_command.hpp"
 #include "cli/report_files.hpp"
 #include <variant>
 
@@ -35,7 +36,7 @@ struct SdkCommand {
     Path folder;
 };
 
-using Command = std::variant<RunCommand, RoutineCommand, PrintCommand, SdkCommand>;
+using Command = std::variant<RunCommand, RoutineCommand, GradeCommand, PrintCommand, SdkCommand>;
 
 /// `words` lacks the program's name. Throws an Error for a bad option.
 Command parse_command_line(const Words& words);

@@ -5,7 +5,6 @@
 #include <csignal>
 
 namespace abide {
-namespace {
 
 int die_of(int number) {
     prctl(PR_SET_DUMPABLE, 0); // A core file would be abide's, and of no use.
@@ -17,8 +16,6 @@ int die_of(int number) {
     std::raise(number);
     return 128 + number;
 }
-
-} // namespace
 
 int status_of(const RunResult& result) {
     // A child's status is for its parent, unless the child could not go on.

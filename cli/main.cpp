@@ -32,6 +32,9 @@ int run_main(const Words& words) {
             write_sdk(sdk->folder);
             return 0;
         }
+        if (const auto* grading = std::get_if<GradeCommand>(&command)) {
+            return execute(*grading, errors, style);
+        }
         if (const auto* routine = std::get_if<RoutineCommand>(&command)) {
             return execute(*routine, errors, style);
         }

@@ -39,6 +39,13 @@ abide_require_version(capstone capstone/capstone.h CS_API 5.0)
 
 abide_find_library(pugixml pugixml.hpp)
 abide_find_library(z zlib.h)
+abide_find_library(bz2 bzlib.h)
+abide_find_library(lzma lzma.h)
+abide_find_library(zstd zstd.h)
+abide_find_library(nettle nettle/base64.h)
+abide_find_library(archive archive.h abide_z abide_bz2 abide_lzma abide_zstd abide_nettle)
+# The static library names every format that it can write, and some need libxml2.
+target_link_options(abide_archive INTERFACE LINKER:--gc-sections)
 abide_find_library(elf libelf.h abide_z)
 abide_find_library(dw elfutils/libdw.h abide_elf)
 
@@ -49,3 +56,4 @@ target_include_directories(abide_fmt SYSTEM INTERFACE ${FMT_INCLUDE_DIR})
 
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED) # Used as headers only, like fmt.

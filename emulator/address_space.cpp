@@ -269,9 +269,15 @@ void AddressSpace::note_write(AddressRange range) {
     }
 }
 
+void AddressSpace::roll_back() {
+    for (const auto& [page, before] : std::exchange(journal_, std::nullopt).value_or(Journal{})) {
+        write_bytes(page, std::span(before).first(accessible(page, page_size, Access::write)));
+    }
+    start_journal();
+}
+
 void AddressSpace::finish_journal(const std::function<void(AddressRange)>& on_change) {
-    for (const auto& [page, before] :
-         std::exchange(journal_, std::nullopt).value_or(std::map<Address, std::vector<std::byte>>{})) {
+    for (const auto& [page, before] : std::exchange(journal_, std::nullopt).value_or(Journal{})) {
         const auto now = bytes(page, accessible(page, page_size, Access::read));
         for (std::size_t start = 0, end = 0; end < now.size(); start = ++end) {
             while (end < now.size() && now[end] != before[end]) {

@@ -116,10 +116,12 @@ public:
     [[nodiscard]] Address address_of(const void* host) const {
         return {host != nullptr ? static_cast<std::uint64_t>(static_cast<const std::byte*>(host) - window_) : 0};
     }
-    /// From now on each private page is copied before its first change. The child of a vfork needs that.
+    /// From now on each private page is copied before its first change.
     void start_journal();
     [[nodiscard]] bool keeps_journal() const { return journal_.has_value(); }
     void note_write(AddressRange range);
+    /// Puts back what the pages held, and starts the journal again.
+    void roll_back();
     /// Ends the journal, and tells each run of bytes that has changed.
     void finish_journal(const std::function<void(AddressRange)>& on_change);
 
@@ -128,6 +130,7 @@ public:
 
 private:
     using Table = std::map<Address, Mapping>;
+    using Journal = std::map<Address, std::vector<std::byte>>;
 
     [[nodiscard]] std::span<std::byte> checked(Address start, std::uint64_t size, Access access) const;
     [[nodiscard]] Table::const_iterator first_overlap(Address start) const;
@@ -142,7 +145,7 @@ private:
     mutable const Mapping* last_found_ = nullptr;
     Address search_from_;
     std::uint64_t writable_size_ = 0;
-    std::optional<std::map<Address, std::vector<std::byte>>> journal_;
+    std::optional<Journal> journal_;
 };
 
 [[noreturn]] inline void fail_with(int error_number) {

@@ -122,10 +122,8 @@ const CpuModel& cpu_named(std::string_view spelling) {
 }
 
 std::vector<std::string> cpu_names() {
-    std::vector<std::string> names;
-    for (const CpuModel& model : cpu_models) {
-        names.emplace_back(model.name);
-    }
+    std::vector<std::string> names(cpu_models.size());
+    std::ranges::transform(cpu_models, names.begin(), &CpuModel::name);
     return names;
 }
 

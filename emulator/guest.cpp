@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <sys/resource.h>
+#include <unistd.h>
 
 namespace abide {
 namespace {
@@ -29,6 +30,42 @@ void Guest::note_unsupported(const std::string& what) {
     if (unsupported.size() < most_worth_naming && std::ranges::find(unsupported, what) == unsupported.end()) {
         unsupported.push_back(what);
     }
+}
+
+void Guest::require_own_file(std::string_view name) {
+    constexpr unsigned most_names = 200; // With the limit on a file's size, this bounds the disk space.
+    const Path path = name;
+    if (options.confined && (!options.owns_folder || path.is_absolute() || std::ranges::count(path, Path("..")) != 0 ||
+                             ++files_named_ > most_names)) {
+        fail_with(EACCES);
+    }
+}
+
+int Guest::process_id() const {
+    constexpr int in_every_run = 1000;
+    return options.is_repeatable ? in_every_run : getpid();
+}
+
+timespec Guest::time_on(clockid_t clock) {
+    constexpr std::time_t start_of_2000 = 946'684'800;
+    timespec now{};
+    if (clock_gettime(clock, &now) != 0) {
+        fail_with(EINVAL);
+    }
+    if (options.is_repeatable) {
+        repeatable_time_ += std::chrono::milliseconds(1); // So that a loop which watches the clock ends.
+        now = {(clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ? start_of_2000 : 0) +
+                   repeatable_time_.count() / std::nano::den,
+               repeatable_time_.count() % std::nano::den};
+    }
+    return now;
+}
+
+void Guest::skip_time(timespec length) {
+    const std::chrono::seconds century = std::chrono::years(100);
+    repeatable_time_ = std::min<std::chrono::nanoseconds>(
+        century, repeatable_time_ + std::clamp(std::chrono::seconds(length.tv_sec), {}, century) +
+                     std::chrono::nanoseconds(std::clamp(length.tv_nsec, 0L, std::nano::den)));
 }
 
 void Guest::start_time_slices() {
@@ -99,6 +136,7 @@ void Guest::step() {
     } else if (std::holds_alternative<SupervisorCall>(stop)) {
         is_paused_ = pause_at_ && machine.cpu.read_address(Register::pc) == pause_at_ + instruction_size;
         if (!is_paused_) {
+            ++supervisor_calls;
             on_supervisor_call();
         }
     } else if (std::holds_alternative<BudgetSpent>(stop)) {

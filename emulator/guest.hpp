@@ -42,6 +42,8 @@ struct ProcessOptions {
     bool aslr = true;
     bool seeded_entropy = false; ///< The guest's random bytes follow the seed too.
     bool confined = false;       ///< It may not reach files or other processes.
+    bool owns_folder = false;    ///< Though confined, it may use what lies in the current folder.
+    bool is_repeatable = false; ///< Its clocks and its process id are the same in every run, and a sleep takes no time.
     Limits limits;
     const CpuModel* cpu = &default_cpu();
     std::optional<std::uint64_t> stack_size;
@@ -71,6 +73,14 @@ public:
     /// Makes each thread the current one in turn, and says what it waits for. Call it only once the guest has ended.
     virtual void for_each_thread(const std::function<void(const std::string&)>& visit) = 0;
 
+    /// Throws EACCES if the guest is confined and may not use the file.
+    void require_own_file(std::string_view name);
+    [[nodiscard]] int process_id() const;
+    /// Throws EINVAL for an unknown clock.
+    timespec time_on(clockid_t clock);
+    /// Only if the guest is repeatable.
+    void skip_time(timespec length);
+
     void note_unsupported(const std::string& what);
     /// From now on `on_slice_end` interrupts the guest every so many instructions, as the seed decides.
     void start_time_slices();
@@ -82,6 +92,7 @@ public:
     Random entropy;
     Layout layout;
     std::vector<std::string> unsupported; ///< What the guest asked for and did not get, once each.
+    std::uint64_t supervisor_calls = 0;
     std::optional<Ending> ending;
     std::optional<ProcessOptions> successor; ///< If the ending is that it was replaced.
 
@@ -107,6 +118,8 @@ private:
     Address pause_at_;
     bool is_paused_ = false;
     bool has_paused_ = false;
+    unsigned files_named_ = 0;
+    std::chrono::nanoseconds repeatable_time_{};
     Random schedule_;
     std::optional<std::uint64_t> instructions_left_;
     std::optional<std::uint64_t> slice_left_;

@@ -3,6 +3,7 @@
 #include "support/error.hpp"
 #include "support/subprocess.hpp"
 
+#include "harness/toolchain.hpp"
 #include <charconv>
 #include <iomanip>
 #include <sstream>
@@ -27,12 +28,14 @@ std::optional<std::string> cleaned_assembly(const Path& source) {
     return line_marker("1", source) + contents;
 }
 
-std::string expanded_assembly(const Path& source, const Path& scratch) {
+std::string expanded_assembly(const Path& source, const Path& scratch, const Sandbox* sandbox) {
     constexpr unsigned cpu_seconds = 3;
     OutputFile(scratch).write(read_text(source));
+    const Words harmless{"-Usyscmd", "-Uesyscmd", "-Ubuiltin", "-Umaketemp", "-Umkstemp", "-Udebugfile"};
     const CommandResult m4 = run_command(
-        {"m4", "--synclines", "--include=" + std::filesystem::absolute(source).parent_path().native(), scratch},
-        cpu_seconds);
+        Words{"m4", "--synclines", "--include=" + std::filesystem::absolute(source).parent_path().native()} +
+            (sandbox != nullptr ? harmless : Words{}) + Words{scratch},
+        {cpu_seconds, sandbox});
     if (const bool was_killed = m4.status > 128; was_killed) {
         throw Error(source, "m4 does not finish expanding it", "look for a macro whose value holds its own name");
     }

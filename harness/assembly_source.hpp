@@ -2,6 +2,7 @@
 
 #include "support/file.hpp"
 
+#include "support/sandbox.hpp"
 #include <optional>
 #include <string>
 
@@ -12,7 +13,7 @@ namespace abide {
 std::optional<std::string> cleaned_assembly(const Path& source);
 
 /// The same for an `.asm` file, whose macros m4 expands. `scratch` is a path that may be written.
-std::string expanded_assembly(const Path& source, const Path& scratch);
+std::string expanded_assembly(const Path& source, const Path& scratch, const Sandbox* sandbox);
 
 /// Makes the messages that name a line of `expanded`, a preprocessor's output, name its source's line instead.
 std::string with_source_lines(std::string_view messages, const Path& expanded);

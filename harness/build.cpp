@@ -9,6 +9,7 @@
 #include "support/error.hpp"
 #include "support/subprocess.hpp"
 #include <algorithm>
+#include <csignal>
 
 namespace abide {
 namespace {
@@ -31,215 +32,266 @@ ObjectSummary summarize_library(const Path& path, Target target) {
     return summary;
 }
 
-class Builder {
-public:
-    Builder(const BuildOptions& options, Path folder) : options_(&options), folder_(std::move(folder)) {
-        for (const Path& input : options.inputs) {
-            if (kind_of(input) == InputKind::unknown) {
-                throw Error(input, "not a source, an object or a library",
-                            "leave headers out, and put the program's own arguments after --");
-            }
-            if (MappedFile(input).bytes().empty()) {
-                throw Error(input, "the file is empty", "save it again");
-            }
-        }
-        built_.target = choose_target(options.inputs, options.target);
-        toolchain_ = find_toolchain(built_.target, options.compiler, folder_);
+std::string in_users_names(const Unit& unit, std::string messages) {
+    for (const auto& [temporary, source] : unit.names) {
+        messages = replaced(std::move(messages), temporary.native(), source.native());
     }
+    return messages;
+}
 
-    BuiltProgram build(const DriverMaker& make_driver) {
-        for (const Path& input : options_->inputs) {
-            add(input);
-        }
-        if (make_driver) {
-            add_driver(make_driver(objects_, built_.target));
-        }
-        // In a folder of its own, so that its name can be anything.
-        std::filesystem::create_directory(folder_ / "bin");
-        built_.executable = folder_ / "bin" / options_->inputs.front().stem();
-        link();
-        if (built_.target == Target::macos) {
-            require_fit_for_macos(objects_, built_.executable, subject());
-        }
-        return built_;
+Unit merged(std::span<const Unit> units) {
+    const auto append = [](auto& list, const auto& more) { list.insert(list.end(), more.begin(), more.end()); };
+    Unit all;
+    for (const Unit& unit : units) {
+        append(all.operands, unit.operands);
+        append(all.imports, unit.imports);
+        append(all.objects, unit.objects);
+        append(all.assembled_code, unit.assembled_code);
+        append(all.libraries, unit.libraries);
+        append(all.names, unit.names);
+        all.warnings += unit.warnings;
+        all.entry += unit.entry;
+        all.is_driver = all.is_driver || unit.is_driver;
     }
+    return all;
+}
 
-private:
-    void add(const Path& input) {
-        const InputKind kind = kind_of(input);
-        if (kind == InputKind::shared_library) {
-            const Path library = std::filesystem::absolute(input);
-            operands_ = operands_ + Words{library, "-Xlinker", "-rpath", "-Xlinker", library.parent_path()};
-            built_.libraries.push_back(library);
-            objects_.push_back(summarize_library(library, built_.target));
-            return;
-        }
-        const Path object = kind == InputKind::object ? input : compile(input, kind);
-        operands_.push_back(as_operand(object));
-        if (kind != InputKind::object && !target_of({MappedFile(object).bytes(), object})) {
-            objects_.push_back(
-                {.undefined_symbols = {"__gxx_personality_v0"}}); // Bitcode from -flto says nothing to us.
-            return;
-        }
-        for (ObjectSummary& summary : summarize_objects(object)) {
-            if (!is_compiled(kind) && !(kind == InputKind::object && summary.names_its_compiler)) {
-                built_.assembled_code.insert(built_.assembled_code.end(), summary.code.begin(), summary.code.end());
-            }
-            objects_.push_back(std::move(summary));
-        }
+bool has_short_addresses(const Unit& unit) {
+    return std::ranges::any_of(unit.objects, &ObjectSummary::has_short_addresses);
+}
+
+/// The flags for each way to link, best first.
+std::vector<Words> link_modes(const Unit& all, Target target) {
+    const auto defines = [&](std::string_view name) {
+        return any_object_has(all.objects, &ObjectSummary::global_symbols, name);
+    };
+    if (target == Target::macos) {
+        const std::array entries{"_main", "_start", "start"};
+        const auto* entry = std::ranges::find_if(entries, defines);
+        return {entry != entries.end() ? Words{"-Wl,-e", text("-Wl,{}", *entry)} : Words{}};
     }
-
-    /// Without debug information, so that it does not count as the user's code.
-    void add_driver(const Driver& driver) {
-        for (const std::string& symbol : driver.imports) {
-            operands_ = Words{"-Wl,-u," + symbol} + operands_;
-        }
-        const Path path = folder_ / "driver.s";
-        OutputFile(path).write(driver.source);
-        operands_.push_back(folder_ / "driver.o");
-        if (const CommandResult result = run_command(toolchain_.driver + Words{"-c", "-o", operands_.back(), path});
-            result.status != 0) {
-            throw Error(toolchain_.driver.front(), "cannot assemble abide's driver", "check the routine's name",
-                        result.errors);
-        }
-        objects_.push_back({.global_symbols = {built_.target == Target::macos ? "_main" : "main"}});
-        has_driver_ = true;
+    // `ldr x0, =label` puts an address in the code, for the dynamic linker to slide.
+    Words relocates_code{"-Wl,-z,notext"};
+    if (all.is_driver) {
+        // The C library's _start comes first, and wins. A library's own needs are for the dynamic linker to meet.
+        relocates_code.emplace_back("-Wl,--no-as-needed");
+        relocates_code.emplace_back(defines("_start") ? "-Wl,--allow-multiple-definition"
+                                                      : "-Wl,--allow-shlib-undefined");
+    } else if (defines("_start")) {
+        // As `ld` and `ld -lc` would: with no library if none is needed, and otherwise with its dynamic linker to
+        // set it up.
+        return {{"-nostdlib", "-static", "-no-pie"}, relocates_code + Words{"-nostartfiles", "-no-pie"}};
     }
+    const Words fixed = relocates_code + Words{"-no-pie"};
+    return has_short_addresses(all) ? std::vector<Words>{fixed} : std::vector{relocates_code, fixed};
+}
 
-    Path compile(const Path& source, InputKind kind) {
-        const std::string stem = folder_ / std::to_string(names_.size());
-        Path object = stem + ".o";
-        names_.emplace_back(object, source);
-
-        std::optional<std::string> replacement;
-        // For macOS Clang preprocesses even a .s file, which cleans it too.
-        if (kind == InputKind::assembly && built_.target == Target::linux_os) {
-            replacement = cleaned_assembly(source);
-        } else if (kind == InputKind::m4_assembly) {
-            replacement = expanded_assembly(source, stem + ".m4");
-        } else {
-            static_cast<void>(
-                read_text(source)); // Refuses UTF-16 by name; a compiler would complain of every character.
-        }
-        Words command = toolchain_.driver + Words{"-g"} + options_->compile_flags;
-        if (is_assembly(kind) && source.has_parent_path()) {
-            command =
-                command + Words{"-I", source.parent_path()}; // `.include` does not look beside the file by itself.
-        }
-        const std::string operand = replacement ? stem + ".s" : as_operand(source);
-        if (replacement) {
-            OutputFile(operand).write(*replacement);
-            names_.emplace_back(operand, source);
-        }
-        CommandResult result = run_command(command + Words{"-c", "-o", object} +
-                                           (replacement ? Words{"-x", "assembler", operand} : Words{operand}));
-        if (result.status != 0) {
-            if (built_.target == Target::macos && is_assembly(kind) && !replacement) {
-                result.errors = errors_by_source_line(command, operand, stem).value_or(result.errors);
-            }
-            throw Error(source, is_compiled(kind) ? "the compiler refused it" : "the assembler refused it",
-                        compile_advice(source, built_.target, result.errors), in_users_names(result.errors));
-        }
-        built_.warnings += in_users_names(result.errors);
-        return object;
+Words usual_libraries(const Unit& all, Target target, const Words& mode) {
+    if (target == Target::macos || std::ranges::find(mode, "-nostdlib") != mode.end()) {
+        return {};
     }
-
-    /// The errors that Clang finds late name the lines of its preprocessor's output.
-    static std::optional<std::string> errors_by_source_line(const Words& command, const std::string& operand,
-                                                            const std::string& stem) {
-        const std::string expanded = stem + "-expanded.s";
-        if (run_command(command + Words{"-E", "-o", expanded, operand}).status != 0) {
-            return std::nullopt;
-        }
-        return with_source_lines(
-            run_command(command + Words{"-c", "-o", stem + ".o", "-x", "assembler", expanded}).errors, expanded);
-    }
-
-    [[nodiscard]] std::string subject() const {
-        return join(Words(options_->inputs.begin(), options_->inputs.end()), ", ");
-    }
-
-    [[nodiscard]] bool defines(std::string_view name) const {
-        return any_object_has(objects_, &ObjectSummary::global_symbols, name);
-    }
-
-    /// The flags for each way to link, best first.
-    [[nodiscard]] std::vector<Words> link_modes() const {
-        if (built_.target == Target::macos) {
-            const std::array entries{"_main", "_start", "start"};
-            const auto* entry = std::ranges::find_if(entries, [&](const char* name) { return defines(name); });
-            return {entry != entries.end() ? Words{"-Wl,-e", text("-Wl,{}", *entry)} : Words{}};
-        }
-        // `ldr x0, =label` puts an address in the code, for the dynamic linker to slide.
-        Words relocates_code{"-Wl,-z,notext"};
-        if (has_driver_) {
-            // The C library's _start comes first, and wins. A library's own needs are for the dynamic linker to meet.
-            relocates_code.emplace_back("-Wl,--no-as-needed");
-            relocates_code.emplace_back(defines("_start") ? "-Wl,--allow-multiple-definition"
-                                                          : "-Wl,--allow-shlib-undefined");
-        } else if (defines("_start")) {
-            // As `ld` and `ld -lc` would: with no library if none is needed, and otherwise with its dynamic linker to
-            // set it up.
-            return {{"-nostdlib", "-static", "-no-pie"}, relocates_code + Words{"-nostartfiles", "-no-pie"}};
-        }
-        const Words fixed = relocates_code + Words{"-no-pie"};
-        return std::ranges::any_of(objects_, &ObjectSummary::has_short_addresses) ? std::vector<Words>{fixed}
-                                                                                  : std::vector{relocates_code, fixed};
-    }
-
-    [[nodiscard]] Words libraries(const Words& mode) const {
-        if (built_.target == Target::macos || std::ranges::find(mode, "-nostdlib") != mode.end()) {
-            return {};
-        }
-        const bool uses_cxx = std::ranges::any_of(objects_, [](const ObjectSummary& object) {
-            return std::ranges::any_of(object.undefined_symbols, [](const std::string& name) {
-                return name.starts_with("_Z") || name.starts_with("__cxa_") || name.starts_with("__gxx_");
-            });
+    const bool uses_cxx = std::ranges::any_of(all.objects, [](const ObjectSummary& object) {
+        return std::ranges::any_of(object.undefined_symbols, [](const std::string& name) {
+            return name.starts_with("_Z") || name.starts_with("__cxa_") || name.starts_with("__gxx_");
         });
-        return uses_cxx ? Words{"-Wl,--as-needed", "-lstdc++", "-lm"} : Words{"-Wl,--as-needed", "-lm"};
-    }
-
-    void link() {
-        CommandResult result;
-        for (const Words& mode : link_modes()) {
-            result = run_command(toolchain_.driver + toolchain_.link_flags + options_->compile_flags + mode +
-                                 Words{"-o", built_.executable} + operands_ + options_->link_flags + libraries(mode));
-            if (result.status == 0 && !std::filesystem::exists(built_.executable)) {
-                throw Error(toolchain_.driver.front(), "made no program",
-                            "take -c, -S and -o out of --cflags and --ldflags");
-            }
-            if (result.status == 0) {
-                return;
-            }
-        }
-        if (result.errors.find("invalid linker name") != std::string::npos) {
-            throw Error("lld", "not found, and Clang needs it to link", "install it (Debian: lld-19)", result.errors);
-        }
-        throw Error(subject(), text("the linker refused to make a {} program", name_of(built_.target)),
-                    link_advice(objects_, built_.target, result.errors), in_users_names(result.errors));
-    }
-
-    [[nodiscard]] std::string in_users_names(std::string messages) const {
-        for (const auto& [temporary, source] : names_) {
-            messages = replaced(std::move(messages), temporary.native(), source.native());
-        }
-        return messages;
-    }
-
-    const BuildOptions* options_;
-    Path folder_;
-    Toolchain toolchain_;
-    Words operands_;
-    std::vector<ObjectSummary> objects_;
-    std::vector<std::pair<Path, Path>> names_;
-    BuiltProgram built_;
-    bool has_driver_ = false;
-};
+    });
+    return uses_cxx ? Words{"-Wl,--as-needed", "-lstdc++", "-lm"} : Words{"-Wl,--as-needed", "-lm"};
+}
 
 } // namespace
 
+CommandResult Builder::run(const Words& command, const std::string& subject) const {
+    constexpr unsigned cpu_seconds = 5;
+    if (!sandbox_) {
+        return run_command(command);
+    }
+    CommandResult result = run_command(command, {cpu_seconds, &*sandbox_});
+    const auto says_any = [&](std::initializer_list<std::string_view> phrases) {
+        return result.status != 0 && std::ranges::any_of(phrases, [&](std::string_view phrase) {
+                   return result.errors.find(phrase) != std::string::npos;
+               });
+    };
+    if (result.status == 128 + SIGXCPU || result.status == 128 + SIGXFSZ ||
+        says_any({"limit exceeded", "out of memory", "memory exhausted", "File too large"})) {
+        throw Error(subject, "building it takes too much time, memory or space",
+                    "look for a huge .space, .rept or alignment, or a macro that uses itself");
+    }
+    if (result.status > 128 ||
+        says_any({"signal terminated", "terminated with signal", "unable to execute", "cannot execute",
+                  "Internal error", "No space left", "quota exceeded", "shared libraries"})) {
+        throw ToolFailure(command.front(), text("failed on {} with status {}", subject, result.status),
+                          "check the machine and the toolchain, and grade it again", result.errors);
+    }
+    return result;
+}
+
+Unit Builder::compile(const Path& input) {
+    const InputKind kind =
+        options_.uses_m4 && kind_of(input) == InputKind::assembly ? InputKind::m4_assembly : kind_of(input);
+    Unit unit;
+    if (kind == InputKind::shared_library) {
+        const Path library = std::filesystem::absolute(input);
+        return {.operands = {library, "-Xlinker", "-rpath", "-Xlinker", library.parent_path()},
+                .objects = {summarize_library(library, target_)},
+                .libraries = {library}};
+    }
+    const Path object = kind == InputKind::object ? input : compile_source(input, kind, unit);
+    unit.operands.push_back(as_operand(object));
+    if (kind != InputKind::object && !target_of({MappedFile(object).bytes(), object})) {
+        unit.objects.push_back(
+            {.undefined_symbols = {"__gxx_personality_v0"}}); // Bitcode from -flto says nothing to us.
+        return unit;
+    }
+    unit.objects = summarize_objects(object);
+    for (const ObjectSummary& summary : unit.objects) {
+        if (!is_compiled(kind) && (kind != InputKind::object || !summary.names_its_compiler)) {
+            unit.assembled_code.insert(unit.assembled_code.end(), summary.code.begin(), summary.code.end());
+        }
+    }
+    return unit;
+}
+
+Unit Builder::assemble_own(const std::string& source) {
+    const std::string stem = folder_ / std::to_string(file_count_++);
+    OutputFile(stem + ".s").write(source);
+    if (const CommandResult result = run(toolchain_.driver + Words{"-c", "-o", stem + ".o", stem + ".s"}, "the driver");
+        result.status != 0) {
+        throw ToolFailure(toolchain_.driver.front(), "cannot assemble abide's driver", "check the routine's name",
+                          result.errors);
+    }
+    return {.operands = {stem + ".o"}};
+}
+
+Unit Builder::assemble_driver(const Driver& driver) {
+    Unit unit = assemble_own(driver.source);
+    unit.imports = driver.imports;
+    unit.objects.push_back({.global_symbols = {target_ == Target::macos ? "_main" : "main"}});
+    unit.is_driver = true;
+    unit.entry = driver.entry;
+    return unit;
+}
+
+Path Builder::compile_source(const Path& source, InputKind kind, Unit& unit) {
+    const std::string stem = folder_ / std::to_string(file_count_++);
+    Path object = stem + ".o";
+    unit.names.emplace_back(object, source);
+
+    std::optional<std::string> replacement;
+    // For macOS Clang preprocesses even a .s file, which cleans it too.
+    if (kind == InputKind::assembly && target_ == Target::linux_os) {
+        replacement = cleaned_assembly(source);
+    } else if (kind == InputKind::m4_assembly) {
+        replacement = expanded_assembly(source, stem + ".m4", sandbox_ ? &*sandbox_ : nullptr);
+    } else {
+        static_cast<void>(read_text(source)); // Refuses UTF-16 by name; a compiler would complain of every character.
+    }
+    const std::string operand = replacement ? stem + ".s" : as_operand(source);
+    if (replacement) {
+        OutputFile(operand).write(*replacement);
+        unit.names.emplace_back(operand, source);
+    }
+
+    const bool is_direct =
+        !toolchain_.assembler.empty() && options_.compile_flags.empty() && (replacement || kind == InputKind::assembly);
+    Words command =
+        is_direct ? Words{toolchain_.assembler, "-g"} : toolchain_.driver + Words{"-g", "-c"} + options_.compile_flags;
+    if (is_assembly(kind) && source.has_parent_path()) {
+        command = command + Words{"-I", source.parent_path()}; // `.include` does not look beside the file by itself.
+    }
+    CommandResult result = run(command + Words{"-o", object} +
+                                   (replacement && !is_direct ? Words{"-x", "assembler", operand} : Words{operand}),
+                               source);
+    if (result.status != 0) {
+        if (target_ == Target::macos && is_assembly(kind) && !replacement) {
+            result.errors = errors_by_source_line(command, operand, stem).value_or(result.errors);
+        }
+        throw Error(source, is_compiled(kind) ? "the compiler refused it" : "the assembler refused it",
+                    compile_advice(source, target_, result.errors), in_users_names(unit, result.errors));
+    }
+    unit.warnings = in_users_names(unit, result.errors);
+    return object;
+}
+
+/// The errors that Clang finds late name the lines of its preprocessor's output.
+std::optional<std::string> Builder::errors_by_source_line(const Words& command, const std::string& operand,
+                                                          const std::string& stem) const {
+    const std::string expanded = stem + "-expanded.s";
+    if (run(command + Words{"-E", "-o", expanded, operand}, operand).status != 0) {
+        return std::nullopt;
+    }
+    return with_source_lines(run(command + Words{"-o", stem + ".o", "-x", "assembler", expanded}, operand).errors,
+                             expanded);
+}
+
+std::vector<Words> Builder::link_commands(const Unit& all, const Path& executable) const {
+    if (!all.entry.empty()) {
+        // Above 4 GiB, so that a pointer which is cut to 32 bits shows, as it does in a program that is slid.
+        const Words low = Words{toolchain_.linker, "-static", "-e", all.entry, "-o", executable} + all.operands;
+        return has_short_addresses(all) ? std::vector<Words>{low}
+                                        : std::vector{low + Words{"-Ttext-segment=0x5500000000"}, low};
+    }
+    Words imports;
+    for (const std::string& symbol : all.imports) {
+        imports.push_back("-Wl,-u," + symbol);
+    }
+    std::vector<Words> commands;
+    for (const Words& mode : link_modes(all, target_)) {
+        commands.push_back(toolchain_.driver + toolchain_.link_flags + options_.compile_flags + mode +
+                           Words{"-o", executable} + imports + all.operands + options_.link_flags +
+                           usual_libraries(all, target_, mode));
+    }
+    return commands;
+}
+
+BuiltProgram Builder::link(std::span<const Unit> units, const Path& executable) const {
+    const Unit all = merged(units);
+    const std::string subject = join(Words(options_.inputs.begin(), options_.inputs.end()), ", ");
+    CommandResult result;
+    for (const Words& command : link_commands(all, executable)) {
+        result = run(command, subject);
+        if (result.status == 0 && !std::filesystem::exists(executable)) {
+            throw ToolFailure(toolchain_.driver.front(), "made no program",
+                              "take -c, -S and -o out of --cflags and --ldflags");
+        }
+        if (result.status == 0) {
+            if (target_ == Target::macos) {
+                require_fit_for_macos(all.objects, executable, subject);
+            }
+            return {executable, target_, all.libraries, all.assembled_code, all.warnings};
+        }
+    }
+    if (result.errors.find("invalid linker name") != std::string::npos) {
+        throw ToolFailure("lld", "not found, and Clang needs it to link", "install it (Debian: lld-19)", result.errors);
+    }
+    throw Error(subject, text("the linker refused to make a {} program", name_of(target_)),
+                link_advice(all.objects, target_, result.errors), in_users_names(all, result.errors));
+}
+
+std::vector<ObjectSummary> objects_of(std::span<const Unit> units) {
+    return merged(units).objects;
+}
+
 BuiltProgram build_program(const BuildOptions& options, const Path& folder, const DriverMaker& make_driver) {
-    return Builder(options, folder).build(make_driver);
+    for (const Path& input : options.inputs) {
+        if (kind_of(input) == InputKind::unknown) {
+            throw Error(input, "not a source, an object or a library",
+                        "leave headers out, and put the program's own arguments after --");
+        }
+        if (MappedFile(input).bytes().empty()) {
+            throw Error(input, "the file is empty", "save it again");
+        }
+    }
+    const Target target = choose_target(options.inputs, options.target);
+    Builder builder(options, folder, target, find_toolchain(target, options.compiler, folder));
+    std::vector<Unit> units;
+    std::ranges::transform(options.inputs, std::back_inserter(units),
+                           [&](const Path& input) { return builder.compile(input); });
+    if (make_driver) {
+        units.push_back(builder.assemble_driver(make_driver(objects_of(units), target)));
+    }
+    // In a folder of its own, so that its name can be anything.
+    std::filesystem::create_directory(folder / "bin");
+    return builder.link(units, folder / "bin" / options.inputs.front().stem());
 }
 
 } // namespace abide

@@ -4,6 +4,8 @@
 #include "loader/object_summary.hpp"
 #include "support/file.hpp"
 
+#include "harness/input_kind.hpp"
+#include "support/subprocess.hpp"
 #include <functional>
 
 namespace abide {
@@ -14,6 +16,7 @@ struct BuildOptions {
     std::optional<std::string> compiler;
     Words compile_flags; ///< They go to the link as well, as -flto and -fsanitize need.
     Words link_flags;
+    bool uses_m4 = false; ///< For .s files too.
 };
 
 struct BuiltProgram {
@@ -28,9 +31,56 @@ struct BuiltProgram {
 struct Driver {
     std::string source;
     Words imports;
+    std::string entry; ///< If set, the program starts there, with no C library.
 };
 
-/// Writes it, given what the inputs define.
+/// An input that is ready to be linked.
+struct Unit {
+    Words operands;
+    Words imports;
+    std::vector<ObjectSummary> objects;
+    std::vector<CodeSection> assembled_code;
+    std::vector<Path> libraries;
+    std::vector<std::pair<Path, Path>> names; ///< Temporary files, and what the user knows them as.
+    std::string warnings;
+    bool is_driver = false;
+    std::string entry;
+};
+
+/// Its members throw an Error that holds the toolchain's messages.
+class Builder {
+public:
+    /// The options' inputs serve only to name the program in messages.
+    Builder(BuildOptions options, Path folder, Target target, Toolchain toolchain)
+        : options_(std::move(options)), folder_(std::move(folder)), target_(target), toolchain_(std::move(toolchain)) {}
+
+    /// For inputs that are not trusted. It limits the tools' time, memory and output too.
+    void confine_to(Sandbox sandbox) { sandbox_ = std::move(sandbox); }
+
+    Unit compile(const Path& input);
+    /// Without debug information, so that it does not count as the user's code.
+    Unit assemble_own(const std::string& source);
+    Unit assemble_driver(const Driver& driver);
+    [[nodiscard]] BuiltProgram link(std::span<const Unit> units, const Path& executable) const;
+
+private:
+    [[nodiscard]] CommandResult run(const Words& command, const std::string& subject) const;
+    Path compile_source(const Path& source, InputKind kind, Unit& unit);
+    [[nodiscard]] std::optional<std::string> errors_by_source_line(const Words& command, const std::string& operand,
+                                                                   const std::string& stem) const;
+    [[nodiscard]] std::vector<Words> link_commands(const Unit& all, const Path& executable) const;
+
+    BuildOptions options_;
+    Path folder_;
+    Target target_;
+    Toolchain toolchain_;
+    std::optional<Sandbox> sandbox_;
+    unsigned file_count_ = 0;
+};
+
+std::vector<ObjectSummary> objects_of(std::span<const Unit> units);
+
+/// Writes the driver, given what the inputs define.
 using DriverMaker = std::function<Driver(std::span<const ObjectSummary>, Target)>;
 
 /// Compiles and links into `folder`, with debug information. Throws an Error that holds the toolchain's messages.

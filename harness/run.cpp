@@ -54,7 +54,7 @@ public:
 private:
     std::optional<ProcessOptions> run_one(ProcessOptions process) {
         Machine machine(*process.cpu);
-        Locator locator(machine, start_folder_);
+        Locator locator(machine, options_.source_folder);
         checker_.reset();
         told_ = {};
         if (options_.policy.enabled || events_->on_trace) {
@@ -77,6 +77,9 @@ private:
             result_.failure = error;
         }
         tell_totals(guest ? guest->unsupported : std::vector<std::string>{});
+        if (checker_ && events_->on_end) {
+            events_->on_end(*checker_, locator);
+        }
         if (checker_ && checker_->ended_run()) {
             result_.ending = {.kind = Ending::Kind::halted_by_observer};
         } else if (!result_.failure && result_.ending.is_abrupt()) {
@@ -165,7 +168,7 @@ private:
 
     RunOptions options_;
     const RunEvents* events_;
-    Path start_folder_ = current_folder();
+
     Family family_;
     std::shared_ptr<HostSignals> signals_; ///< From the first program's start on, so that timers outlive an execve.
     std::unique_ptr<Checker> checker_;
@@ -187,8 +190,8 @@ RunResult run_program(RunOptions options, const RunEvents& events) {
         options.policy.assembled_code = std::move(built.assembled_code);
     }
     options.policy.platform = platform_of(choose_target({&options.process.program, 1}, options.build.target));
-    options.policy.prototypes =
-        compile_declarations(options.declarations, options.policy.platform.target, options.build);
+    std::ranges::copy(compile_declarations(options.declarations, options.policy.platform.target, options.build),
+                      std::back_inserter(options.policy.prototypes));
     options.process.arguments.insert(options.process.arguments.begin(),
                                      options.argument_zero.value_or(options.process.program));
     RunResult result = Runner(std::move(options), events).run();

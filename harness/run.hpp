@@ -9,9 +9,12 @@
 
 namespace abide {
 
+class Checker;
+
 struct RunOptions {
     BuildOptions build;     ///< If it has inputs, they make the program, and `process.program` is not used.
     ProcessOptions process; ///< `arguments` lacks argv[0].
+    Path source_folder = current_folder();    ///< Files are named from here.
     std::optional<std::string> argument_zero; ///< By default the program.
     Declarations declarations;
     Policy policy;             ///< Its platform follows from the program.
@@ -22,7 +25,8 @@ struct RunOptions {
 struct RunEvents {
     std::function<void(const std::string&)> on_build_warnings;
     std::function<void()> on_start;
-    std::function<void()> in_child; ///< The guest has forked, and this is the new host process.
+    std::function<void(Checker&, const Locator&)> on_end; ///< Of each program that is checked. May be empty.
+    std::function<void()> in_child;                       ///< The guest has forked, and this is the new host process.
     std::function<void(const Finding&)> on_finding;
     std::function<void(const TraceEvent&)> on_trace; ///< Empty for no trace.
 };

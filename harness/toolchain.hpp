@@ -20,6 +20,9 @@ inline Words operator+(Words left, const Words& right) {
 struct Toolchain {
     Words driver;
     Words link_flags;
+    // GNU's own two, where it is worth finding them: they start several times faster without the driver.
+    std::string assembler;
+    std::string linker;
 };
 
 /// Takes `chosen`, or else for Linux GCC's cross compiler, or else Clang. Throws an Error that says what to install.

@@ -11,8 +11,8 @@ std::string paragraph(const std::vector<std::string>& items) {
     std::size_t used = 0;
     for (const std::string& item : items) {
         const bool fits = used + item.size() + 4 <= width;
-        lines += text("{}`{}`", used == 0 ? "" : (fits ? ", " : ",\n"),
-                      item); // NOLINT(readability-avoid-nested-conditional-operator)
+        const char* separator = fits ? ", " : ",\n";
+        lines += text("{}`{}`", used == 0 ? "" : separator, item);
         used = (fits ? used : 0) + item.size() + 4;
     }
     return lines + "\n";

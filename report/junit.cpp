@@ -19,10 +19,9 @@ struct TestCase {
     std::string details;
 };
 
-std::string suite_xml(const std::string& name, const std::vector<TestCase>& cases) {
+void add_suite(pugi::xml_node suites, const std::string& name, const std::vector<TestCase>& cases) {
     const auto clean = [](const std::string& words) { return as_unicode(harmless(words)); };
-    pugi::xml_document document;
-    pugi::xml_node suite = document.append_child("testsuites").append_child("testsuite");
+    pugi::xml_node suite = suites.append_child("testsuite");
     suite.append_attribute("name") = clean(name).c_str();
     suite.append_attribute("tests") = cases.size();
     for (const auto& [attribute, element] :
@@ -41,9 +40,18 @@ std::string suite_xml(const std::string& name, const std::vector<TestCase>& case
             (each.element.empty() ? node.append_child("system-err") : node).text() = clean(each.details).c_str();
         }
     }
+}
+
+std::string suites_xml(const std::function<void(pugi::xml_node)>& fill) {
+    pugi::xml_document document;
+    fill(document.append_child("testsuites"));
     std::ostringstream xml;
     document.save(xml, "  ");
     return xml.str();
+}
+
+std::string suite_xml(const std::string& name, const std::vector<TestCase>& cases) {
+    return suites_xml([&](pugi::xml_node suites) { add_suite(suites, name, cases); });
 }
 
 TestCase convention_case(const RunResult& result) {
@@ -72,6 +80,20 @@ TestCase ending_case(const RunResult& result) {
 }
 
 } // namespace
+
+std::string junit_report(const Gradebook& book) {
+    return suites_xml([&](pugi::xml_node suites) {
+        for (const SubmissionMarks& marks : book.submissions) {
+            std::vector<TestCase> cases;
+            for (const TestMark& test : marks.tests) {
+                cases.push_back(marks.is_graded()
+                                    ? TestCase{test.name, test.passed() ? "" : "failure", test.status, test.output}
+                                    : TestCase{test.name, "error", marks.failure});
+            }
+            add_suite(suites, marks.name, cases);
+        }
+    });
+}
 
 std::string junit_report(const RunResult& result) {
     return suite_xml(result.program, {convention_case(result), ending_case(result)});

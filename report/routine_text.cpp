@@ -125,7 +125,7 @@ std::string verify_text(const RoutineResult& result, const Words& command, const
     if (result.run.failure) {
         return error_text(*result.run.failure, style);
     }
-    const std::string trouble = trouble_text(result, style) + last_moment_text(result.run, style);
+    std::string trouble = trouble_text(result, style) + last_moment_text(result.run, style);
     if (result.verdict == Verdict::passed) {
         return trouble + passed_text(result, style);
     }

@@ -38,13 +38,8 @@ Sarif sarif_location(const Location& place) {
 /// Holds no line and no address, so it outlives edits elsewhere, another link and another seed.
 std::string fingerprint_of(const Finding& finding) {
     const Location& place = finding.story.location;
-    std::uint64_t hash = 0xcbf2'9ce4'8422'2325; // FNV-1a, because std::hash may change.
-    for (const char each :
-         text("{}\n{}\n{}\n{}\n{}", text_of(finding.rule).name, finding.function, place.function,
-              Path(place.file).filename(), place.instruction.substr(0, place.instruction.find('#')))) {
-        hash = (hash ^ static_cast<unsigned char>(each)) * 0x100'0000'01b3;
-    }
-    return text("{:016x}", hash);
+    return stable_hash(text("{}\n{}\n{}\n{}\n{}", text_of(finding.rule).name, finding.function, place.function,
+                            Path(place.file).filename(), place.instruction.substr(0, place.instruction.find('#'))));
 }
 
 Sarif sarif_result(const Finding& finding, const std::string& fingerprint) {

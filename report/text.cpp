@@ -18,25 +18,6 @@ std::string describe_caller(const Caller& caller) {
     return text("called from {}{}", place, caller.repeats > 1 ? text(", {} times", caller.repeats) : "");
 }
 
-std::string story_text(const std::string& title, const Story& story, std::string_view advice_title, const Style& style,
-                       Colour colour) {
-    std::string result = text("{}{}\n{}", style.paint(colour, title), style.paint(Colour::bold, ": " + story.message),
-                              excerpt(story, style, colour));
-    for (const std::string& note : story.notes) {
-        result += note.empty() ? "" : text("  {}\n", harmless(note));
-    }
-    for (const Caller& caller : story.calls.callers) {
-        result += text("  {}\n", harmless(describe_caller(caller)));
-    }
-    if (story.calls.omitted != 0) {
-        result += text("  and {} more\n", story.calls.omitted);
-    }
-    if (!story.fix.empty()) {
-        result += text("  {} {}\n", style.paint(Colour::green, advice_title), harmless(story.fix));
-    }
-    return result;
-}
-
 std::string limit_title(const RunResult& result) {
     switch (result.ending.limit) {
     case Limit::time:
@@ -98,6 +79,25 @@ std::string_view name_of(Severity severity) {
 
 std::string_view name_of(Limit limit) {
     return std::array{"timeout", "max-instructions", "max-memory"}.at(static_cast<std::size_t>(limit));
+}
+
+std::string story_text(const std::string& title, const Story& story, std::string_view advice_title, const Style& style,
+                       Colour colour) {
+    std::string result = text("{}{}\n{}", style.paint(colour, title), style.paint(Colour::bold, ": " + story.message),
+                              excerpt(story, style, colour));
+    for (const std::string& note : story.notes) {
+        result += note.empty() ? "" : text("  {}\n", harmless(note));
+    }
+    for (const Caller& caller : story.calls.callers) {
+        result += text("  {}\n", harmless(describe_caller(caller)));
+    }
+    if (story.calls.omitted != 0) {
+        result += text("  and {} more\n", story.calls.omitted);
+    }
+    if (!story.fix.empty()) {
+        result += text("  {} {}\n", style.paint(Colour::green, advice_title), harmless(story.fix));
+    }
+    return result;
 }
 
 std::string finding_text(const Finding& finding, const Style& style) {

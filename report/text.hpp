@@ -7,6 +7,9 @@
 namespace abide {
 
 std::string finding_text(const Finding& finding, const Style& style);
+/// `advice_title` stands before the story's fix.
+std::string story_text(const std::string& title, const Story& story, std::string_view advice_title, const Style& style,
+                       Colour colour);
 std::string error_text(const Error& error, const Style& style);
 std::string trace_text(const TraceEvent& event);
 

@@ -25,6 +25,12 @@ private:
     std::string tool_output_;
 };
 
+/// The machine, the toolchain or abide itself is at fault, and not what it was given.
+class ToolFailure : public Error {
+public:
+    using Error::Error;
+};
+
 inline std::string describe_errno(int number) {
     return std::generic_category().message(number);
 }

@@ -32,8 +32,8 @@ int duplicate_high(int descriptor) {
 Descriptor open_for_writing(const Path& path) {
     Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
     if (file.number() < 0) {
-        throw Error(path, "cannot be written: " + describe_errno(errno),
-                    "name a file in a folder that you can write to");
+        throw ToolFailure(path, "cannot be written: " + describe_errno(errno),
+                          "name a file in a folder that you can write to");
     }
     return file;
 }
@@ -88,9 +88,11 @@ std::string_view MappedFile::characters() const {
 }
 
 std::string read_text(const Path& path) {
+    return cleaned_text(MappedFile(path).characters(), path);
+}
+
+std::string cleaned_text(std::string_view raw, const Path& path) {
     constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-    const MappedFile file(path);
-    std::string_view raw = file.characters();
     if (raw.find('\0') != std::string_view::npos) {
         throw Error(path, "holds NUL bytes, so it is UTF-16 or not text", "save it as UTF-8");
     }
@@ -129,6 +131,15 @@ const std::set<int>& HiddenDescriptor::all() {
     return hidden_descriptors();
 }
 
+void close_all_but_hidden() {
+    unsigned first = STDERR_FILENO + 1;
+    for (const int hidden : HiddenDescriptor::all()) {
+        close_range(first, static_cast<unsigned>(hidden) - 1, 0);
+        first = static_cast<unsigned>(hidden) + 1;
+    }
+    close_range(first, ~0U, 0);
+}
+
 OutputFile::OutputFile(const Path& path) : OutputFile(open_for_writing(path).number(), path) {}
 
 OutputFile::OutputFile(int descriptor, std::string name)
@@ -153,7 +164,7 @@ bool OutputFile::try_write(std::string_view contents) const {
 
 void OutputFile::write(std::string_view contents) const {
     if (!try_write(contents)) {
-        throw Error(name_, "cannot be written: " + describe_errno(errno), "free some space, or write elsewhere");
+        throw ToolFailure(name_, "cannot be written: " + describe_errno(errno), "free some space, or write elsewhere");
     }
 }
 
@@ -161,13 +172,37 @@ bool OutputFile::is_terminal() const {
     return isatty(number_) != 0;
 }
 
+void replace_file(const Path& path, std::string_view contents) {
+    std::error_code failure;
+    if (const auto status = std::filesystem::status(path, failure); exists(status) && !is_regular_file(status)) {
+        return OutputFile(path).write(contents);
+    }
+    const Path target = std::filesystem::is_symlink(path, failure) ? std::filesystem::weakly_canonical(path) : path;
+    const Path draft = target.parent_path() / text(".abide-{}", getpid());
+    try {
+        const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666));
+        if (file.number() < 0) {
+            throw ToolFailure(path, "cannot be written: " + describe_errno(errno),
+                              "name a file in a folder that you can write to");
+        }
+        OutputFile(file.number(), path).write(contents);
+        if (struct stat old{}; stat(target.c_str(), &old) == 0) {
+            fchmod(file.number(), old.st_mode);
+        }
+        std::filesystem::rename(draft, target);
+    } catch (...) {
+        std::filesystem::remove(draft, failure);
+        throw;
+    }
+}
+
 TemporaryFolder::TemporaryFolder() : maker_(getpid()) {
     const char* parent = std::getenv("TMPDIR");
     std::string name =
         std::filesystem::absolute(parent != nullptr && *parent != '\0' ? parent : "/tmp") / "abide-XXXXXX";
     if (mkdtemp(name.data()) == nullptr) {
-        throw Error(Path(name).parent_path(), "cannot hold a temporary folder: " + describe_errno(errno),
-                    "set TMPDIR to a folder that you can write to");
+        throw ToolFailure(Path(name).parent_path(), "cannot hold a temporary folder: " + describe_errno(errno),
+                          "set TMPDIR to a folder that you can write to");
     }
     path_ = name;
 }

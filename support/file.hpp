@@ -60,6 +60,9 @@ private:
 
 /// A text file's contents without a byte-order mark, each line ending in a bare newline.
 std::string read_text(const Path& path);
+std::string cleaned_text(std::string_view raw, const Path& path);
+/// Leaves the old file or the whole new one, whatever happens. Throws an Error.
+void replace_file(const Path& path, std::string_view contents);
 
 std::vector<std::string_view> split_lines(std::string_view contents);
 
@@ -79,6 +82,9 @@ public:
 private:
     Descriptor descriptor_;
 };
+
+/// And but for the standard streams.
+void close_all_but_hidden();
 
 /// A file that abide writes while a guest runs.
 class OutputFile {

@@ -79,6 +79,14 @@ std::vector<std::string> nearest_words(std::string_view word, std::span<const st
     return words;
 }
 
+std::string stable_hash(std::string_view bytes) {
+    std::uint64_t hash = 0xcbf2'9ce4'8422'2325; // FNV-1a
+    for (const char each : bytes) {
+        hash = (hash ^ static_cast<unsigned char>(each)) * 0x100'0000'01b3;
+    }
+    return text("{:016x}", hash);
+}
+
 std::string_view trimmed(std::string_view line) {
     constexpr std::string_view blanks = " \t\r\n";
     const auto first = line.find_first_not_of(blanks);

@@ -47,6 +47,9 @@ std::string replaced(std::string whole, std::string_view part, std::string_view 
 
 /// Up to three of the candidates that `word` may be a slip for, the nearest first.
 std::vector<std::string> nearest_words(std::string_view word, std::span<const std::string> candidates);
+/// 16 hexadecimal digits that are the same in every release. Not for secrets.
+std::string stable_hash(std::string_view bytes);
+
 std::string_view trimmed(std::string_view line);
 
 } // namespace abide

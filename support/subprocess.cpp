@@ -3,12 +3,12 @@
 #include "support/error.hpp"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <sstream>
@@ -17,47 +17,75 @@ namespace abide {
 
 namespace {
 
-void confine(pid_t child, unsigned cpu_seconds) {
-    for (const auto& [resource, most] : {std::pair{RLIMIT_CORE, rlim_t{0}},
-                                         {RLIMIT_CPU, cpu_seconds},
-                                         {RLIMIT_FSIZE, 64 * mebibyte},
-                                         {RLIMIT_DATA, gibibyte}}) {
-        const rlimit limit{most, most};
-        prlimit(child, resource, &limit, nullptr);
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+    std::vector<char*> pointers(words.size() + 1);
+    std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+    return pointers;
+}
+
+void limit_resources(unsigned cpu_seconds) {
+    constexpr rlimit none{0, 0};
+    constexpr rlimit files{64 * mebibyte, 64 * mebibyte};
+    constexpr rlimit memory{gibibyte, gibibyte};
+    const rlimit time{cpu_seconds, cpu_seconds + 1}; // The first sends a signal that tells the cause.
+    setrlimit(RLIMIT_CORE, &none);
+    setrlimit(RLIMIT_FSIZE, &files);
+    setrlimit(RLIMIT_DATA, &memory);
+    setrlimit(RLIMIT_CPU, &time);
+}
+
+/// Returns the child, or -1 with errno set.
+pid_t spawn(std::vector<std::string> words, const Restraints& restraints, int output, int errors) {
+    const char* path = std::getenv("PATH");
+    std::vector<std::string> variables{text("PATH={}", path != nullptr ? path : ""), "LC_ALL=C"};
+    Descriptor rules;
+    if (restraints.sandbox != nullptr) {
+        variables.push_back(text("TMPDIR={}", restraints.sandbox->writable));
+        rules = rules_of(*restraints.sandbox);
     }
+    const std::vector<char*> arguments = pointers_to(words);
+    const std::vector<char*> environment = pointers_to(variables);
+    const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+    volatile int failure = 0;
+    // posix_spawn can neither set limits nor confine.
+    const pid_t child = vfork(); // NOLINT(bugprone-unsafe-functions)
+    if (child == 0) {
+        if (restraints.cpu_seconds) {
+            limit_resources(*restraints.cpu_seconds);
+        }
+        if (dup2(output, STDOUT_FILENO) >= 0 && dup2(errors, STDERR_FILENO) >= 0 &&
+            dup2(nothing.number(), STDIN_FILENO) >= 0 && submit_to(rules)) {
+            execvpe(arguments[0], arguments.data(), restraints.sandbox != nullptr ? environment.data() : environ);
+        }
+        failure = errno;
+        _exit(1);
+    }
+    if (failure != 0) {
+        waitpid(child, nullptr, 0);
+        errno = failure;
+    }
+    return failure != 0 ? -1 : child;
+}
+
+/// Above the standard streams, even if one of those is closed.
+Descriptor file_in_memory() {
+    return Descriptor(
+        fcntl(Descriptor(memfd_create("output", MFD_CLOEXEC)).number(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
 }
 
 } // namespace
 
-CommandResult run_command(const std::vector<std::string>& command, std::optional<unsigned> cpu_seconds) {
-    const Descriptor output(memfd_create("output", MFD_CLOEXEC));
-    const Descriptor errors(memfd_create("errors", MFD_CLOEXEC));
-    std::vector<std::string> words = command;
-    std::vector<char*> arguments(words.size() + 1);
-    for (std::size_t index = 0; index < words.size(); ++index) {
-        arguments[index] = words[index].data();
+CommandResult run_command(const std::vector<std::string>& command, const Restraints& restraints) {
+    const Descriptor output = file_in_memory();
+    const Descriptor errors = file_in_memory();
+    const pid_t child = spawn(command, restraints, output.number(), errors.number());
+    if (child < 0) {
+        throw ToolFailure(command[0], "cannot be started: " + describe_errno(errno), "install it, or check PATH");
     }
-
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, output.number(), STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, errors.number(), STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    pid_t child = 0;
-    const int failure = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (failure != 0) {
-        throw Error(command[0], "cannot be started: " + describe_errno(failure), "install it, or check PATH");
-    }
-
-    if (cpu_seconds) {
-        confine(child, *cpu_seconds);
-    }
-
     int status = 0;
     while (waitpid(child, &status, 0) < 0) {
         if (errno != EINTR) {
-            throw Error(command[0], "cannot be waited for: " + describe_errno(errno), "do not ignore SIGCHLD");
+            throw ToolFailure(command[0], "cannot be waited for: " + describe_errno(errno), "do not ignore SIGCHLD");
         }
     }
     return {.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),

@@ -2,6 +2,7 @@
 
 #include "support/file.hpp"
 
+#include "support/sandbox.hpp"
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,9 +15,13 @@ struct CommandResult {
     std::string errors;
 };
 
-/// Runs a host program with no shell and no input, and waits for it. Throws an Error if it cannot start.
-/// With `cpu_seconds` it is killed once it has used so much time, and its output and memory are capped too.
-CommandResult run_command(const std::vector<std::string>& command, std::optional<unsigned> cpu_seconds = {});
+struct Restraints {
+    std::optional<unsigned> cpu_seconds; ///< With this, its output and its memory are capped too.
+    const Sandbox* sandbox = nullptr;    ///< With this, it gets none of the environment but PATH.
+};
+
+/// Runs a host program with no shell and no input, and waits for it. Throws a ToolFailure if it cannot start.
+CommandResult run_command(const std::vector<std::string>& command, const Restraints& restraints = {});
 
 std::optional<Path> find_on_path(const std::string& program);
 

@@ -26,6 +26,19 @@ bool BlockCache::has_run(Address instruction) const {
                        [&](const auto& entry) { return instruction < entry.second.block.end(); });
 }
 
+std::vector<AddressRange> BlockCache::take_executed() {
+    std::vector<AddressRange> ranges;
+    for (auto& [start, known] : known_) {
+        if (known.valid && !known.block.origin.trusted &&
+            (!known.block.is_stub || known.block.origin.author == Author::person)) {
+            ranges.push_back({start, known.block.end()});
+            known.valid = false;
+            slot(start) = nullptr;
+        }
+    }
+    return ranges;
+}
+
 void BlockCache::forget(AddressRange range) {
     // A block never crosses a page.
     const auto end = known_.lower_bound(range.end);

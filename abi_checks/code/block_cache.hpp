@@ -25,6 +25,8 @@ public:
     }
 
     void forget(AddressRange range);
+    /// Forgets the untrusted blocks, and returns where they are.
+    std::vector<AddressRange> take_executed();
     [[nodiscard]] bool has_run(Address instruction) const;
 
 private:

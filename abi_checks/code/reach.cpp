@@ -11,10 +11,12 @@ void add_table_targets(const Machine& machine, const Locator& locator, Address j
     for (Address pc = jump + instruction_size; routine != nullptr && locator.routine_at(pc) == routine;
          pc = pc + instruction_size) {
         const Flow before = decode_at(machine.memory, pc - instruction_size).flow;
-        if (const Instruction instruction = decode_at(machine.memory, pc); !instruction.known) {
+        const Instruction instruction = decode_at(machine.memory, pc);
+        if (!instruction.known) {
             return; // The table itself, or padding.
-        } else if (before >= Flow::jump && (instruction.flow != Flow::next || !instruction.writes.empty() ||
-                                            instruction.memory)) { // NOLINT(readability-else-after-return)
+        }
+        if (before >= Flow::jump &&
+            (instruction.flow != Flow::next || !instruction.writes.empty() || instruction.memory)) {
             waiting.push_back(pc);
         }
     }

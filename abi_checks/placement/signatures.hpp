@@ -26,9 +26,11 @@ public:
     /// Of one call of a function that takes a format.
     const Signature& with_format(const Signature& function, std::string_view format);
 
+    /// As the caller spells it, though a library may have other names for it or none.
+    [[nodiscard]] std::string_view name_of_callee(const Block& caller, const Block& callee) const;
+
 private:
     [[nodiscard]] std::optional<Signature> find(const Block& caller, const Block& callee) const;
-    [[nodiscard]] std::string_view name_of_callee(const Block& caller, const Block& callee) const;
 
     const Policy* policy_;
     const AddressSpace* memory_;

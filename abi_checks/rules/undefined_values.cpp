@@ -116,13 +116,12 @@ private:
             return text("nothing has been stored in that part of the stack since {} allocated it",
                         scene_->place(event_->place));
         default:
-            return text("{}the call to {} at {} does not preserve {}",
-                        set_at() ? text("{} {} set at {}; ", reg(), taint_.reg == Register::nzcv ? "were" : "was",
-                                        scene_->place(set_at()))
-                                 : "",
-                        callee(), scene_->place(event_->place),
-                        set_at() ? (taint_.reg == Register::nzcv ? "them" : "it")
-                                 : reg()); // NOLINT(readability-avoid-nested-conditional-operator)
+            if (const bool is_plural = taint_.reg == Register::nzcv; set_at()) {
+                return text("{} {} set at {}; the call to {} at {} does not preserve {}", reg(),
+                            is_plural ? "were" : "was", scene_->place(set_at()), callee(), scene_->place(event_->place),
+                            is_plural ? "them" : "it");
+            }
+            return text("the call to {} at {} does not preserve {}", callee(), scene_->place(event_->place), reg());
         }
     }
 

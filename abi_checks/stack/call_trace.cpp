@@ -12,21 +12,31 @@ std::uint32_t traced_depth(std::span<const Frame> frames) {
 
 } // namespace
 
-void CallTrace::on_call(ShadowStack& stack, TraceEvent::Kind kind) {
+void CallTrace::on_call(ShadowStack& stack, const Block& caller, TraceEvent::Kind kind) {
     const std::uint32_t depth = traced_depth(stack.frames().first(stack.depth()));
     stack.top().trace_depth = depth + 1;
-    emit(kind, depth, stack.top().entry->start);
+    const Block& callee = *stack.top().entry;
+    const bool enters_library = callee.origin.trusted && callee.origin.module != caller.origin.module;
+    if (const std::string_view name = enters_library ? signatures_->name_of_callee(caller, callee) : "";
+        !name.empty()) {
+        names_[callee.start.value] = demangled(name);
+    }
+    TraceEvent event = describe(kind, depth, callee.start);
+    event.site = caller.origin.trusted ? Address{} : caller.last_instruction();
+    event.entry = callee.start;
+    event.enters_library = enters_library;
+    sink_(event);
 }
 
 void CallTrace::on_return(const ShadowStack& stack) {
-    emit(TraceEvent::Kind::ret, stack.top().trace_depth - 1, stack.top().entry->start);
+    sink_(describe(TraceEvent::Kind::ret, stack.top().trace_depth - 1, stack.top().entry->start));
 }
 
 void CallTrace::on_transfer(const ShadowStack& stack, TraceEvent::Kind kind, Address target) {
-    emit(kind, traced_depth(stack.frames()), target);
+    sink_(describe(kind, traced_depth(stack.frames()), target));
 }
 
-void CallTrace::emit(TraceEvent::Kind kind, std::uint32_t depth, Address routine) {
+TraceEvent CallTrace::describe(TraceEvent::Kind kind, std::uint32_t depth, Address routine) {
     const auto [name, is_new] = names_.try_emplace(routine.value);
     if (is_new) {
         const Location location = locator_->locate(routine);
@@ -40,7 +50,7 @@ void CallTrace::emit(TraceEvent::Kind kind, std::uint32_t depth, Address routine
     for (unsigned index = 0; index < event.x.size(); ++index) {
         event.x[index] = cpu_->read(x_register(index));
     }
-    sink_(event);
+    return event;
 }
 
 } // namespace abide

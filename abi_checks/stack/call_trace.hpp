@@ -3,6 +3,7 @@
 #include "abi_checks/finding.hpp"
 #include "abi_checks/stack/shadow_stack.hpp"
 
+#include "abi_checks/placement/signatures.hpp"
 #include <functional>
 #include <unordered_map>
 
@@ -13,19 +14,20 @@ class CallTrace {
 public:
     using Sink = std::function<void(const TraceEvent&)>;
 
-    CallTrace(const Cpu& cpu, const Locator& locator, Sink sink)
-        : cpu_(&cpu), locator_(&locator), sink_(std::move(sink)) {}
+    CallTrace(const Cpu& cpu, const Locator& locator, Signatures& signatures, Sink sink)
+        : cpu_(&cpu), locator_(&locator), signatures_(&signatures), sink_(std::move(sink)) {}
 
     /// These two are about the top frame.
-    void on_call(ShadowStack& stack, TraceEvent::Kind kind);
+    void on_call(ShadowStack& stack, const Block& caller, TraceEvent::Kind kind);
     void on_return(const ShadowStack& stack);
     void on_transfer(const ShadowStack& stack, TraceEvent::Kind kind, Address target);
 
 private:
-    void emit(TraceEvent::Kind kind, std::uint32_t depth, Address routine);
+    TraceEvent describe(TraceEvent::Kind kind, std::uint32_t depth, Address routine);
 
     const Cpu* cpu_;
     const Locator* locator_;
+    Signatures* signatures_;
     Sink sink_;
     std::unordered_map<std::uint64_t, std::string> names_;
 };

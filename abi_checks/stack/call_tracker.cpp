@@ -205,7 +205,7 @@ void CallTracker::begin_activation(const Block& from, Block& to, CallClass call_
         note_routine(to);
     }
     if (trace_ != nullptr && !(from.origin.trusted && to.origin.trusted)) [[unlikely]] {
-        trace_->on_call(*stack_, kind);
+        trace_->on_call(*stack_, from, kind);
     }
     if (call_class != CallClass::private_call) {
         frame.public_depth = static_cast<std::uint32_t>(stack_->depth());
@@ -228,7 +228,7 @@ void CallTracker::begin_activation(const Block& from, Block& to, CallClass call_
     }
 }
 
-[[gnu::noinline]] void CallTracker::check_platform_call(const Block& from, TraceEvent::Kind kind) {
+[[gnu::noinline]] void CallTracker::check_platform_call(const Block& from, TraceEvent::Kind kind) const {
     if (kind == TraceEvent::Kind::call) {
         check_frame_record(scene(), from);
         note_call_over_red_zone(scene(), from);

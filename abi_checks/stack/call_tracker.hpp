@@ -102,7 +102,7 @@ private:
     void call(Block& from, Block& to, Address return_address);
     [[nodiscard]] CallClass classify(const Block& from, const Block& to) const;
     void begin_activation(const Block& from, Block& to, CallClass call_class, TraceEvent::Kind kind);
-    void check_platform_call(const Block& from, TraceEvent::Kind kind);
+    void check_platform_call(const Block& from, TraceEvent::Kind kind) const;
     void check_step(const Step& step, Address address, AddressRange bytes);
     ValueFlow& values();
     void note_routine(Block& entry);

@@ -73,7 +73,7 @@ ValueFlow::Activation* ValueFlow::current(const Scene& scene) {
 
 /// Calls that a non-local exit or a change of stack has left behind.
 void ValueFlow::drop_finished(const Scene& scene, bool keeps_top) {
-    while (!activations_.empty() && !(keeps_top && current(scene) != nullptr) &&
+    while (!activations_.empty() && (!keeps_top || current(scene) == nullptr) &&
            (activations_.back().stack != &scene.stack || activations_.back().depth >= scene.frame().depth)) {
         kept_.resize(activations_.back().first_kept);
         activations_.pop_back();
@@ -88,14 +88,15 @@ bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_ca
     const Signature* signature =
         scene.frame().call_class == CallClass::public_call ? inquiry_->signatures.of_call(caller, callee) : nullptr;
     const bool exported = is_exported(scene, caller, callee, signature);
-    if (!exported &&
-        !(caller_is_watched && caller.origin.author == Author::person && callee.origin.is_global && !is_tail_call)) {
-        if (caller_is_watched && caller.may_get_veneer && !is_tail_call) {
+    const bool is_watched_call = caller_is_watched && !is_tail_call;
+    const bool is_by_hand = caller_is_watched && caller.origin.author == Author::person;
+    if (!exported && (!is_by_hand || !callee.origin.is_global || is_tail_call)) {
+        if (is_watched_call && caller.may_get_veneer) {
             cross_veneer(caller.last_instruction(), callee.start);
         }
         return is_tail_call && current(scene) != nullptr;
     }
-    if (caller_is_watched && signature != nullptr && caller.origin.author == Author::person) {
+    if (is_by_hand && signature != nullptr) {
         check_arguments(scene, caller, *signature, is_tail_call);
     }
     if (caller_is_watched) {
@@ -111,16 +112,25 @@ bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_ca
         added.callee = &callee;
         added.seen_by_caller = signature;
         added.callers_frame_is_exposed = frame_is_exposed_;
-        if (caller_is_watched && !is_tail_call) {
+        if (is_watched_call) {
             added.caller = &caller;
             added.may_hand_back = may_hand_back(scene, caller, signature, registers_.undefined());
             keep_callers_registers(added, scene.stack.frames()[scene.stack.depth() - 1].entry->start);
         }
     }
-    Activation& activation = activations_.back();
-    if (!exported) {
+    if (exported) {
+        pass_control(scene, signature, caller_is_watched, is_tail_call);
+    } else {
         cross_veneer(caller.last_instruction(), callee.start);
-    } else if (is_tail_call && caller_is_watched && callee.origin.tracks_values) {
+    }
+    return true;
+}
+
+void ValueFlow::pass_control(const Scene& scene, const Signature* signature, bool caller_is_watched,
+                             bool is_tail_call) {
+    const Block& callee = *scene.frame().entry;
+    Activation& activation = activations_.back();
+    if (is_tail_call && caller_is_watched && callee.origin.tracks_values) {
         activation.seen_by_callee = activation.seen_by_callee != nullptr ? activation.seen_by_callee : signature;
         target_ = callee.start;
     } else if (callee.origin.tracks_values) {
@@ -130,7 +140,6 @@ bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_ca
         memory_.define({{}, scene.sp + (signature != nullptr ? signature->layout.stack_size : 0)});
         next_ = target_ = {};
     }
-    return true;
 }
 
 void ValueFlow::keep_callers_registers(Activation& activation, Address callers_entry) {

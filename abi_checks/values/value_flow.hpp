@@ -109,7 +109,8 @@ private:
     void leave_to_caller(const Activation& activation, bool callee_was_watched);
 
     // signature_checks.cpp
-    void check_arguments(const Scene& scene, const Block& caller, const Signature& signature, bool is_tail_call);
+    void check_arguments(const Scene& scene, const Block& caller, const Signature& declared, bool is_tail_call);
+    void pass_control(const Scene& scene, const Signature* signature, bool caller_is_watched, bool is_tail_call);
     void check_value(const Scene& scene, const Type& type, const Place& place, Use how);
     void check_return(const Scene& scene, Address pc);
     void check_store(const Scene& scene, const MemoryAccess& access, Address pc, AddressRange bytes);

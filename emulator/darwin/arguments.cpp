@@ -12,18 +12,18 @@ const char* Arguments::take_other(std::type_identity<const char*>) {
 Fd Arguments::take_other(std::type_identity<Fd>) {
     constexpr int current_folder = -2;
     const auto number = static_cast<int>(word());
-    if (HiddenDescriptor::all().contains(number) || (process_->options.confined && number > STDERR_FILENO)) {
+    if (HiddenDescriptor::all().contains(number) ||
+        (process_->options.confined && !process_->options.owns_folder && number > STDERR_FILENO)) {
         fail_with(EBADF);
     }
     return {number == current_folder ? AT_FDCWD : std::max(number, -1)};
 }
 
 FileName Arguments::take_other(std::type_identity<FileName>) {
-    if (process_->options.confined) {
-        fail_with(EACCES);
-    }
     try {
-        return {take<const char*>()};
+        const char* name = take<const char*>();
+        process_->require_own_file(name);
+        return {name};
     } catch (const BadPointer&) {
         fail_with(EFAULT); // Only the kernel reads a name.
     }

@@ -167,7 +167,8 @@ public:
 
     static bool await_ready() { return false; }
     void await_suspend(std::coroutine_handle<>) const;
-    [[nodiscard]] std::uint64_t await_resume() const { return process_->cpu().read(Register::x0); }
+    // NOLINTNEXTLINE(modernize-use-nodiscard): a callback may return nothing
+    std::uint64_t await_resume() const { return process_->cpu().read(Register::x0); }
 
 private:
     Process* process_;

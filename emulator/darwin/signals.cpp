@@ -131,7 +131,7 @@ void deliver_signal(Process& process, const std::optional<Wait>& resumed) {
         start_handler(process, number, resumed);
     } else if (!action.handler && is_fatal_by_default(host) && host != SIGPWR && host != SIGIO) {
         process.ending = {.kind = Ending::Kind::signalled, .code = host, .from_outside = from_outside};
-    } else if (!action.handler && !is_fatal_by_default(host)) {
+    } else if (!action.handler && !is_fatal_by_default(host) && !process.options.confined) {
         HostSignals::set_disposition(host, HostSignals::Disposition::by_default);
         std::raise(host); // The host stops abide, or drops the signal.
     }

@@ -6,7 +6,7 @@
 
 namespace abide::linux_os {
 
-/// Throws EACCES or EBADF for a call that a confined guest may not make.
-void require_harmless(const SystemCall& call, std::string_view name);
+/// Throws EACCES for a call that a confined guest may not make. Returns the result of one that must not be carried out.
+std::optional<std::int64_t> answer_confined(SystemCall& call, std::string_view name);
 
 } // namespace abide::linux_os

@@ -117,6 +117,8 @@ constexpr auto path_rows = std::to_array<SystemCallRow>({
     forwarded("truncate", SYS_truncate, {arg::path}),
     forwarded("fchmodat", SYS_fchmodat, {arg::descriptor, arg::path}),
     forwarded("fchmodat2", 452, {arg::descriptor, arg::path}),
+    forwarded("mount", SYS_mount, {arg::path, arg::path, arg::path, arg::number, arg::path}),
+    forwarded("umount2", SYS_umount2, {arg::path}),
     forwarded("chroot", SYS_chroot, {arg::path}),
     forwarded("fchownat", SYS_fchownat, {arg::descriptor, arg::path}),
     forwarded("utimensat", SYS_utimensat, {arg::descriptor, arg::path, arg::input(2 * sizeof(timespec))}),

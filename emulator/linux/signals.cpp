@@ -76,7 +76,7 @@ void take_default_action(Process& process, const siginfo_t& info) {
     if (is_fatal_by_default(info.si_signo)) {
         const bool is_own = info.si_code <= 0 && info.si_code != SI_TIMER && info.si_pid == getpid();
         process.ending = {.kind = Ending::Kind::signalled, .code = info.si_signo, .from_outside = !is_own};
-    } else {
+    } else if (!process.options.confined) {
         HostSignals::set_disposition(info.si_signo, HostSignals::Disposition::by_default);
         kill(getpid(), info.si_signo); // The host stops abide.
         mirror_action(process, info.si_signo);

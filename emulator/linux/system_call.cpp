@@ -78,8 +78,8 @@ std::int64_t carry_out(SystemCall& call, std::uint32_t number) {
                                 ENOSYS);
     }
     try {
-        if (call.process.options.confined) {
-            require_harmless(call, row->name);
+        if (const auto answer = call.process.options.confined ? answer_confined(call, row->name) : std::nullopt) {
+            return *answer;
         }
         return row->handler != nullptr ? row->handler(call) : forward(call, row->host_number, row->signature);
     } catch (const std::system_error& failure) {
@@ -134,10 +134,7 @@ std::optional<Clock::time_point> SystemCall::deadline_after(unsigned index) cons
 
 std::optional<Clock::time_point> SystemCall::deadline_at(unsigned index, clockid_t clock) const {
     const auto time = thread.progress.is_resumed ? std::nullopt : read_time(*this, index);
-    timespec now{};
-    if (time && clock_gettime(clock, &now) != 0) {
-        fail_with(errno);
-    }
+    const timespec now = time ? process.time_on(clock) : timespec{};
     return deadline_in(
         time ? std::optional(*time - std::chrono::seconds(now.tv_sec) - std::chrono::nanoseconds(now.tv_nsec))
              : std::nullopt);

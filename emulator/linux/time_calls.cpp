@@ -18,10 +18,21 @@ clockid_t host_clock(const SystemCall& call) {
     return clock < 0 && call.process.scheduler.find(~(clock >> 3)) != nullptr ? CLOCK_PROCESS_CPUTIME_ID : clock;
 }
 
-template <long HostNumber>
 std::int64_t read_clock(SystemCall& call) {
+    call.memory().write(call.address(1), call.process.time_on(host_clock(call)));
+    return 0;
+}
+
+std::int64_t read_time_of_day(SystemCall& call) {
+    const timespec now = call.process.time_on(CLOCK_REALTIME);
+    call.write_if_asked(0, timeval{now.tv_sec, now.tv_nsec / 1000});
+    call.write_if_asked(1, std::array<int, 2>{});
+    return 0;
+}
+
+std::int64_t read_resolution(SystemCall& call) {
     call.arguments[0] = static_cast<std::uint64_t>(host_clock(call));
-    return forward(call, HostNumber, {arg::number, time_out});
+    return forward(call, SYS_clock_getres, {arg::number, time_out});
 }
 
 std::int64_t sleep_on_clock(SystemCall& call) {
@@ -32,6 +43,11 @@ std::int64_t sleep_on_clock(SystemCall& call) {
     const auto deadline = is_absolute ? call.deadline_at(2, host_clock(call)) : call.deadline_after(2);
     if (!deadline) {
         return -EFAULT;
+    }
+    if (call.process.options.is_repeatable) {
+        call.process.skip_time(time_left(*deadline));
+        call.process.scheduler.yield();
+        return 0;
     }
     // Even the shortest sleep lets the other threads run.
     if (has_passed(deadline) && call.thread.progress.is_resumed) {
@@ -92,8 +108,8 @@ std::int64_t use_timer(SystemCall& call) {
 }
 
 constexpr auto time_rows = std::to_array<SystemCallRow>({
-    {"clock_gettime", read_clock<SYS_clock_gettime>},
-    {"clock_getres", read_clock<SYS_clock_getres>},
+    {"clock_gettime", read_clock},
+    {"clock_getres", read_resolution},
     {"nanosleep", sleep_for},
     {"clock_nanosleep", sleep_on_clock},
     {"timer_create", create_timer},
@@ -104,7 +120,7 @@ constexpr auto time_rows = std::to_array<SystemCallRow>({
     forwarded("timerfd_create", SYS_timerfd_create),
     forwarded("timerfd_settime", SYS_timerfd_settime, {arg::descriptor, arg::number, setting_in, setting_out}),
     forwarded("timerfd_gettime", SYS_timerfd_gettime, {arg::descriptor, setting_out}),
-    forwarded("gettimeofday", SYS_gettimeofday, {arg::output(sizeof(timeval)), arg::output(sizeof(struct timezone))}),
+    {"gettimeofday", read_time_of_day},
     forwarded("getitimer", SYS_getitimer, {arg::number, arg::output(sizeof(itimerval))}),
     forwarded("setitimer", SYS_setitimer, {arg::number, arg::input(sizeof(itimerval)), arg::output(sizeof(itimerval))}),
     forwarded("times", SYS_times, {arg::output(sizeof(tms))}),

@@ -76,10 +76,8 @@ BufferShape parse_shape(std::string_view source, const Type& pointer, const Prot
         shape.count.emplace(count->substr(0, count->size() - 1), prototype);
     }
     const bool is_read_only = kind == "in" || (shape.is_string && shape.element->is_const);
-    shape.direction = is_read_only
-                          ? Direction::in
-                          : (kind == "out" ? Direction::out
-                                           : Direction::inout); // NOLINT(readability-avoid-nested-conditional-operator)
+    const Direction if_written = kind == "out" ? Direction::out : Direction::inout;
+    shape.direction = is_read_only ? Direction::in : if_written;
     return shape;
 }
 
@@ -168,8 +166,9 @@ void require_known_names(std::span<const Prototype> prototypes, const Words& spe
                 }
             }
         }
-        if (std::ranges::none_of(
-                prototypes, [name = name](const Prototype& each) { return find_parameter(each, name).has_value(); })) {
+        if (std::ranges::none_of(prototypes, [wanted = name](const Prototype& each) {
+                return find_parameter(each, wanted).has_value();
+            })) {
             throw Error("--arg " + word, text("there is no parameter \"{}\"", name),
                         known.empty() ? "drop it: there are no parameters" : "use one of " + join(known, ", "));
         }

@@ -10,7 +10,9 @@ std::string symbol_for(std::string_view name, Target target) {
     return text("{}{}", target == Target::macos ? "_" : "", name);
 }
 
-/// A main of the user's replaces the weak one, and neither ever runs.
+} // namespace
+
+// A main of the user's replaces the weak one, and neither ever runs.
 Driver driver_for(const Words& routines, Target target) {
     std::string source = text(
         "    .text\n    .p2align 2\n    .globl {0}\n    {1} {0}\n{0}:\n    brk #0\n"
@@ -25,7 +27,13 @@ Driver driver_for(const Words& routines, Target target) {
     return {source, imports};
 }
 
-} // namespace
+Driver bare_driver() {
+    return {text("    .text\n    .p2align 2\n    .globl {0}\n{0}:\n    svc #0\n    blr x30\n    b {0}\n    .data\n    "
+                 ".p2align 3\n{1}:\n    .quad 0\n",
+                 driver_symbol, routine_table_symbol),
+            {},
+            driver_symbol};
+}
 
 bool Definitions::has(const std::string& name) const {
     return any_object_has(objects_, &ObjectSummary::global_symbols, symbol_for(name, target_));

@@ -27,6 +27,10 @@ private:
     std::string subject_;
 };
 
+Driver driver_for(const Words& routines, Target target);
+/// For Linux routines that need no library. Its table has no fflush and no routine.
+Driver bare_driver();
+
 /// `choose` names the routines, which the inputs must define.
 BuiltProgram build_with_driver(const BuildOptions& options, const Path& folder,
                                const std::function<Words(const Definitions&)>& choose);

@@ -13,7 +13,9 @@ constexpr AddressRange call_stack{BufferArena::start - gibibyte - 8 * mebibyte, 
 
 Address address_of_label(const Module& program, std::string_view name) {
     const auto symbols = program.image->symbols().all();
-    const auto found = std::ranges::find(symbols, name, &Symbol::name);
+    auto found = std::ranges::find_if(
+        symbols, [&](const Symbol& each) { return each.name == name && each.visibility != Visibility::local; });
+    found = found != symbols.end() ? found : std::ranges::find(symbols, name, &Symbol::name);
     if (found == symbols.end()) {
         throw Error(program.name(), "has lost its symbols", "take -s out of --cflags and --ldflags");
     }
@@ -36,13 +38,16 @@ struct Session::Loaded {
     Address table;
     Address sp; ///< At the last call.
     Address result_block;
+    std::optional<Cpu::Context> first_registers;
+    std::uint64_t first_supervisor_calls = 0;
     bool needs_restart = true; ///< The checker no longer knows where the guest is.
     bool is_spoilt = false;    ///< The guest has ended, or may have stopped with a lock held.
 };
 
 Session::Session(const BuiltProgram& program, ProcessOptions process, std::optional<Policy> policy,
-                 std::uint64_t read_block)
-    : program_(&program), process_(std::move(process)), policy_(std::move(policy)), read_block_(read_block) {
+                 std::uint64_t read_block, CallTrace::Sink on_trace)
+    : program_(&program), process_(std::move(process)), policy_(std::move(policy)), read_block_(read_block),
+      on_trace_(std::move(on_trace)) {
     process_.program = program.executable;
     process_.arguments = {program.executable};
     process_.libraries = program.libraries;
@@ -68,7 +73,7 @@ void Session::load() {
     Machine& machine = loaded_->machine;
     if (policy_) {
         loaded_->checker =
-            std::make_unique<Checker>(machine, loaded_->locator, *policy_, [](const Finding&) {}, nullptr);
+            std::make_unique<Checker>(machine, loaded_->locator, *policy_, [](const Finding&) {}, on_trace_);
     }
     loaded_->guest = start_guest(machine, program_->target, process_);
     loaded_->driver = address_of_label(machine.modules.executable(), driver_symbol);
@@ -194,11 +199,47 @@ Observation Session::call(std::size_t routine, const Signature& signature, const
     if (loaded_->is_spoilt) {
         load();
     }
+    return call_at(loaded_->machine.memory.read<Address>(loaded_->table + (routine + 1) * sizeof(Address)), signature,
+                   input, most_instructions);
+}
+
+Observation Session::call(const Signature& signature, const Input& input, std::uint64_t most_instructions) {
+    if (loaded_->is_spoilt) {
+        load();
+    }
+    return call_at(address_of_label(loaded_->machine.modules.executable(), signature.prototype.name), signature, input,
+                   most_instructions);
+}
+
+void Session::start_afresh() {
+    // Loading takes far longer, and is needed only if more than memory and registers may have changed.
+    if (const auto& registers = loaded_->first_registers;
+        registers && !loaded_->is_spoilt && loaded_->guest->supervisor_calls == loaded_->first_supervisor_calls) {
+        loaded_->machine.memory.roll_back();
+        loaded_->machine.cpu.restore(*registers);
+        loaded_->needs_restart = true;
+        return;
+    }
+    if (loaded_->first_registers || loaded_->is_spoilt) {
+        load();
+    }
+    loaded_->first_registers = loaded_->machine.cpu.save();
+    loaded_->first_supervisor_calls = loaded_->guest->supervisor_calls;
+    loaded_->machine.memory.start_journal();
+}
+
+void Session::inspect(const std::function<void(Checker&, const Locator&)>& look) {
+    if (loaded_->checker) {
+        look(*loaded_->checker, loaded_->locator);
+    }
+}
+
+Observation Session::call_at(Address entry, const Signature& signature, const Input& input,
+                             std::uint64_t most_instructions) {
     const AddressSpace& memory = loaded_->machine.memory;
     Random junk(input.seed, Random::Purpose::junk);
     set_registers(signature, input, junk);
-    Observation seen{
-        .returned = run(memory.read<Address>(loaded_->table + (routine + 1) * sizeof(Address)), most_instructions)};
+    Observation seen{.returned = run(entry, most_instructions)};
     seen.instructions = most_instructions - loaded_->guest->instructions_left();
 
     Checker* checker = loaded_->checker.get();
@@ -260,8 +301,9 @@ RunResult Session::describe_trouble(bool returned) {
 
 void Session::flush() {
     loaded_->machine.cpu.write(Register::x0, 0);
-    if (!loaded_->is_spoilt) {
-        run(loaded_->machine.memory.read<Address>(loaded_->table), start_up_instructions);
+    if (const auto flush_all = loaded_->machine.memory.read<Address>(loaded_->table);
+        flush_all && !loaded_->is_spoilt) {
+        run(flush_all, start_up_instructions);
     }
 }
 

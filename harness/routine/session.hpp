@@ -24,7 +24,7 @@ class Session {
 public:
     /// Without a policy nothing is checked.
     Session(const BuiltProgram& program, ProcessOptions process, std::optional<Policy> policy,
-            std::uint64_t read_block = 1);
+            std::uint64_t read_block = 1, CallTrace::Sink on_trace = {});
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
     ~Session();
@@ -32,6 +32,11 @@ public:
     /// `routine` counts in the order in which they were chosen for the driver.
     Observation call(std::size_t routine, const Signature& signature, const Input& input,
                      std::uint64_t most_instructions);
+    /// Calls the global symbol that the signature names.
+    Observation call(const Signature& signature, const Input& input, std::uint64_t most_instructions);
+    /// Makes the program as it was before any call. Call it before the first one too.
+    void start_afresh();
+    void inspect(const std::function<void(Checker&, const Locator&)>& look);
     /// Writes out what the routine has printed.
     void flush();
 
@@ -44,6 +49,7 @@ private:
     struct Loaded;
 
     void load();
+    Observation call_at(Address entry, const Signature& signature, const Input& input, std::uint64_t most_instructions);
     void set_registers(const Signature& signature, const Input& input, Random& junk);
     void pass_argument(const Type& type, const Place& place, std::span<const std::byte> value, Address sp);
     Bytes read_result(const Signature& signature);
@@ -54,6 +60,7 @@ private:
     ProcessOptions process_;
     std::optional<Policy> policy_;
     std::uint64_t read_block_;
+    CallTrace::Sink on_trace_;
     std::unique_ptr<Loaded> loaded_;
 };
 

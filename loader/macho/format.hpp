@@ -9,6 +9,7 @@
 
 namespace abide::macho {
 
+// NOLINTNEXTLINE(performance-enum-size): the size in the file
 enum class FileType : std::uint32_t {
     object = 1,
     executable = 2,

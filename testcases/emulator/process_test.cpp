@@ -30,7 +30,7 @@ Run run_with_threads(const std::string& code, const Words& options = {}) {
     return abide_run(Words{"main.c", "--timeout", "100"} + options);
 }
 
-std::string breaks_x19() {
+std::string routine_that_breaks_x19() {
     return write_file("f.s", ".globl f\nf: add x19, x19, #1\nret\n");
 }
 
@@ -139,7 +139,7 @@ TEST_CASE("a break is found in a thread, a handler, a child and the program that
             run_with_threads(text("void f(void); void* g(void* p) {{ f(); __asm__(\"\" ::: \"x19\"); return p; }}\n"
                                   "int main(int c, char** v) {{ if (c > 1) {{ g(0); return 0; }} {} }}",
                                   start),
-                             {breaks_x19()});
+                             {routine_that_breaks_x19()});
         CHECK_EQ(run.status, 86);
         REQUIRE_EQ(run.report["findings"].size(), 1);
         CHECK_EQ(run.report["findings"][0]["line"], 2);
@@ -151,7 +151,7 @@ TEST_CASE("a child keeps its own status, and a host program that takes over give
     const Workspace workspace;
     const Run run = run_with_threads(R"(void f(void);
         int main(void) { int s; if (!fork()) { f(); _exit(3); } wait(&s); printf("%d", WEXITSTATUS(s)); })",
-                                     {breaks_x19()});
+                                     {routine_that_breaks_x19()});
     CHECK_EQ(run.output, "3");
     run.check_says("in the child process");
 

@@ -49,8 +49,11 @@ static void note_end(int number, siginfo_t* info, void* context) {
 
 static void execute(char* self) {
     signal(SIGHUP, SIG_IGN);
-    signal(SIGUSR1, exit);
-    sighold(SIGUSR2);
+    signal(SIGUSR1, _exit);
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGUSR2);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
     dup2(1, 50);
     dup3(1, 51, O_CLOEXEC);
     SHOW(spawn((char*[]){self, "spawned", NULL}));
@@ -137,7 +140,9 @@ int main(int count, char** words) {
     setbuf(stdout, NULL);
     for (int number = SIGKILL; number <= SIGTERM; number += SIGTERM - SIGKILL) {
         const pid_t child = fork();
-        while (child == 0) {
+        if (child == 0) {
+            for (;;) {
+            }
         }
         kill(child, SIGSTOP);
         siginfo_t info;

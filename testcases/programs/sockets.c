@@ -74,9 +74,11 @@ static void messages(void) {
     int pair[2];
     socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair);
     struct {
-        struct cmsghdr header;
+        size_t size;
+        int level;
+        int type;
         int descriptor;
-    } control = {{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}, own};
+    } control = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS, own};
     struct msghdr message = {.msg_iov = &(struct iovec){word, 2},
                              .msg_iovlen = 1,
                              .msg_control = &control,

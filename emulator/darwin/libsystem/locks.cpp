@@ -7,6 +7,7 @@
 namespace abide::darwin {
 namespace {
 
+// NOLINTNEXTLINE(performance-enum-size): the size in the guest
 enum class MutexKind : std::uint64_t {
     normal = 0x32aaaba7,
     checking = 0x32aaaba1,
@@ -99,8 +100,7 @@ Task wait_on_condition(Process& process, Sleepers& sleepers, Address condition, 
 
 Task wait_until_time(Process& process, Sleepers& sleepers, Address condition, Address mutex, Address time) {
     const auto end = process.memory().read<timespec>(time);
-    timespec now{};
-    clock_gettime(CLOCK_REALTIME, &now);
+    const timespec now = process.time_on(CLOCK_REALTIME);
     return wait_on_condition(
         process, sleepers, condition, mutex,
         deadline_after({std::max(end.tv_sec, 0L) - now.tv_sec, end.tv_nsec % std::nano::den - now.tv_nsec}));

@@ -195,7 +195,7 @@ typedef double double_t;
                       [](Process& process, unsigned mode) {
                           return (mode & ~rounding_bits) != 0
                                      ? 1
-                                     : change_bits(process, Register::fpcr, rounding_bits, mode);
+                                     : change_bits(process, Register::fpcr, rounding_bits, mode & rounding_bits);
                       }),
              function("int fetestexcept(int)",
                       [](Process& process, unsigned bits) {

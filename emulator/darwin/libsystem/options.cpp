@@ -83,6 +83,7 @@ private:
         if (!std::exchange(has_started_, true) || memory.read<int>(variable("optind")) != optind ||
             memory.read<int>(variable("optreset")) != 0) {
             optind = 0;
+            // NOLINTNEXTLINE(bugprone-unused-return-value): it only resets the state
             getopt(1, arguments.data(), pattern.c_str());
             optind = wanted;
         }
@@ -117,10 +118,9 @@ private:
         const std::string_view word = optind > 1 && std::cmp_less(optind, arguments.size())
                                           ? arguments[static_cast<std::size_t>(optind) - 1]
                                           : "";
-        std::string complaint = text(
-            "{} -- {}",
-            lacks_argument ? "option requires an argument" : (has_long_options ? "invalid option" : "illegal option"),
-            static_cast<char>(optopt)); // NOLINT(readability-avoid-nested-conditional-operator)
+        const char* unknown = has_long_options ? "invalid option" : "illegal option";
+        std::string complaint =
+            text("{} -- {}", lacks_argument ? "option requires an argument" : unknown, static_cast<char>(optopt));
         if (has_long_options && word.starts_with("--") && (lacks_argument || optopt == 0)) {
             complaint = lacks_argument ? text("option `{}' requires an argument", word)
                                        : text("unrecognized option `{}'", word);

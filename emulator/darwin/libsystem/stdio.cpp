@@ -243,7 +243,11 @@ typedef off_t fpos_t;
              function("int fseeko(FILE *, off_t, int)", seek_stream),
              function("long ftell(FILE *)", tell_stream),
              function("off_t ftello(FILE *)", tell_stream),
-             function("void rewind(FILE *)", [](Stream& stream) { std::rewind(stream); }),
+             function("void rewind(FILE *)",
+                      [](Stream& stream) {
+                          std::fseek(stream, 0, SEEK_SET);
+                          std::clearerr(stream);
+                      }),
              function("int fgetpos(FILE *, fpos_t *)",
                       [](Stream& stream, long* place) { return (*place = tell_stream(stream)) < 0 ? -1 : 0; }),
              function("int fsetpos(FILE *, const fpos_t *)",

@@ -51,6 +51,7 @@ const void* find_byte(AddressSpace& memory, Address start, int byte, std::size_t
 template <int (*Compare)(const char*, const char*, std::size_t)>
 int compare_prefixes(AddressSpace& memory, Address left, Address right, std::size_t most) {
     const std::string_view one = memory.string(left, most);
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it stops where the views do
     return Compare(one.data(), memory.string(right, std::min(most, one.size() + 1)).data(), most);
 }
 

@@ -64,8 +64,8 @@ int fact_by_number(AddressSpace& memory, Address path, unsigned length, Address 
     const auto [group, index] = length == 2 ? memory.read<std::array<int, 2>>(path) : std::array{0, 0};
     return tell_fact(
         memory,
-        [&, group = group, index = index](const Fact& fact) {
-            return group == hardware && index != 0 && fact.hardware_index == index;
+        [&, asked_group = group, asked = index](const Fact& fact) {
+            return asked_group == hardware && asked != 0 && fact.hardware_index == asked;
         },
         buffer, size);
 }
@@ -120,7 +120,7 @@ Parts system_parts() {
              "#define _CS_DARWIN_USER_TEMP_DIR 65537\n",
              {configuration_names},
              {
-                 function("pid_t getpid(void)", getpid),
+                 function("pid_t getpid(void)", [](Process& process) { return process.process_id(); }),
                  function("pid_t getppid(void)", getppid),
                  function("pid_t getpgrp(void)", getpgrp),
                  function("uid_t getuid(void)", getuid),

@@ -18,31 +18,37 @@ constexpr std::array clock_names{ABIDE_CONSTANT(CLOCK_REALTIME, 0),
                                  ABIDE_CONSTANT(CLOCK_PROCESS_CPUTIME_ID, 12),
                                  ABIDE_CONSTANT(CLOCK_THREAD_CPUTIME_ID, 16)};
 
-std::int64_t nanoseconds_on(int host_clock) {
-    timespec now{};
-    clock_gettime(host_clock, &now);
+std::int64_t nanoseconds_on(Process& process, int host_clock) {
+    const timespec now = process.time_on(host_clock);
     return now.tv_sec * std::nano::den + now.tv_nsec;
 }
 
-std::time_t seconds_now(AddressSpace& memory, Address place) {
-    const std::time_t now = std::time(nullptr);
+int read_clock(Process& process, int clock, Address place) {
+    process.memory().write(place, process.time_on(host_value(clock_names, clock)));
+    return 0;
+}
+
+std::time_t seconds_now(Process& process, Address place) {
+    const std::time_t now = process.time_on(CLOCK_REALTIME).tv_sec;
     if (place) {
-        memory.write(place, now);
+        process.memory().write(place, now);
     }
     return now;
 }
 
-int time_of_day(AddressSpace& memory, Address place) {
-    timeval now{};
-    gettimeofday(&now, nullptr);
+int time_of_day(Process& process, Address place) {
+    const timespec now = process.time_on(CLOCK_REALTIME);
     if (place) {
-        memory.write(place, TimeValue::from(now));
+        process.memory().write(place, TimeValue::from({now.tv_sec, now.tv_nsec / 1000}));
     }
     return 0;
 }
 
 /// `finish` gets the time that was left when a signal came, or zero.
 Task sleep_for(Process& process, timespec length, std::function<void(std::int64_t)> finish) {
+    if (process.options.is_repeatable) {
+        process.skip_time(std::exchange(length, {}));
+    }
     const Clock::time_point end = deadline_after(length);
     co_await Until(process, {.deadline = end, .ends_by_signal = true});
     finish(std::max<nanoseconds>(end - Clock::now(), {}).count());
@@ -160,14 +166,16 @@ struct tm {
              {clock_names},
              {
                  function("time_t time(time_t *)", seconds_now),
-                 function("clock_t clock(void)", std::clock),
+                 function("clock_t clock(void)",
+                          [](Process& process) { return nanoseconds_on(process, CLOCK_PROCESS_CPUTIME_ID) / 1000; }),
                  function("double difftime(time_t, time_t)", std::difftime),
-                 function("int clock_gettime(clockid_t, struct timespec *)",
-                          [](int clock, timespec* now) { return clock_gettime(host_value(clock_names, clock), now); }),
+                 function("int clock_gettime(clockid_t, struct timespec *)", read_clock),
                  function("int clock_getres(clockid_t, struct timespec *)",
                           [](int clock, timespec* step) { return clock_getres(host_value(clock_names, clock), step); }),
                  function("uint64_t clock_gettime_nsec_np(clockid_t)",
-                          [](int clock) { return nanoseconds_on(host_value(clock_names, clock)); })
+                          [](Process& process, int clock) {
+                              return nanoseconds_on(process, host_value(clock_names, clock));
+                          })
                      .failing_with(0),
                  function("int nanosleep(const struct timespec *, struct timespec *)",
                           [](Process& process, Address length, Address rest) {
@@ -208,7 +216,8 @@ struct tm {
              "typedef struct mach_timebase_info { uint32_t numer, denom; } mach_timebase_info_data_t;\n",
              {},
              {
-                 function("uint64_t mach_absolute_time(void)", [] { return nanoseconds_on(CLOCK_MONOTONIC_RAW); }),
+                 function("uint64_t mach_absolute_time(void)",
+                          [](Process& process) { return nanoseconds_on(process, CLOCK_MONOTONIC_RAW); }),
                  function("int mach_timebase_info(mach_timebase_info_data_t *)",
                           [](std::array<int, 2>* ratio) {
                               *ratio = {1, 1};

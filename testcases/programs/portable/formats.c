@@ -1,4 +1,5 @@
 // printf and scanf, where C leaves no choice. It must print the same on Linux and on macOS.
+#define _GNU_SOURCE
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>

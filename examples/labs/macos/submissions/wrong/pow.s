@@ -1,0 +1,11 @@
+    .text
+    .globl _my_pow
+    .p2align 2
+_my_pow:
+    mov w2, w0
+1:  subs w1, w1, #1
+    b.le 2f
+    mul w2, w2, w0
+    b 1b
+2:  mov w0, w2
+    ret

@@ -1,0 +1,168 @@
+#include "harness/grade/grade.hpp"
+
+#include "harness/grade/mark_submission.hpp"
+#include "harness/grade/submission.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace abide {
+namespace {
+
+std::string fingerprint_of_lab(const Lab& lab) {
+    std::multiset<std::string> contents; // In an order that does not depend on where the lab lies.
+    for (const Path& file : lab.used_files) {
+        contents.insert(replaced(std::string(MappedFile(file).characters()), "\r", ""));
+    }
+    return stable_hash(join(Words(contents.begin(), contents.end()), "\n"));
+}
+
+unsigned usable_cores() {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<unsigned>(CPU_COUNT(&cores)) : 1;
+}
+
+/// The submissions of this shard, by name.
+std::map<std::string, Path> choose_submissions(const GradeOptions& options) {
+    const Words names = names_of_submissions(options.submissions);
+    std::map<std::string, Path> all;
+    for (std::size_t index = 0; index < names.size(); ++index) {
+        if (std::error_code failure; !std::filesystem::exists(options.submissions[index], failure)) {
+            throw Error(options.submissions[index], "no such submission", "check the path");
+        }
+        all[names[index]] = std::filesystem::absolute(options.submissions[index]);
+    }
+    std::size_t index = 0;
+    std::erase_if(all, [&](const auto&) { return index++ % options.shard.count != options.shard.number - 1; });
+    return all;
+}
+
+/// While one exists the signals that would end abide, and SIGCHLD, wait to be asked for.
+class Workers {
+public:
+    Workers(const Exam& exam, const Describe& describe) : exam_(&exam), describe_(&describe) {
+        sigemptyset(&awaited_);
+        for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGCHLD}) {
+            if (struct sigaction action{};
+                sigaction(number, nullptr, &action) == 0 && (action.sa_handler != SIG_IGN || number == SIGCHLD)) {
+                sigaddset(&awaited_, number);
+            }
+        }
+        sigprocmask(SIG_BLOCK, &awaited_, &mask_before_);
+    }
+    Workers(const Workers&) = delete;
+    Workers& operator=(const Workers&) = delete;
+    ~Workers() {
+        for (const auto& [id, worker] : running_) {
+            kill(-id, SIGKILL);
+            waitpid(id, nullptr, 0);
+        }
+        sigprocmask(SIG_SETMASK, &mask_before_, nullptr);
+    }
+
+    [[nodiscard]] std::size_t count() const { return running_.size(); }
+
+    void start(const Path& submission, SubmissionMarks& marks) {
+        Worker worker{&marks, exam_->folder.path() / text("work{:07}", started_++),
+                      Descriptor(memfd_create("marks", MFD_CLOEXEC))};
+        std::filesystem::create_directory(worker.folder);
+        const pid_t id = worker.result.number() >= 0 ? fork() : -1;
+        if (id < 0) {
+            throw ToolFailure("grade", "cannot start a process: " + describe_errno(errno), "use fewer --jobs");
+        }
+        // A group of its own, with the tools that it runs.
+        setpgid(id, id);
+        if (id == 0) {
+            work_on(submission, worker);
+        }
+        running_.emplace(id, std::move(worker));
+    }
+
+    /// Waits for a signal, tells of the workers that have ended, and returns the signal unless it is SIGCHLD.
+    int wait(const std::function<void(const SubmissionMarks&)>& on_done) {
+        const int number = sigwaitinfo(&awaited_, nullptr);
+        int status = 0;
+        for (pid_t id = 0; (id = waitpid(-1, &status, WNOHANG)) > 0;) {
+            if (const auto ended = running_.extract(id)) {
+                const Worker& worker = ended.mapped();
+                if (status == 0) {
+                    *worker.marks = parse_marks(MappedFile(worker.result.number(), "the marks").characters());
+                } else {
+                    worker.marks->failure = text("abide itself has failed on it, with {}",
+                                                 WIFSIGNALED(status) ? signal_name(WTERMSIG(status))
+                                                                     : text("status {}", WEXITSTATUS(status)));
+                }
+                std::error_code left_for_later;
+                std::filesystem::remove_all(worker.folder, left_for_later);
+                on_done(*worker.marks);
+            }
+        }
+        return number == SIGCHLD || number < 0 ? 0 : number;
+    }
+
+private:
+    struct Worker {
+        SubmissionMarks* marks;
+        Path folder;
+        Descriptor result;
+    };
+
+    [[noreturn]] void work_on(const Path& submission, const Worker& worker) const noexcept {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, nullptr);
+        std::signal(SIGXFSZ, SIG_DFL);
+        const OutputFile result(worker.result.number(), "the marks");
+        close_all_but_hidden();
+        for (int number = 0; number <= STDERR_FILENO; ++number) {
+            dup2(Descriptor(open("/dev/null", O_RDWR)).number(), number);
+        }
+        const SubmissionMarks marks =
+            mark_submission(*exam_, submission, worker.marks->name, worker.folder, *describe_);
+        _exit(result.try_write(marks_json(marks)) ? 0 : 1);
+    }
+
+    const Exam* exam_;
+    const Describe* describe_;
+    sigset_t awaited_{};
+    sigset_t mask_before_{};
+    std::map<pid_t, Worker> running_;
+    unsigned started_ = 0;
+};
+
+} // namespace
+
+Grading grade(const Lab& lab, const GradeOptions& options, const GradeEvents& events) {
+    std::signal(SIGCHLD, SIG_DFL);
+    const std::map<std::string, Path> submissions = choose_submissions(options);
+    const Exam exam(lab, options.compiler, options.is_confined);
+    Grading grading{{lab.name, fingerprint_of_lab(lab), options.shard}};
+    std::vector<SubmissionMarks>& all = grading.book.submissions;
+    for (const auto& [name, path] : submissions) {
+        exam.require_private(path);
+        all.push_back(blank_marks(lab, name, "the run was interrupted"));
+    }
+
+    Workers workers(exam, events.describe);
+    const unsigned jobs = options.jobs != 0 ? options.jobs : usable_cores();
+    std::size_t started = 0;
+    std::size_t done = 0;
+    events.on_progress(done, all.size(), nullptr);
+    for (auto next = submissions.begin(); done < all.size() && grading.interrupted_by == 0;) {
+        for (; next != submissions.end() && workers.count() < jobs; ++next) {
+            workers.start(next->second, all[started++]);
+        }
+        grading.interrupted_by =
+            workers.wait([&](const SubmissionMarks& marks) { events.on_progress(++done, all.size(), &marks); });
+    }
+    return grading;
+}
+
+} // namespace abide

@@ -1,0 +1,198 @@
+#include "harness/grade/lab_table.hpp"
+
+#include "emulator/disassembler.hpp"
+#include "harness/allow_list.hpp"
+#include "harness/input_kind.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+namespace abide {
+namespace {
+
+/// The lab's own value of these holds for every test.
+constexpr std::string_view shared_keys = " max_instructions must_not_call must_not_use ignore_whitespace tolerance ";
+constexpr std::string_view lab_keys = "name files target reference solution provided headers strict m4 cflags ldflags "
+                                      "allow penalties seed max_memory max_output test";
+constexpr std::string_view test_keys = "name points visibility with args stdin stdout must_recurse must_call must_use ";
+constexpr std::string_view routine_keys = "proto returns buffers random runs";
+constexpr std::string_view program_keys = "status input_files output_files";
+constexpr std::uint64_t most_instructions = 1'000'000'000'000;
+
+Words instruction_patterns(const LabTable& table, std::string_view key) {
+    Words patterns = table.strings(key);
+    const Words known = patterns.empty() ? Words{} : all_mnemonics();
+    for (std::string& pattern : patterns) {
+        std::ranges::transform(pattern, pattern.begin(),
+                               [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
+        if (!pattern.starts_with("b.") && std::ranges::none_of(known, [&](const std::string& name) {
+                return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+            })) {
+            table.refuse(key, text("names {}, which is no instruction", pattern),
+                         "write a mnemonic as objdump does, such as mul or b.eq, or a pattern such as *mul*");
+        }
+    }
+    return patterns;
+}
+
+void require_plain_name(const LabTable& table, std::string_view key, const std::string& name) {
+    if (name.empty() || name.starts_with('.') || name.starts_with('-') ||
+        name.find_first_of(std::string_view("/\\\"\n\0", 5)) != std::string::npos) {
+        table.refuse(key, text("names \"{}\", which is not a plain file name", name), "leave out the folder");
+    }
+}
+
+void read_routine_test(const LabTable& table, const Lab& lab, LabTest& test) {
+    test.returns = table.value("returns");
+    table.for_each("buffers", [&](const LabTable& buffers, const std::string& name) {
+        test.buffers[name] = buffers.value(name).value_or(LabValue{});
+    });
+    test.runs = table.whole("runs", 1, 100'000).value_or(100);
+    const bool expects = test.returns || !test.buffers.empty() || test.output;
+    if (table.has("random")) {
+        Words& specifications = test.random.emplace();
+        table.for_each("random", [&](const LabTable& random, const std::string& name) {
+            specifications.push_back(name + '=' + random.string(name).value_or(""));
+        });
+        if (expects || table.has("args") || table.has("stdin")) {
+            table.refuse("random", "goes with no fixed values", "put those in a test of their own");
+        }
+    } else if (table.has("runs")) {
+        table.refuse("runs", "is for random tests", "add `random`, or remove it");
+    }
+    if (!expects && !lab.reference) {
+        table.refuse("proto", "has nothing to be compared with",
+                     "give the test `returns`, `buffers` or `stdout`, or give the lab a `reference`");
+    }
+}
+
+void read_program_test(const LabTable& table, LabTest& test) {
+    test.status = table.whole("status", 0, 255);
+    for (const auto& [key, files] :
+         {std::pair{"input_files", &test.input_files}, {"output_files", &test.output_files}}) {
+        table.for_each(key, [contents = files](const LabTable& inner, const std::string& name) {
+            require_plain_name(inner, name, name);
+            (*contents)[name] = inner.contents(name, false).value_or("");
+        });
+    }
+    if (!test.status && !test.output && test.output_files.empty()) {
+        throw Error(test.place, "this test expects nothing",
+                    "give it `proto` for a routine, or `stdout`, `status` or `output_files` for a program");
+    }
+    if (std::ranges::count(test.arguments, LabValue::Kind::list, &LabValue::kind) != 0) {
+        table.refuse("args", "holds a list", "a program takes strings");
+    }
+}
+
+LabTest read_test(const toml::table& node, const LabTable& top, Lab& lab) {
+    static_cast<void>(LabTable(node, lab, text("{}{}{} {}", shared_keys, test_keys, routine_keys, program_keys)));
+    const LabTable table(
+        node, lab,
+        text("{}{}{}", shared_keys, test_keys, node.contains("proto") ? routine_keys : text("proto {}", program_keys)));
+    LabTest test{.name = table.string("name").value_or(text("test {}", lab.tests.size() + 1)),
+                 .place = table.place(),
+                 .points = table.number("points").value_or(1),
+                 .visibility = static_cast<Audience>(table.choice("visibility", audience_names)),
+                 .with = table.files("with")};
+    if (std::ranges::count(lab.tests, test.name, &LabTest::name) != 0) {
+        table.refuse("name", "is that of an earlier test", "give each test its own");
+    }
+    if (std::ranges::count(test.with, InputKind::unknown, kind_of) != 0) {
+        table.refuse("with", "names a file that is not a source or an object",
+                     "a header needs no mention if it lies beside its source");
+    }
+    test.requirements = {table.flag("must_recurse"), table.strings("must_call"),
+                         top.strings("must_not_call") + table.strings("must_not_call"),
+                         instruction_patterns(table, "must_use"),
+                         instruction_patterns(top, "must_not_use") + instruction_patterns(table, "must_not_use")};
+    test.prototype = table.string("proto").value_or("");
+    test.max_instructions = (table.has("max_instructions") ? table : top)
+                                .whole("max_instructions", 1, most_instructions)
+                                .value_or(test.calls_routine() ? 10'000'000 : 100'000'000);
+    const LabValue arguments = table.value("args").value_or(LabValue{LabValue::Kind::list});
+    if (arguments.kind != LabValue::Kind::list) {
+        table.refuse("args", "is not a list", "put the values in [ ]");
+    }
+    test.arguments = arguments.items;
+    test.input = table.contents("stdin", false).value_or("");
+    test.output = table.contents("stdout", true);
+    test.ignores_whitespace = table.flag("ignore_whitespace", top.flag("ignore_whitespace"));
+    test.tolerance = (table.has("tolerance") ? table : top).number("tolerance");
+    test.calls_routine() ? read_routine_test(table, lab, test) : read_program_test(table, test);
+    return test;
+}
+
+void read_files_to_hand_in(const LabTable& top, Lab& lab) {
+    lab.files = top.strings("files");
+    if (std::ranges::none_of(lab.files, [](const std::string& name) { return kind_of(name) < InputKind::object; })) {
+        top.refuse("files", "names no source", R"(list what a student hands in, as in files = ["pow.s"])");
+    }
+    for (const std::string& name : lab.files) {
+        require_plain_name(top, "files", name);
+        if (kind_of(name) == InputKind::object || kind_of(name) == InputKind::shared_library) {
+            top.refuse("files", text("names {}, which is not a source", name), "students hand in sources and headers");
+        }
+        if (std::ranges::count_if(
+                lab.files, [&](const std::string& other) { return strcasecmp(name.c_str(), other.c_str()) == 0; }) >
+                1 ||
+            std::ranges::count(lab.provided, Path(name), &Path::filename) != 0) {
+            top.refuse("files", text("names {} twice, or it is provided as well", name),
+                       "letter case does not tell files apart");
+        }
+    }
+}
+
+toml::table parse_toml(const Path& path) {
+    try {
+        return toml::parse(read_text(path));
+    } catch (const toml::parse_error& error) {
+        throw Error(text("{}:{}", path, error.source().begin.line), std::string(error.description()),
+                    "a lab file is TOML, in UTF-8, with straight quotes");
+    }
+}
+
+} // namespace
+
+Lab read_lab(const Path& path) {
+    constexpr std::array<std::string_view, 3> target_names{"linux", "macos", "both"};
+    const toml::table document = parse_toml(path);
+    Lab lab{.path = path, .used_files = {std::filesystem::absolute(path).lexically_normal()}};
+    const LabTable top(document, lab, text("{}{}", lab_keys, shared_keys));
+    lab.name = top.string("name").value_or(path.stem());
+    lab.targets =
+        std::array<std::vector<Target>, 3>{{{Target::linux_os}, {Target::macos}, {Target::linux_os, Target::macos}}}.at(
+            top.choice("target", target_names));
+    if (top.string("reference")) {
+        lab.reference = top.files("reference").front();
+    }
+    if (const auto solution = top.string("solution")) {
+        lab.solution = path.parent_path() / *solution;
+    }
+    lab.provided = top.files("provided");
+    lab.headers = top.files("headers");
+    read_files_to_hand_in(top, lab);
+    lab.strict = top.flag("strict");
+    lab.uses_m4 = top.flag("m4");
+    lab.compile_flags = top.strings("cflags");
+    lab.link_flags = top.strings("ldflags");
+    for (const std::string& entry : top.strings("allow")) {
+        lab.allowances.push_back(parse_allowance(entry, top.place("allow")));
+    }
+    top.for_each("penalties", [&](const LabTable& penalties, const std::string& rule) {
+        lab.penalties[rule_named(rule, penalties.place(rule)).rule] = penalties.number(rule).value_or(0);
+    });
+    lab.seed = top.whole("seed", 0, std::numeric_limits<std::int64_t>::max()).value_or(1);
+    lab.max_memory = top.whole("max_memory", 4, 65536).value_or(256) * mebibyte;
+    lab.max_output = top.whole("max_output", 1, 65536).value_or(1024) * kibibyte;
+    const toml::array* tests = document["test"].as_array();
+    if (tests == nullptr || !tests->is_array_of_tables()) {
+        top.refuse("test", "is missing, or not a list of tables", "begin each test with [[test]]");
+    }
+    for (const toml::node& node : *tests) {
+        lab.tests.push_back(read_test(*node.as_table(), top, lab));
+    }
+    return lab;
+}
+
+} // namespace abide

@@ -1,0 +1,231 @@
+#include "harness/grade/sitting.hpp"
+
+#include "harness/routine/value_text.hpp"
+#include "harness/run.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <sstream>
+
+namespace abide {
+namespace {
+
+/// While one exists the standard streams are new files in memory, and no file can grow past the limit.
+class TestStreams {
+public:
+    TestStreams(std::string_view input, std::uint64_t limit) {
+        for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+            Descriptor file(memfd_create("stream", 0));
+            if (file.number() < 0 ||
+                (number == STDIN_FILENO && pwrite(file.number(), input.data(), input.size(), 0) != std::ssize(input))) {
+                throw ToolFailure("grade", "no room for a test's input: " + describe_errno(errno), "free some memory");
+            }
+            if (number == STDOUT_FILENO) {
+                output_.emplace(file.number());
+            }
+            // The last guest may have closed it.
+            file.number() == number ? file.release() : dup2(file.number(), number);
+        }
+        getrlimit(RLIMIT_FSIZE, &before_);
+        const rlimit now{std::min<rlim_t>(limit, before_.rlim_cur), before_.rlim_max};
+        setrlimit(RLIMIT_FSIZE, &now);
+    }
+    TestStreams(const TestStreams&) = delete;
+    TestStreams& operator=(const TestStreams&) = delete;
+    ~TestStreams() { setrlimit(RLIMIT_FSIZE, &before_); }
+
+    [[nodiscard]] std::string output() const {
+        return std::string(MappedFile(output_ ? output_->number() : -1, "the output").characters());
+    }
+
+private:
+    std::optional<HiddenDescriptor> output_;
+    rlimit before_{};
+};
+
+void compare_text(const LabTest& test, const std::string& place, const std::string& found, const std::string& expected,
+                  TestRun& result) {
+    const auto words_in = [](const std::string& all) {
+        std::istringstream stream(all);
+        return Words(std::istream_iterator<std::string>(stream), {});
+    };
+    // An expected file is cleaned of carriage returns, so the output has to be too.
+    if (test.ignores_whitespace ? words_in(found) != words_in(expected)
+                                : found != expected && replaced(found, "\r\n", "\n") != expected) {
+        result.wrong_texts.push_back({place, found, expected});
+    }
+}
+
+/// What the lab does not speak of may be anything.
+Observation expected_of(const Question& question, const Observation& seen) {
+    if (question.answer) {
+        return *question.answer;
+    }
+    Observation expected{.returned = true,
+                         .result = question.result.value_or(seen.result),
+                         .places = seen.places,
+                         .buffers = seen.buffers};
+    expected.result_string = question.result || question.result_string ? question.result_string : seen.result_string;
+    if (question.result_string && !seen.result_string) {
+        expected.result.assign(sizeof(Address), std::byte{1});
+    }
+    for (const auto& [index, start] : question.buffers) {
+        std::ranges::copy(start, expected.buffers[index].begin());
+    }
+    return expected;
+}
+
+void add_new_findings(const std::vector<Finding>& more, std::vector<Finding>& all) {
+    std::ranges::copy_if(more, std::back_inserter(all), [&](const Finding& finding) {
+        return std::ranges::none_of(all, [&](const Finding& known) {
+            return known.rule == finding.rule && known.story.location.address == finding.story.location.address;
+        });
+    });
+}
+
+} // namespace
+
+Policy Sitting::policy() const {
+    return {.strict = exam_->lab.strict, .allowances = exam_->lab.allowances, .prototypes = work_->paper().prototypes};
+}
+
+void Sitting::call_routine(const LabTest& test, const PreparedTest& prepared, const BuiltProgram& program,
+                           TestRun& result) {
+    const Signature& signature = prepared.signature.value(); // NOLINT(bugprone-unchecked-optional-access)
+    const TestStreams streams(test.input, exam_->lab.max_output);
+    if (loaded_ != &program) {
+        const bool traces = std::ranges::any_of(exam_->lab.tests,
+                                                [](const LabTest& each) { return each.requirements.concern_calls(); });
+        session_.reset();
+        session_ = std::make_unique<Session>(program, exam_->process_options(), policy(), 1,
+                                             traces ? [this](const TraceEvent& event) { conduct_->on_trace(event); }
+                                                    : CallTrace::Sink{});
+        loaded_ = &program;
+    }
+    session_->start_afresh();
+    session_->inspect([](Checker& checker, const Locator&) { static_cast<void>(checker.take_executed_code()); });
+    std::vector<Finding> findings;
+    for (const Question& question : prepared.questions) {
+        const Observation seen = session_->call(signature, question.input, test.max_instructions);
+        session_->inspect([&](Checker& checker, const Locator& locator) { conduct_->inspect(checker, locator); });
+        result.run = seen.trouble.value_or(RunResult{});
+        add_new_findings(result.run.findings, findings);
+        result.exited_in_routine = !seen.returned && result.run.ending.kind == Ending::Kind::exited;
+        result.wrong_value = seen.returned ? compare_calls(signature.prototype, question.input, seen,
+                                                           expected_of(question, seen), test.tolerance)
+                                           : std::nullopt;
+        const bool has_failed =
+            !seen.returned || result.wrong_value || std::ranges::any_of(findings, [&](const Finding& each) {
+                return each.severity == Severity::error && !exam_->lab.penalties.contains(each.rule);
+            });
+        if (has_failed || prepared.questions.size() == 1) {
+            result.invocation =
+                text("{}({})", signature.prototype.name, join(input_text(signature.prototype, question.input), ", "));
+        }
+        if (seen.returned && test.output) {
+            add_new_findings(session_->totals().findings, findings);
+            session_->flush();
+            compare_text(test, "the output", streams.output(), *test.output, result);
+        }
+        if (has_failed) {
+            break;
+        }
+    }
+    add_new_findings(session_->totals().findings, findings);
+    result.run.findings = std::move(findings);
+}
+
+void Sitting::run_whole_program(const LabTest& test, const BuiltProgram& program, TestRun& result) {
+    session_.reset();
+    loaded_ = nullptr;
+    RunOptions options{.process = exam_->process_options(), .argument_zero = "program", .policy = policy()};
+    options.process.program = ".." / program.executable;
+    options.process.owns_folder = true;
+    options.process.limits.instructions = test.max_instructions;
+    std::ranges::transform(test.arguments, std::back_inserter(options.process.arguments), &LabValue::text);
+    options.policy.assembled_code = program.assembled_code;
+    result.invocation = join(Words{"program"} + options.process.arguments, " ");
+    RunEvents events{.on_start = [] {},
+                     .on_end = [&](Checker& checker, const Locator& locator) { conduct_->inspect(checker, locator); },
+                     .on_finding = [](const Finding&) {}};
+    if (test.requirements.concern_calls()) {
+        events.on_trace = [&](const TraceEvent& event) { conduct_->on_trace(event); };
+    }
+
+    const Path folder = options.source_folder / ".test";
+    std::filesystem::create_directory(folder);
+    std::filesystem::current_path(folder);
+    for (const auto& [name, contents] : test.input_files) {
+        OutputFile(name).write(contents);
+    }
+    const TestStreams streams(test.input, exam_->lab.max_output);
+    try {
+        result.run = run_program(options, events);
+    } catch (const Error& error) {
+        result.problems.push_back(error); // The loader has refused what the student's sections made of it.
+    }
+    if (result.problems.empty() && result.run.ending.kind == Ending::Kind::exited) {
+        if (test.output) {
+            compare_text(test, "the output", streams.output(), *test.output, result);
+        }
+        for (const auto& [name, expected] : test.output_files) {
+            if (std::error_code absent; is_regular_file(std::filesystem::symlink_status(folder / name, absent)) &&
+                                        access((folder / name).c_str(), R_OK) == 0) {
+                compare_text(test, name, std::string(MappedFile(folder / name).characters()), expected, result);
+            } else {
+                result.wrong_value = {text("the file {}", name), "missing", "written"};
+            }
+        }
+        if (test.status && *test.status != result.run.ending.code) {
+            result.wrong_value = {"the exit status", std::to_string(result.run.ending.code),
+                                  std::to_string(*test.status)};
+        }
+    }
+    std::filesystem::current_path(options.source_folder);
+    std::filesystem::remove_all(folder);
+}
+
+TestRun Sitting::run(std::size_t index) {
+    const LabTest& test = exam_->lab.tests[index];
+    const PreparedTest& prepared = work_->paper().tests[index];
+    const Work::Program& program = work_->program_for(test);
+    TestRun result{.problems = prepared.signature ? work_->why_undefined(prepared.signature->prototype.name)
+                                                  : std::vector<Error>{},
+                   .input = test.input};
+    if (!result.problems.empty() || !program.built) {
+        return {.problems = result.problems.empty() ? program.problems : result.problems};
+    }
+    Conduct& conduct = conduct_.emplace(test.requirements, test.with);
+    test.calls_routine() ? call_routine(test, prepared, *program.built, result)
+                         : run_whole_program(test, *program.built, result);
+    close_all_but_hidden(); // So that nothing of one test reaches the next.
+
+    const Ending& ending = result.run.ending;
+    result.wrote_too_much = ending.kind == Ending::Kind::signalled && ending.code == SIGXFSZ;
+    if (const auto& failure = result.run.failure) {
+        throw ToolFailure(test.name, failure->what(), failure->advice());
+    }
+    if ((ending.from_outside && !result.wrote_too_much) ||
+        (ending.kind == Ending::Kind::limit_reached && ending.limit == Limit::time)) {
+        throw ToolFailure(test.name,
+                          ending.from_outside ? "was stopped by " + signal_name(ending.code)
+                                              : "ran out of time before it ran out of instructions",
+                          "grade it again, or look at it yourself");
+    }
+    const std::string stopped_in = result.run.last_moment ? result.run.last_moment->location.function : "";
+    if (std::ranges::count(program.missing, stopped_in) + std::ranges::count(program.missing, '_' + stopped_in) != 0) {
+        return {.problems = program.problems};
+    }
+    const bool is_right = ending.kind == Ending::Kind::exited && !result.exited_in_routine && !result.wrong_value &&
+                          result.wrong_texts.empty() && result.problems.empty();
+    if (!is_right && !program.missing.empty()) {
+        result.problems = program.problems;
+    }
+    result.breaches = conduct.breaches(is_right && (result.invocation.empty() || prepared.questions.size() <= 1));
+    return result;
+}
+
+} // namespace abide

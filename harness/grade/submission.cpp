@@ -1,0 +1,256 @@
+#include "harness/grade/submission.hpp"
+
+#include "harness/input_kind.hpp"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <algorithm>
+#include <clocale>
+#include <fstream>
+#include <map>
+
+namespace abide {
+namespace {
+
+constexpr std::uint64_t largest_source = mebibyte;
+constexpr std::uint64_t most_unpacked = 256 * mebibyte;
+constexpr std::size_t most_entries = 20'000;
+constexpr std::size_t longest_path = 1024;
+
+std::string in_lower_case(std::string name) {
+    std::ranges::transform(name, name.begin(),
+                           [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
+    return name;
+}
+
+std::size_t archive_ending_size(const Path& path) {
+    const std::string name = in_lower_case(path.filename());
+    constexpr std::array<std::string_view, 7> endings{".zip",     ".tar",    ".tar.gz", ".tgz",
+                                                      ".tar.bz2", ".tar.xz", ".tar.zst"};
+    const auto* found = std::ranges::find_if(endings, [&](std::string_view ending) { return name.ends_with(ending); });
+    return found != endings.end() ? found->size() : 0;
+}
+
+/// What macOS, editors and version control leave behind.
+bool is_litter(const Path& path) {
+    return std::ranges::any_of(path, [](const Path& part) {
+        return part == "__MACOSX" || (part.native().starts_with('.') && part != "." && part != "..");
+    });
+}
+
+struct Candidate {
+    std::string path;
+    std::string contents;
+    std::string defect; ///< Why it cannot be used.
+};
+
+class FileSearch {
+public:
+    explicit FileSearch(const Words& wanted) : wanted_(&wanted), found_(wanted.size()) {}
+
+    void add_single_file(const Path& file) {
+        if (wanted_->size() == 1) {
+            found_.front().push_back(read_file(file, file.filename()));
+        } else if (auto* list = note(file.filename())) {
+            list->push_back(read_file(file, file.filename()));
+        }
+    }
+
+    void add_folder(const Path& folder) {
+        std::vector<Path> archives;
+        for (auto entry = std::filesystem::recursive_directory_iterator(folder); entry != end(entry); ++entry) {
+            const Path path = entry->path().lexically_relative(folder);
+            const auto type = entry->symlink_status().type();
+            if (is_litter(path)) {
+                entry.disable_recursion_pending();
+            } else if (auto* list = note(path, type == std::filesystem::file_type::directory)) {
+                list->push_back(type == std::filesystem::file_type::regular
+                                    ? read_file(entry->path(), path)
+                                    : Candidate{path, "", "is a link, or not a plain file"});
+            } else if (type == std::filesystem::file_type::regular && archive_ending_size(path) != 0) {
+                archives.push_back(path);
+            }
+        }
+        // Course systems put what a student has uploaded in a folder.
+        std::ranges::sort(archives);
+        for (const Path& archive :
+             std::ranges::all_of(found_, &std::vector<Candidate>::empty) ? archives : std::vector<Path>{}) {
+            add_archive(folder / archive, archive / "");
+        }
+    }
+
+    void add_archive(const Path& file, const std::string& prefix) {
+        const MappedFile packed(file);
+        std::setlocale(LC_CTYPE, "C.UTF-8"); // libarchive gives names in the locale's encoding.
+        const std::unique_ptr<archive, int (*)(archive*)> reader(archive_read_new(), archive_read_free);
+        for (const auto support :
+             {archive_read_support_format_zip, archive_read_support_format_tar, archive_read_support_filter_gzip,
+              archive_read_support_filter_bzip2, archive_read_support_filter_xz, archive_read_support_filter_zstd}) {
+            support(reader.get());
+        }
+        int status = archive_read_open_memory(reader.get(), packed.bytes().data(), packed.bytes().size());
+        for (archive_entry* entry = nullptr;
+             status >= ARCHIVE_WARN && (status = archive_read_next_header(reader.get(), &entry)) >= ARCHIVE_WARN &&
+             status != ARCHIVE_EOF;) {
+            unpacked_ += std::min(static_cast<std::uint64_t>(archive_entry_size(entry)), most_unpacked + 1);
+            const char* name = archive_entry_pathname(entry);
+            const std::string path = prefix + replaced(name != nullptr ? name : "?", "\\", "/");
+            auto* list = note(path, archive_entry_filetype(entry) == AE_IFDIR || is_litter(path));
+            if (list != nullptr && archive_entry_filetype(entry) == AE_IFREG &&
+                archive_entry_hardlink(entry) == nullptr) {
+                status = read_entry(reader.get(), list->emplace_back(path));
+            } else if (list != nullptr) {
+                list->push_back({path, "", "is a link, or not a plain file"});
+            }
+        }
+        std::setlocale(LC_CTYPE, "C");
+        if (status != ARCHIVE_EOF) {
+            const char* cause = archive_error_string(reader.get());
+            throw Error(file.filename(),
+                        text("the archive cannot be read: {}", cause != nullptr ? cause : "it is damaged"),
+                        "pack it again as zip or tar, without a password");
+        }
+    }
+
+    [[nodiscard]] HandedIn choose(std::size_t index) const {
+        const std::string& name = (*wanted_)[index];
+        std::map<std::string, HandedIn> distinct;
+        std::set<std::string> texts;
+        for (const Candidate& candidate : found_[index]) {
+            const HandedIn file = cleaned(candidate);
+            if (const auto* contents = std::get_if<std::string>(&file);
+                contents == nullptr || texts.insert(*contents).second) {
+                distinct.emplace(distinct.contains(candidate.path) ? candidate.path + " again" : candidate.path, file);
+            }
+        }
+        if (distinct.size() == 1) {
+            return distinct.begin()->second;
+        }
+        Words paths;
+        std::ranges::transform(distinct, std::back_inserter(paths), [](const auto& each) { return each.first; });
+        if (distinct.empty()) {
+            return Error(name,
+                         text("is missing from the submission, which holds {}",
+                              others_.empty() ? "no other file" : some_of({others_.begin(), others_.end()})),
+                         "hand it in under that name");
+        }
+        return Error(name, text("the submission has {} different candidates for it: {}", paths.size(), some_of(paths)),
+                     "hand in only one");
+    }
+
+private:
+    static std::string some_of(Words names) {
+        constexpr std::size_t most = 6;
+        if (names.size() > most) {
+            names[most] = text("{} more", names.size() - most);
+            names.resize(most + 1);
+        }
+        return prose_list(names);
+    }
+
+    static HandedIn cleaned(const Candidate& candidate) try {
+        if (!candidate.defect.empty()) {
+            throw Error(candidate.path, candidate.defect, "hand in the source itself");
+        }
+        std::string contents = cleaned_text(candidate.contents, candidate.path);
+        return trimmed(replaced(contents, "\n", "")).empty()
+                   ? HandedIn(Error(candidate.path, "the file is empty", "save it, and hand it in again"))
+                   : contents;
+    } catch (const Error& error) {
+        return error;
+    }
+
+    static Candidate read_file(const Path& file, const std::string& shown) {
+        try {
+            const MappedFile mapped(file);
+            return mapped.bytes().size() > largest_source ? Candidate{shown, "", "is larger than 1 MiB"}
+                                                          : Candidate{shown, std::string(mapped.characters())};
+        } catch (const Error& error) {
+            throw ToolFailure("grade", error.what(), error.advice());
+        }
+    }
+
+    int read_entry(archive* reader, Candidate& candidate) {
+        std::array<char, 16 * kibibyte> piece{};
+        la_ssize_t size = 0;
+        while (candidate.contents.size() <= largest_source &&
+               (size = archive_read_data(reader, piece.data(), piece.size())) > 0) {
+            candidate.contents.append(piece.data(), static_cast<std::size_t>(size));
+        }
+        unpacked_ += candidate.contents.size(); // The header may have lied.
+        if (candidate.contents.size() > largest_source) {
+            candidate = {candidate.path, "", "is larger than 1 MiB"};
+        }
+        return size < 0 ? ARCHIVE_FATAL : ARCHIVE_OK;
+    }
+
+    /// Counts the entry, and returns the list that it belongs in if it is wanted.
+    std::vector<Candidate>* note(const Path& path, bool is_ignored = false) {
+        if (++entries_ > most_entries || unpacked_ > most_unpacked || path.native().size() > longest_path) {
+            throw Error("the submission",
+                        text("holds more than {} files or {} MiB, or a path of more than {} bytes", most_entries,
+                             most_unpacked / mebibyte, longest_path),
+                        "hand in only the sources");
+        }
+        const auto wanted = std::ranges::find(*wanted_, in_lower_case(path.filename()), in_lower_case);
+        if (!is_ignored && wanted == wanted_->end()) {
+            others_.insert(path);
+        }
+        return is_ignored || wanted == wanted_->end() ? nullptr
+                                                      : &found_[static_cast<std::size_t>(wanted - wanted_->begin())];
+    }
+
+    const Words* wanted_;
+    std::vector<std::vector<Candidate>> found_;
+    std::set<std::string> others_;
+    std::size_t entries_ = 0;
+    std::uint64_t unpacked_ = 0;
+};
+
+} // namespace
+
+std::vector<HandedIn> read_submission(const Path& submission, const Words& wanted) {
+    std::vector<HandedIn> files;
+    try {
+        FileSearch search(wanted);
+        if (std::filesystem::is_directory(submission)) {
+            search.add_folder(submission);
+        } else if (archive_ending_size(submission) != 0) {
+            if (!std::ifstream(submission)) {
+                throw ToolFailure(submission, describe_errno(errno), "check its permissions");
+            }
+            search.add_archive(submission, "");
+        } else {
+            search.add_single_file(submission);
+        }
+        while (files.size() < wanted.size()) {
+            files.push_back(search.choose(files.size()));
+        }
+    } catch (const ToolFailure&) {
+        throw;
+    } catch (const Error& error) {
+        files.assign(wanted.size(), error);
+    }
+    return files;
+}
+
+Words names_of_submissions(std::span<const Path> submissions) {
+    Words names;
+    std::map<std::string, int> uses;
+    for (const Path& given : submissions) {
+        Path path = std::filesystem::absolute(given).lexically_normal();
+        path = path.has_filename() ? path : path.parent_path();
+        const std::string base = path.filename();
+        const std::size_t ending = kind_of(in_lower_case(base)) != InputKind::unknown ? path.extension().native().size()
+                                                                                      : archive_ending_size(path);
+        ++uses[names.emplace_back(
+            base.substr(0, base.size() - (std::filesystem::is_directory(path) || ending == base.size() ? 0 : ending)))];
+    }
+    for (std::size_t index = 0; index < names.size(); ++index) {
+        names[index] = uses[names[index]] > 1 ? submissions[index].lexically_normal().native() : names[index];
+    }
+    return names;
+}
+
+} // namespace abide

@@ -1,0 +1,151 @@
+#include "harness/grade/work.hpp"
+
+#include "harness/build_advice.hpp"
+#include "harness/choose_target.hpp"
+#include "harness/routine/driver.hpp"
+
+#include <algorithm>
+
+namespace abide {
+namespace {
+
+constexpr std::string_view symbol_letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+
+bool defines_label(std::string_view source, const std::string& name) {
+    for (auto at = source.find(name); at != std::string_view::npos; at = source.find(name, at + 1)) {
+        if ((at == 0 || symbol_letters.find(source[at - 1]) == std::string_view::npos) &&
+            trimmed(source.substr(at + name.size(), 8)).starts_with(':')) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const Paper& paper_for(const Exam& exam, const std::vector<Path>& sources) {
+    if (exam.papers.size() == 1 || choose_target(sources, std::nullopt) == Target::macos) {
+        return exam.papers.back();
+    }
+    std::string all;
+    for (const Path& source : sources) {
+        all += read_text(source);
+    }
+    const auto has_routines = [&](const char* prefix) {
+        return std::ranges::any_of(exam.papers.front().prototypes,
+                                   [&](const Prototype& each) { return defines_label(all, prefix + each.name); });
+    };
+    return has_routines("_") && !has_routines("") ? exam.papers.back() : exam.papers.front();
+}
+
+Words undefined_in(std::span<const ObjectSummary> objects) {
+    std::set<std::string> names;
+    for (const ObjectSummary& object : objects) {
+        std::ranges::copy_if(object.undefined_symbols, std::inserter(names, names.end()), [&](const std::string& name) {
+            return !any_object_has(objects, &ObjectSummary::global_symbols, name);
+        });
+    }
+    return {names.begin(), names.end()};
+}
+
+/// Those that the linker has found nowhere.
+Words missing_symbols(std::span<const Unit> units, const std::string& errors) {
+    Words names = undefined_in(objects_of(units));
+    std::erase_if(names, [&](const std::string& name) {
+        const std::array phrases{text("undefined reference to `{}'", name), text("undefined symbol: {}\n", name),
+                                 text("undefined symbol: {}\n", name.substr(1))};
+        return name.find_first_not_of(symbol_letters) != std::string::npos ||
+               std::ranges::none_of(
+                   phrases, [&](const std::string& phrase) { return errors.find(phrase) != std::string::npos; });
+    });
+    return names;
+}
+
+} // namespace
+
+Work::Work(const Exam& exam, const std::vector<HandedIn>& files) : exam_(&exam) {
+    for (const Path& file : exam.lab.provided) {
+        OutputFile(file.filename()).write(MappedFile(file).characters());
+    }
+    std::vector<Path> sources;
+    for (std::size_t index = 0; index < files.size(); ++index) {
+        const std::string& name = exam.lab.files[index];
+        if (const auto* contents = std::get_if<std::string>(&files[index])) {
+            OutputFile(name).write(*contents);
+            sources.insert(sources.end(), kind_of(name) != InputKind::unknown ? 1 : 0, name);
+        } else if (const auto& problem = std::get<Error>(files[index]);
+                   problems_.empty() || std::string_view(problems_.back().what()) != problem.what()) {
+            problems_.push_back(problem);
+        }
+    }
+    paper_ = &paper_for(exam, sources);
+
+    std::filesystem::create_directory(".built");
+    Builder builder(exam.build_options(), ".built", paper_->target, paper_->toolchain);
+    builder.confine_to(exam.sandbox_for(current_folder(), false));
+    for (const Path& source : sources) {
+        try {
+            warnings_ += units_.emplace_back(builder.compile(source)).warnings;
+        } catch (const ToolFailure&) {
+            throw;
+        } catch (const Error& error) {
+            problems_.push_back(error);
+        }
+    }
+    builder.confine_to(exam.sandbox_for(current_folder(), true));
+    for (const LabTest& test : exam.lab.tests) {
+        if (const std::pair key(test.calls_routine(), test.with); !programs_.contains(key)) {
+            programs_[key] = link(test, builder);
+        }
+    }
+}
+
+Work::Program Work::link(const LabTest& test, Builder& builder) const {
+    Program program{.problems = problems_};
+    if (units_.empty()) {
+        return program;
+    }
+    std::vector<Unit> units = units_;
+    for (const Path& file : test.with) {
+        units.push_back(paper_->harness.at(file));
+    }
+    if (test.calls_routine()) {
+        // Most of the time would otherwise go into linking and starting the C library.
+        const bool is_all_assembly =
+            test.with.empty() &&
+            std::ranges::none_of(exam_->lab.files, [](const std::string& name) { return is_compiled(kind_of(name)); });
+        const auto& bare = paper_->bare_driver;
+        units.push_back(bare && is_all_assembly && undefined_in(objects_of(units)).empty() ? *bare : paper_->driver);
+    }
+    const Path executable = text(".built/program{}", programs_.size());
+    for (int round = 0; round < 2 && !program.built; ++round) {
+        try {
+            program.built = builder.link(units, executable);
+        } catch (const ToolFailure&) {
+            throw;
+        } catch (const Error& error) {
+            // What an unbuilt file was to define is missing for a reason that has been given.
+            program.problems.insert(program.problems.end(), problems_.empty() || round != 0 ? 1 : 0, error);
+            program.missing = missing_symbols(units, error.tool_output());
+            if (program.missing.empty()) {
+                break;
+            }
+            std::string traps = ".text\n.p2align 4\n";
+            for (const std::string& name : program.missing) {
+                traps += text(".globl {0}\n{0}: brk #0\n.p2align 4\n", name);
+            }
+            units.push_back(builder.assemble_own(traps));
+        }
+    }
+    return program;
+}
+
+std::vector<Error> Work::why_undefined(const std::string& routine) const {
+    try {
+        const std::vector<ObjectSummary> objects = objects_of(units_);
+        Definitions(objects, paper_->target, join(exam_->lab.files, ", ")).require(routine);
+        return {};
+    } catch (const Error& error) {
+        return problems_.empty() ? std::vector{error} : problems_;
+    }
+}
+
+} // namespace abide

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "harness/grade/exam.hpp"
+#include "harness/grade/submission.hpp"
+
+namespace abide {
+
+/// A student's files, built in the current folder. A file that cannot be built costs only the tests that need it.
+class Work {
+public:
+    struct Program {
+        std::optional<BuiltProgram> built;
+        std::vector<Error> problems; ///< Why it could not be built, or lacks parts.
+        Words missing;               ///< The symbols that a trap stands in for.
+    };
+
+    /// Builds everything that the tests need. Throws a ToolFailure.
+    Work(const Exam& exam, const std::vector<HandedIn>& files);
+
+    [[nodiscard]] const Paper& paper() const { return *paper_; }
+    [[nodiscard]] const std::string& warnings() const { return warnings_; }
+    [[nodiscard]] const Program& program_for(const LabTest& test) const {
+        return programs_.at({test.calls_routine(), test.with});
+    }
+    /// Empty if the student's files define it.
+    [[nodiscard]] std::vector<Error> why_undefined(const std::string& routine) const;
+
+private:
+    Program link(const LabTest& test, Builder& builder) const;
+
+    const Exam* exam_;
+    const Paper* paper_;
+    std::vector<Unit> units_;
+    std::vector<Error> problems_;
+    std::string warnings_;
+    std::map<std::pair<bool, std::vector<Path>>, Program> programs_;
+};
+
+} // namespace abide

@@ -1,0 +1,191 @@
+#include "report/grade/feedback.hpp"
+
+#include "harness/routine/numbers.hpp"
+#include "report/text.hpp"
+
+#include <algorithm>
+
+namespace abide {
+namespace {
+
+std::string cut_short(std::string_view words, std::size_t longest) {
+    return words.size() <= longest ? std::string(words) : text("{} ...", words.substr(0, longest));
+}
+
+std::string one_line(const std::string& words) {
+    return replaced(replaced(harmless(words), "\n", " "), "\t", " ");
+}
+
+/// Shows the first line that differs.
+std::string wrong_text(const Difference& difference) {
+    constexpr std::size_t widest = 120;
+    const std::string_view found = difference.found;
+    const auto same = static_cast<std::size_t>(std::ranges::mismatch(found, difference.expected).in1 - found.begin());
+    const std::size_t line_start = found.substr(0, same).rfind('\n') + 1;
+    const std::size_t start = std::max(line_start, same - std::min(same, widest / 2));
+    const auto line_of = [&](std::string_view all) {
+        const std::string_view rest = all.substr(start);
+        return rest.empty() ? "nothing more"
+                            : text("{}{}", start != line_start ? "... " : "",
+                                   quoted_string(rest.substr(0, std::min(rest.find('\n'), widest) + 1)));
+    };
+    return text("{} differs in line {}\n  expected: {}\n  found:    {}\n", difference.place,
+                std::ranges::count(found.substr(0, same), '\n') + 1, line_of(difference.expected), line_of(found));
+}
+
+std::string problem_text(const Error& problem) {
+    constexpr std::size_t most_lines = 20;
+    const auto lines = split_lines(problem.tool_output());
+    std::string words;
+    for (const std::string_view line : std::span(lines).first(std::min(lines.size(), most_lines))) {
+        words += cut_short(line, 300) + '\n';
+    }
+    return text("{}{}{}\n  fix: {}\n", words, lines.size() > most_lines ? "...\n" : "", problem.what(),
+                problem.advice());
+}
+
+/// Indented, and with the paragraphs that the student has already read cut to their first line.
+std::string without_repeats(const std::string& output, std::set<std::string>& seen) {
+    std::string result;
+    for (std::string_view rest = output; !rest.empty();) {
+        const std::string_view paragraph = rest.substr(0, rest.find("\n\n"));
+        rest.remove_prefix(std::min(paragraph.size() + 2, rest.size()));
+        auto lines = split_lines(paragraph);
+        if (lines.size() > 2 &&
+            !seen.insert(lines[1].starts_with("  -->") ? text("{}{}", lines[0], lines[1]) : std::string(paragraph))
+                 .second) {
+            lines = {lines[0], "  as above"};
+        }
+        for (const std::string_view line : lines) {
+            result += text("    {}\n", line);
+        }
+    }
+    return harmless(result);
+}
+
+} // namespace
+
+std::string points_text(double points) {
+    return text("{:.10g}", points);
+}
+
+std::string test_run_text(const TestRun& test) {
+    Words paragraphs;
+    const std::string invocation = cut_short(test.invocation, 400);
+    if (const auto& wrong = test.wrong_value) {
+        paragraphs.push_back(text("{} is {}, and should be {}\n", wrong->place, cut_short(wrong->found, 200),
+                                  cut_short(wrong->expected, 200)));
+    }
+    std::ranges::transform(test.wrong_texts, std::back_inserter(paragraphs), wrong_text);
+    if (test.exited_in_routine) {
+        paragraphs.emplace_back("the routine ends the program, and does not return\n");
+    }
+    std::ranges::transform(test.problems, std::back_inserter(paragraphs), problem_text);
+    for (const Finding& finding : test.run.findings) {
+        paragraphs.push_back(finding_text(finding, {}));
+    }
+    for (const Story& story : test.breaches) {
+        paragraphs.push_back(story.location.address ? story_text("requirement", story, "fix:", {}, Colour::red)
+                                                    : text("requirement: {}\n", story.message));
+    }
+    const Ending& ending = test.run.ending;
+    if (const auto& story = test.run.last_moment;
+        story && (test.wrote_too_much || ending.kind == Ending::Kind::limit_reached)) {
+        const std::string limit = ending.limit == Limit::memory
+                                      ? "too much memory"
+                                      : text("more than {} instructions", test.run.limits.instructions.value_or(0));
+        Story told = *story;
+        told.fix = ending.limit == Limit::memory ? "" : "a loop that never ends, or a method that is too slow";
+        paragraphs.push_back(story_text(text("limit[{}]", test.wrote_too_much ? "too much output" : limit), told,
+                                        "likely cause:", {}, Colour::red));
+    } else if (story) {
+        paragraphs.push_back(last_moment_text(test.run, {}));
+    }
+    if (!paragraphs.empty() && !invocation.empty()) {
+        paragraphs.insert(
+            paragraphs.begin(),
+            text("ran {}{}\n", invocation,
+                 test.input.empty() ? "" : " with the input " + cut_short(quoted_string(test.input), 200)));
+    }
+    for (std::string& paragraph : paragraphs) {
+        paragraph.resize(paragraph.find_last_not_of('\n') + 1);
+    }
+    return harmless(join(paragraphs, "\n\n"));
+}
+
+std::string feedback_text(const std::string& lab, const SubmissionMarks& marks, const Style& style, Audience most) {
+    std::string words = text("{}\n\n", style.paint(Colour::bold, one_line(text("{}: {}", lab, marks.name))));
+    if (!marks.is_graded()) {
+        return words + "Not graded, for a reason that may not be yours. This is not a mark of 0: tell your teacher.\n";
+    }
+    words += marks.messages.empty() ? "" : harmless(marks.messages) + '\n';
+    std::set<std::string> seen;
+    std::uint64_t secret = 0;
+    for (const TestMark& test : marks.tests) {
+        if (test.visibility > most) {
+            ++secret;
+            continue;
+        }
+        words += text("{} {}/{}  {}\n{}",
+                      test.passed() ? style.paint(Colour::green, "passed") : style.paint(Colour::red, "FAILED"),
+                      points_text(test.score()), points_text(test.max_score), one_line(test.name),
+                      without_repeats(test.output, seen));
+    }
+    for (const Penalty& penalty : marks.penalties) {
+        words += penalty.visibility <= most ? text("{} -{}  {}\n", style.paint(Colour::yellow, "penalty"),
+                                                   points_text(penalty.points), one_line(penalty.rule))
+                                            : "";
+    }
+    return words + text("\n{} of {} points{}\n", points_text(marks.score(most)), points_text(marks.max_score(most)),
+                        secret == 0 ? ""
+                                    : text(", without {} that {} not shown", counted(secret, "test"),
+                                           secret == 1 ? "is" : "are"));
+}
+
+std::string causes_text(const SubmissionMarks& marks) {
+    std::set<std::string> causes;
+    for (const TestMark& test : marks.tests) {
+        const auto error = std::ranges::find(test.findings, "error", &MarkedFinding::severity);
+        causes.insert(error != test.findings.end() ? error->rule : test.status);
+    }
+    causes.erase("passed");
+    return one_line(join(Words(causes.begin(), causes.end()), ", "));
+}
+
+std::string totals_text(const Gradebook& book) {
+    double total = 0;
+    std::uint64_t graded = 0;
+    for (const SubmissionMarks& marks : book.submissions) {
+        total += marks.is_graded() ? marks.score() : 0;
+        graded += marks.is_graded() ? 1U : 0U;
+    }
+    return text("{} of {} graded{}", graded, counted(book.submissions.size(), "submission"),
+                graded == 0 ? "" : text(", with a mean of {:.1f}", total / static_cast<double>(graded)));
+}
+
+std::string class_table(const Gradebook& book, const Style& style) {
+    constexpr std::size_t widest = 40;
+    std::size_t width = 0;
+    for (const SubmissionMarks& marks : book.submissions) {
+        width = std::clamp(marks.name.size(), width, widest);
+    }
+    std::string table;
+    for (const SubmissionMarks& marks : book.submissions) {
+        const std::string causes = causes_text(marks);
+        const std::string mark =
+            style.paint(causes.empty() ? Colour::green : Colour::bold,
+                        text("{:>9}", text("{}/{}", points_text(marks.score()), points_text(marks.max_score()))));
+        const std::string rest = text("{}{}{}", mark, causes.empty() ? "" : "  ", causes);
+        table += text("{:<{}} {}\n", one_line(marks.name), width,
+                      marks.is_graded() ? rest : style.paint(Colour::red, "NOT GRADED: " + one_line(marks.failure)));
+    }
+    return text("{}\n{}\n", table, totals_text(book));
+}
+
+std::string progress_bar(std::size_t done, std::size_t total) {
+    constexpr std::size_t width = 30;
+    return done == total ? "\r\x1b[K"
+                         : text("\r[{:<{}}] {} of {}", std::string(width * done / total, '#'), width, done, total);
+}
+
+} // namespace abide

@@ -1,0 +1,121 @@
+#include "report/grade/gradebooks.hpp"
+
+#include "report/grade/feedback.hpp"
+
+#include <nettle/base64.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+namespace abide {
+namespace {
+
+using Results = nlohmann::ordered_json;
+
+constexpr const char* not_graded =
+    "This submission could not be graded, for a reason that may not be yours. Tell your teacher.";
+
+/// A spreadsheet would run a cell that begins like a formula.
+std::string text_cell(const std::string& words) {
+    const std::string_view start = trimmed(words);
+    const bool is_like_formula = start.find_first_of("=+-@") == 0 || words.find_first_of("\t\r\n") == 0;
+    return text("\"{}{}\"", is_like_formula ? "'" : "", replaced(harmless(words), "\"", "\"\""));
+}
+
+std::string results_text(const Results& results) {
+    return results.dump(2, ' ', false, Results::error_handler_t::replace) + '\n';
+}
+
+} // namespace
+
+std::string gradebook_csv(const Gradebook& book) {
+    // Without a byte-order mark Excel garbles accents.
+    std::string csv = "\xef\xbb\xbfname,score,max_score,penalties";
+    for (const TestMark& test :
+         book.submissions.empty() ? std::span<const TestMark>{} : book.submissions.front().tests) {
+        csv += ',' + text_cell(test.name);
+    }
+    csv += ",not_graded\r\n";
+    for (const SubmissionMarks& marks : book.submissions) {
+        const auto cell = [&](double points) { return marks.is_graded() ? points_text(points) : ""; };
+        double penalties = 0;
+        for (const Penalty& penalty : marks.penalties) {
+            penalties += penalty.points;
+        }
+        csv += text("{},{},{},{}", text_cell(marks.name), cell(marks.score()), points_text(marks.max_score()),
+                    cell(penalties));
+        for (const TestMark& test : marks.tests) {
+            csv += ',' + cell(test.score());
+        }
+        csv += text(",{}\r\n", marks.is_graded() ? "" : text_cell(marks.failure));
+    }
+    return csv;
+}
+
+std::string gradescope_json(const SubmissionMarks& marks) {
+    // With no score Gradescope shows that the autograder has failed.
+    if (!marks.is_graded()) {
+        return results_text({{"output", not_graded}});
+    }
+    Results tests = Results::array();
+    for (const TestMark& test : marks.tests) {
+        tests.push_back({{"name", test.name},
+                         {"score", test.score()},
+                         {"max_score", test.max_score},
+                         {"status", test.passed() ? "passed" : "failed"},
+                         {"output", test.output},
+                         {"output_format", "text"},
+                         {"visibility", name_of(test.visibility)}});
+    }
+    for (const Penalty& penalty : marks.penalties) {
+        tests.push_back({{"name", "penalty: " + penalty.rule},
+                         {"score", -penalty.points},
+                         {"max_score", 0},
+                         {"status", "failed"},
+                         {"visibility", name_of(penalty.visibility)}});
+    }
+    return results_text({{"score", marks.score()},
+                         {"output", harmless(marks.messages)},
+                         {"output_format", "text"},
+                         {"stdout_visibility", "hidden"},
+                         {"tests", tests}});
+}
+
+std::string classroom_result(const SubmissionMarks& marks) {
+    Results tests = Results::array();
+    const auto add = [&](const std::string& name, bool passed, double score, const std::string& message) {
+        tests.push_back({{"name", name}, {"status", passed ? "pass" : "fail"}, {"score", score}, {"message", message}});
+    };
+    // Classroom adds up the tests' scores, and shows them all to the student.
+    double shown = 0;
+    for (const TestMark& test : marks.tests) {
+        if (test.visibility == Audience::visible) {
+            add(test.name, test.passed(), test.score(), test.output);
+            shown += test.score();
+        }
+    }
+    const double visible = marks.score(Audience::visible);
+    if (std::ranges::count(marks.penalties, Audience::visible, &Penalty::visibility) != 0) {
+        add("penalties", false, visible - shown, "for the findings above");
+    }
+    if (const double secret = marks.max_score() - marks.max_score(Audience::visible);
+        secret > 0 || marks.score() != visible) {
+        add("hidden tests", marks.score() - visible >= secret, marks.score() - visible, "");
+    }
+    Results results{{"version", 1},
+                    {"status", marks.score() == marks.max_score() ? "pass" : "fail"},
+                    {"max_score", marks.max_score()},
+                    {"tests", tests}};
+    if (!marks.is_graded()) {
+        results = {{"version", 1},
+                   {"status", "error"},
+                   {"max_score", 0},
+                   {"tests", {{{"name", "grading"}, {"status", "error"}, {"score", 0}, {"message", not_graded}}}}};
+    }
+    const std::string json = results_text(results);
+    std::string encoded(BASE64_ENCODE_RAW_LENGTH(json.size()), '\0');
+    base64_encode_raw(encoded.data(), json.size(), reinterpret_cast<const std::uint8_t*>(json.data()));
+    return encoded + '\n';
+}
+
+} // namespace abide
