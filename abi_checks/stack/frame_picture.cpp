@@ -21,7 +21,7 @@ std::optional<FramePicture> picture_frame(const Scene& scene, const Finding& fin
     for (const std::size_t owner : {depth - 1, depth}) {
         for (const SaveRecord& record : scene.stack.saves_of(owner)) {
             for (const SaveSite& site : record.block->save_sites) {
-                if (record.saved.contains(site.reg)) {
+                if (record.saved.contains(site.reg) && (owner != depth || record.slot(site).start < entry_sp)) {
                     picture.saves.push_back({record.slot(site).start.distance_from(entry_sp), site.size,
                                              text("{}{}", owner == depth ? "saved " : "the caller's saved ",
                                                   name_of(site.reg, site.size))});

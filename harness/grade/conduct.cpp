@@ -21,7 +21,8 @@ void Conduct::on_trace(const TraceEvent& event) {
 }
 
 bool Conduct::is_students(const Location& location) const {
-    return std::ranges::count(harness_, location.source_path.lexically_normal()) == 0;
+    const bool is_toolchains = location.function == "_start" && location.line == 0;
+    return !is_toolchains && std::ranges::count(harness_, location.source_path.lexically_normal()) == 0;
 }
 
 void Conduct::judge(const Words& required, const Words& forbidden, const Words& names, const std::string& verb,

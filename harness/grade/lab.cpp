@@ -157,7 +157,8 @@ toml::table parse_toml(const Path& path) {
 Lab read_lab(const Path& path) {
     constexpr std::array<std::string_view, 3> target_names{"linux", "macos", "both"};
     const toml::table document = parse_toml(path);
-    Lab lab{.path = path, .used_files = {std::filesystem::absolute(path).lexically_normal()}};
+    const Path absolute = std::filesystem::absolute(path).lexically_normal();
+    Lab lab{.path = path, .folder = absolute.parent_path(), .used_files = {absolute}};
     const LabTable top(document, lab, text("{}{}", lab_keys, shared_keys));
     lab.name = top.string("name").value_or(path.stem());
     lab.targets =

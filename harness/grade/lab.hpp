@@ -62,6 +62,7 @@ struct LabTest {
 
 struct Lab {
     Path path;
+    Path folder; ///< Absolute.
     std::string name;
     Words files;
     std::vector<Target> targets;

@@ -85,7 +85,7 @@ Words LabTable::strings(std::string_view key) const {
 std::vector<Path> LabTable::files(std::string_view key) const {
     std::vector<Path> paths;
     for (const std::string& name : strings(key)) {
-        const Path path = std::filesystem::absolute(lab_->path.parent_path() / name).lexically_normal();
+        const Path path = (lab_->folder / name).lexically_normal();
         if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) {
             refuse(key, text("names {}, and there is no such file", name), "paths count from the lab file's folder");
         }

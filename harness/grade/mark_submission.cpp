@@ -20,7 +20,7 @@ void keep_to_students_files(Story& story, const Lab& lab, const Path& work) {
     for (Caller& caller : story.calls.callers) {
         restrict(caller.site);
     }
-    const std::string lab_folder = lab.used_files.begin()->parent_path() / "";
+    const std::string lab_folder = lab.folder / "";
     for (std::string& note : story.notes) {
         note = replaced(note, lab_folder, "");
     }
@@ -31,9 +31,7 @@ std::string status_of_test(const TestRun& test, const Lab& lab) {
     const bool breaks_rule = std::ranges::any_of(test.run.findings, [&](const Finding& finding) {
         return finding.severity == Severity::error && !lab.penalties.contains(finding.rule);
     });
-    if (!test.problems.empty()) {
-        return "not-built";
-    }
+
     if (breaks_rule || ending.kind == Ending::Kind::halted_by_observer) {
         return "finding";
     }
@@ -45,6 +43,9 @@ std::string status_of_test(const TestRun& test, const Lab& lab) {
     }
     if (test.wrong_value || !test.wrong_texts.empty()) {
         return "wrong-result";
+    }
+    if (!test.problems.empty()) {
+        return "not-built";
     }
     return test.breaches.empty() ? "passed" : "requirement";
 }
@@ -125,7 +126,7 @@ SubmissionMarks mark_submission(const Exam& exam, const Path& submission, const 
     marks.target = built.paper().target == Target::macos ? "macos" : "linux";
     marks.messages = built.warnings().substr(0, 4 * kibibyte);
     // The guests are confined already. This holds even if abide has a fault.
-    if (!submit_to(rules_of(exam.sandbox_for(work, false)))) {
+    if (!submit_to(rules_of(exam.sandbox_for(work, true)))) {
         throw ToolFailure("Landlock", describe_errno(errno), "grade it again");
     }
     Sitting sitting(exam, built);

@@ -21,21 +21,6 @@ bool defines_label(std::string_view source, const std::string& name) {
     return false;
 }
 
-const Paper& paper_for(const Exam& exam, const std::vector<Path>& sources) {
-    if (exam.papers.size() == 1 || choose_target(sources, std::nullopt) == Target::macos) {
-        return exam.papers.back();
-    }
-    std::string all;
-    for (const Path& source : sources) {
-        all += read_text(source);
-    }
-    const auto has_routines = [&](const char* prefix) {
-        return std::ranges::any_of(exam.papers.front().prototypes,
-                                   [&](const Prototype& each) { return defines_label(all, prefix + each.name); });
-    };
-    return has_routines("_") && !has_routines("") ? exam.papers.back() : exam.papers.front();
-}
-
 Words undefined_in(std::span<const ObjectSummary> objects) {
     std::set<std::string> names;
     for (const ObjectSummary& object : objects) {
@@ -44,6 +29,25 @@ Words undefined_in(std::span<const ObjectSummary> objects) {
         });
     }
     return {names.begin(), names.end()};
+}
+
+const Paper& paper_for(const Exam& exam, const std::vector<Path>& sources) {
+    if (exam.papers.size() == 1 || choose_target(sources, std::nullopt) == Target::macos) {
+        return exam.papers.back();
+    }
+    std::string all;
+    for (const Path& source : sources) {
+        all += read_text(source);
+    }
+    Words wanted;
+    std::ranges::transform(exam.papers.front().prototypes, std::back_inserter(wanted), &Prototype::name);
+    for (const auto& [file, unit] : exam.papers.front().harness) {
+        wanted = wanted + undefined_in(unit.objects);
+    }
+    const auto has_routines = [&](const char* prefix) {
+        return std::ranges::any_of(wanted, [&](const std::string& name) { return defines_label(all, prefix + name); });
+    };
+    return has_routines("_") && !has_routines("") ? exam.papers.back() : exam.papers.front();
 }
 
 /// Those that the linker has found nowhere.

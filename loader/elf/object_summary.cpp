@@ -35,7 +35,7 @@ ObjectSummary summarize_elf(const ByteReader& object) {
         const Elf64_Shdr* section = elf.section_of(entry);
         if (ELF64_ST_TYPE(entry.st_info) == STT_FILE) {
             summary.names_its_compiler |= !name.ends_with(".s") && !name.ends_with(".S");
-        } else if (entry.st_shndx == SHN_UNDEF) {
+        } else if (entry.st_shndx == SHN_UNDEF && !name.empty()) {
             summary.undefined_symbols.emplace_back(name);
         } else if (ELF64_ST_BIND(entry.st_info) == STB_LOCAL) {
             summary.local_symbols.emplace_back(name);
