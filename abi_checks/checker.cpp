@@ -15,7 +15,7 @@ Checker::Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::
                                            pass_on(finding);
                                        }),
       inquiry_{machine, policy_, locator, log_}, provenance_(policy_, machine.modules),
-      trace_(on_trace ? std::optional(CallTrace(machine.cpu, locator, inquiry_.signatures, std::move(on_trace)))
+      trace_(on_trace ? std::optional(CallTrace(machine, locator, inquiry_.signatures, std::move(on_trace)))
                       : std::nullopt),
       tracker_(inquiry_, coverage_, trace_ ? &*trace_ : nullptr), blocks_(machine.memory, policy_, provenance_) {
     machine.attach(*this);
@@ -121,6 +121,14 @@ void Checker::restart(AddressRange stack) {
 void Checker::report_unseen_store(Address byte) const {
     if (inquiry_.last_library_call) {
         check_buffer_access(scene(), inquiry_.last_library_call, true, {byte, byte + 1});
+    }
+}
+
+void Checker::on_debuggers_change(Address pc, bool moves) {
+    tracker_.forget_values();
+    if (moves) {
+        tracker_.on_handled_fault({.pc = pc});
+        tracker_.continue_elsewhere();
     }
 }
 

@@ -26,6 +26,7 @@ public:
     void on_signal_entry(StackExtent stack) override;
     void on_signal_return(Address frame, bool where_it_was) override;
     void on_handled_fault(const Fault& fault) override { tracker_.on_handled_fault(fault); }
+    void on_debuggers_change(Address pc, bool moves) override;
     void on_fatal_fault(const Fault& fault) override;
 
     /// The guest is about to go on somewhere else, with an empty stack. Errors that were reported may be so again.

@@ -232,10 +232,14 @@ void move_to_users_call(const Wreck& wreck, const Ending& ending, Story& story) 
                 : text("`{}` at {}: {}", story.location.instruction, story.location.brief(), story.label));
     }
     if (ending.fault && ending.fault->kind == Fault::Kind::memory) {
-        story.fix =
-            wreck.as_unslid(accessed_address(wreck, *ending.fault))
-                .value_or(text("an argument of {} is not a valid pointer, or memory that it uses has been corrupted",
-                               callee));
+        const bool is_constant = ending.fault->access == Access::write &&
+                                 wreck.machine.memory.accessible(ending.fault->page, 1, Access::read) != 0;
+        story.fix = is_constant
+                        ? text("{} has to change memory that is read-only: put the variable in .data or .bss", callee)
+                        : wreck.as_unslid(accessed_address(wreck, *ending.fault))
+                              .value_or(text(
+                                  "an argument of {} is not a valid pointer, or memory that it uses has been corrupted",
+                                  callee));
     }
     story.message = replaced(story.message, story.location.routine(), callee);
     story.label = text("inside this call to {}", callee);
@@ -246,6 +250,24 @@ void move_to_users_call(const Wreck& wreck, const Ending& ending, Story& story) 
 
 } // namespace
 
+std::optional<Story> explain_lost_output(Guest& guest, const Locator& locator) {
+    const Address call = guest.machine.cpu.read_address(Register::pc) - instruction_size;
+    const Module* module = guest.machine.modules.at(call);
+    const Symbol* routine = module == &guest.machine.modules.executable() && module->go_table_for(call) == nullptr
+                                ? locator.routine_at(call)
+                                : nullptr;
+    // Whoever calls _exit knows what it does.
+    const std::uint64_t lost =
+        routine != nullptr && routine->name != "_exit" && routine->name != "_Exit" ? guest.buffered_output() : 0;
+    if (lost == 0) {
+        return std::nullopt;
+    }
+    return Story{.message = text("{} that printf or puts was given never reached the output", counted(lost, "byte")),
+                 .location = locator.locate(call),
+                 .label = "ends the program behind the C library's back",
+                 .fix = "end with `bl exit` or return from main, which write what is buffered"};
+}
+
 Story explain_ending(const Machine& machine, const Locator& locator, const std::optional<Scene>& scene,
                      const Ending& ending) {
     const Wreck wreck{machine, locator, scene ? &*scene : nullptr};
@@ -255,6 +277,17 @@ Story explain_ending(const Machine& machine, const Locator& locator, const std::
     if (scene && scene->block.origin.trusted &&
         AddressRange{scene->block.start, scene->block.end() + instruction_size}.contains(story.location.address)) {
         move_to_users_call(wreck, ending, story);
+    }
+    // A stop between two blocks may fall in a stub, or just inside a library.
+    if (scene && !ending.fault && story.location.line == 0 &&
+        (scene->block.is_stub || story.location.function.empty())) {
+        const Location last = locator.locate(scene->block.last_instruction());
+        if (const Location nearest =
+                last.line != 0 || story.calls.callers.empty() ? last : story.calls.callers.front().site;
+            nearest.line != 0) {
+            story.message = replaced(story.message, story.location.routine(), nearest.routine());
+            story.location = nearest;
+        }
     }
     return story;
 }

@@ -4,6 +4,7 @@
 #include "abi_checks/rule.hpp"
 #include "emulator/location.hpp"
 
+#include "loader/types.hpp"
 #include <array>
 #include <cstdint>
 #include <string>
@@ -78,8 +79,11 @@ struct TraceEvent {
     std::array<std::uint64_t, 9> x{};
     std::uint64_t d0 = 0;
     Address sp;
-    // Of a call or a tail call.
-    Address site; ///< Null if a library or the start-up code makes it.
+    const Prototype* prototype = nullptr; ///< If it is known. Then `values` are the arguments, or the result.
+    std::vector<std::vector<std::byte>> values;
+    const AddressSpace* memory = nullptr; ///< For the strings that they point to.
+                                          // Of a call or a tail call.
+    Address site;                         ///< Null if a library or the start-up code makes it.
     Address entry;
     bool enters_library = false;
 };

@@ -56,6 +56,7 @@ struct RuleText {
 
 std::span<const RuleText> all_rules();
 const RuleText& text_of(Rule rule);
+std::string platform_differences(Rule rule);
 
 /// Throws an Error that lists the rules if there is none of that name. `subject` says where the name was found.
 const RuleText& rule_named(std::string_view name, std::string_view subject);

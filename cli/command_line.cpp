@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "cli/grade_options.hpp"
+#include "cli/inspect_options.hpp"
 #include "cli/parsing.hpp"
 #include "cli/qemu_options.hpp"
 #include "cli/version.hpp"
@@ -29,6 +30,7 @@ Usage:
   abide call FILE... --proto DECL [-- VALUE...]    call one routine, with no harness, and print its result
   abide verify FILE... --proto DECL [--reference FILE] [--arg NAME=SPEC]...    call it with thousands of inputs
   abide grade LAB.toml SUBMISSION...         mark a class; abide grade --help has merge and lab too
+  abide inspect FILE | --proto DECL          look inside a file, or see where arguments go; it has its own --help
   abide explain [RULE]                       list the rules, or explain one
   abide sdk FOLDER | --list                  write the macOS headers and libSystem stub, or list what they hold
   abide --version
@@ -43,7 +45,7 @@ A wrong result in call or verify gives 1. run also takes qemu-aarch64's options 
 struct RunFlags {
     std::string check = "user";
     std::string check_instructions = "hand-written";
-    std::string trace;
+    Words traces;
     std::string target;
     std::string portable_to;
     bool no_check = false;
@@ -62,17 +64,6 @@ struct RunFlags {
     Words compile_flags;
     Words link_flags;
 };
-
-/// CLI11 would read -1 as the largest number, and 010 as eight.
-std::string whole_number(std::string& word) {
-    std::uint64_t value = 0;
-    const auto [end, failure] = std::from_chars(word.data(), word.data() + word.size(), value);
-    if (failure != std::errc{} || end != word.data() + word.size()) {
-        return text("\"{}\" is not a whole number from 0 to 2^64-1", word);
-    }
-    word = std::to_string(value);
-    return {};
-}
 
 std::string starts_with_digit(const std::string& word) {
     return word.find_first_of("0123456789") == 0 ? "" : text("\"{}\" is not a size such as 64M", word);
@@ -115,9 +106,19 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
     add("--json", command.reports.json, "FILE", "Also write the report as JSON; a folder gets a new file for each run");
     add("--sarif", command.reports.sarif, "FILE", "The same as SARIF");
     add("--junit", command.reports.junit, "FILE", "The same as JUnit XML");
-    app.add_flag("--strace", command.traces_system_calls, "Print each Linux system call");
+    app.add_flag("--strace", command.watching.traces_system_calls, "Print each Linux system call");
     app.add_flag("--summary", command.wants_summary, "Say how much was checked, even if nothing was found");
-    add("--trace", flags.trace, "calls", "Print the call tree, with x0-x8 and sp")->check(CLI::IsMember({"calls"}));
+    app.option_defaults()->group("Debugging");
+    InstrumentOptions& instruments = command.watching.instruments;
+    add_list("--trace", flags.traces, "calls|instructions",
+             "Print the call tree, or each instruction with what it changes");
+    app.get_option("--trace")->delimiter(',')->check(CLI::IsMember({"calls", "instructions"}));
+    add("--trace-in", instruments.trace_scope, "user|all|NAME",
+        "Whose instructions to print: by default yours, or one function's");
+    app.add_flag("--stats", instruments.counts, "Count each function's instructions, and measure the stack");
+    add("--gdb", instruments.debug_place, "PORT|SOCKET", "Wait there for GDB or LLDB; also -g");
+    app.add_flag("--debug", instruments.starts_debugger, "Start a debugger, already attached");
+    add("--debugger", instruments.debugger, "PROGRAM", "The same, with this GDB or LLDB");
 
     app.option_defaults()->group("Running");
     add("-L,--sysroot", flags.sysroot, "FOLDER", "Where the AArch64 libraries are; also QEMU_LD_PREFIX")
@@ -282,10 +283,14 @@ RoutineCommand finish_routine_command(RoutineCommand routine, RunCommand common,
         throw Error(name, "needs the routine's declaration", "add --proto 'int f(int n)', or --header FILE");
     }
     routine.values = std::exchange(common.options.process.arguments, {});
-    if (common.traces_calls || (routine.verifies ? !routine.values.empty() : routine.runs.has_value())) {
-        throw Error(name, common.traces_calls ? "has no --trace" : "takes either values or --runs",
+    if (routine.verifies && common.watching.any()) {
+        throw Error(name, "has no traces and no debugger", "use them with the abide call line that a failure prints");
+    }
+    if (routine.verifies ? !routine.values.empty() : routine.runs.has_value()) {
+        throw Error(name, "takes either values or --runs",
                     "use abide call with values after --, and abide verify with --arg and --runs");
     }
+    routine.watching = common.watching;
     // A file's name may hold a colon too.
     const auto colon = std::filesystem::exists(flags.reference) ? std::string::npos : flags.reference.rfind(':');
     if (!flags.reference.empty()) {
@@ -293,7 +298,7 @@ RoutineCommand finish_routine_command(RoutineCommand routine, RunCommand common,
         routine.options.reference_symbol = colon != std::string::npos ? flags.reference.substr(colon + 1) : "";
     }
     Limits& limits = common.options.process.limits;
-    limits.seconds = limits.seconds.value_or(usual_seconds);
+    limits.seconds = common.watching.any() ? limits.seconds : limits.seconds.value_or(usual_seconds);
     limits.memory = limits.memory.value_or(gibibyte);
     routine.options.run = std::move(common.options);
     routine.reports = common.reports;
@@ -342,7 +347,11 @@ Command parse_job(const std::string& job, const Words& words) {
     apply_build_flags(flags, options.build);
     apply_check_flags(flags, options.policy);
     apply_process_flags(flags, options.process);
-    command.traces_calls = !flags.trace.empty();
+    Watching& watching = command.watching;
+    watching.traces_calls = std::ranges::count(flags.traces, "calls") != 0;
+    watching.traces_instructions =
+        std::ranges::count(flags.traces, "instructions") != 0 || !app.get_option("--trace-in")->empty();
+    watching.instruments.starts_debugger = watching.instruments.starts_debugger || watching.instruments.debugger;
     routine.shared_words = std::move(sorted.as_typed);
     return job == "run" ? Command{command} : finish_routine_command(std::move(routine), std::move(command), flags);
 }
@@ -381,6 +390,9 @@ Command parse_command_line(const Words& words) {
     }
     if (first == "grade" || first == "merge" || first == "lab") {
         return parse_grading(first, {words.begin() + 1, words.end()});
+    }
+    if (first == "inspect") {
+        return parse_inspection({words.begin() + 1, words.end()});
     }
     if (first == "sdk") {
         return parse_sdk({words.begin() + 1, words.end()});

@@ -3,7 +3,9 @@
 #include "harness/routine/bench.hpp"
 
 #include "cli/grade_command.hpp"
+#include "cli/inspect_command.hpp"
 #include "cli/report_files.hpp"
+#include "cli/watching.hpp"
 #include <variant>
 
 namespace abide {
@@ -11,8 +13,7 @@ namespace abide {
 struct RunCommand {
     RunOptions options;
     ReportPaths reports;
-    bool traces_calls = false;
-    bool traces_system_calls = false;
+    Watching watching;
     bool wants_summary = false;
 };
 
@@ -24,6 +25,7 @@ struct PrintCommand {
 /// `call` or `verify`.
 struct RoutineCommand {
     RoutineOptions options;
+    Watching watching;
     bool verifies = false;
     Words values;
     std::optional<std::uint64_t> runs;
@@ -36,7 +38,7 @@ struct SdkCommand {
     Path folder;
 };
 
-using Command = std::variant<RunCommand, RoutineCommand, GradeCommand, PrintCommand, SdkCommand>;
+using Command = std::variant<RunCommand, RoutineCommand, GradeCommand, InspectCommand, PrintCommand, SdkCommand>;
 
 /// `words` lacks the program's name. Throws an Error for a bad option.
 Command parse_command_line(const Words& words);

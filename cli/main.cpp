@@ -32,6 +32,10 @@ int run_main(const Words& words) {
             write_sdk(sdk->folder);
             return 0;
         }
+        if (const auto* inspect = std::get_if<InspectCommand>(&command)) {
+            execute(*inspect);
+            return 0;
+        }
         if (const auto* grading = std::get_if<GradeCommand>(&command)) {
             return execute(*grading, errors, style);
         }

@@ -4,8 +4,20 @@
 #include "support/error.hpp"
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 
 namespace abide {
+
+/// CLI11 would read -1 as the largest number, and 010 as eight.
+inline std::string whole_number(std::string& word) {
+    std::uint64_t value = 0;
+    const auto [end, failure] = std::from_chars(word.data(), word.data() + word.size(), value);
+    if (failure != std::errc{} || end != word.data() + word.size()) {
+        return text("\"{}\" is not a whole number from 0 to 2^64-1", word);
+    }
+    word = std::to_string(value);
+    return {};
+}
 
 /// Returns the options' help, from that group on, if it is asked for. Throws an Error for a bad option.
 inline std::optional<std::string> parse_options(CLI::App& app, const Words& words, std::string_view first_group,

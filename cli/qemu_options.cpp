@@ -25,6 +25,7 @@ constexpr auto qemu_options = std::to_array<QemuOption>({
     {"-strace", "--strace", "QEMU_STRACE"},
     {"-seed", "--seed", "QEMU_RAND_SEED"},
     {"-r", "--uname", "QEMU_UNAME"},
+    {"-g", "--gdb", "QEMU_GDB"},
     {"-help", "--help"},
     {"-version", "--version"},
 });

@@ -50,11 +50,16 @@ int execute(const RoutineCommand& command, const OutputFile& errors, const Style
     command.reports.refuse_to_overwrite_inputs();
     std::vector<RoutineResult> results;
     {
-        const Bench bench(command.options, [&](const std::string& warnings) { errors.try_write(harmless(warnings)); });
+        Bench bench(command.options, [&](const std::string& warnings) { errors.try_write(harmless(warnings)); });
         const bool is_ambiguous = bench.options().run.policy.prototypes.size() > 1;
         const Words repeat = Words{"abide", "call"} + command.shared_words +
                              (is_ambiguous ? Words{"--routine", std::string(routine_placeholder)} : Words{});
+        Watch watch(command.watching, errors);
+        ProcessEvents events;
+        const Watchers watchers = watch.attach_to(events, bench.routines().front().name);
+        bench.watch(events, watchers);
         results = carry_out(command, bench, repeat, errors, style);
+        watch.finish();
         ReportFiles(command.reports, results.front().name).write(results, repeat);
     }
     return status_of(results);

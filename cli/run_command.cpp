@@ -13,26 +13,34 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
     // If nobody reads standard error, the verdict still has to reach the exit status and the reports.
     const auto tell = [&](const std::string& words) { return errors.try_write(words); };
     RunOptions options = command.options;
-    options.needs_result = command.reports.any() || command.wants_summary;
+    options.needs_result = command.reports.any() || command.wants_summary || command.watching.any();
     std::optional<ReportFiles> files;
     const Path subject = options.build.inputs.empty() ? options.process.program : options.build.inputs.front();
-    const bool traces = command.traces_calls || command.traces_system_calls;
+    Watch watch(command.watching, errors);
+    const Watchers watchers = watch.attach_to(options.process.events, "main");
+    bool is_child = false;
     const auto in_child = [&] {
+        is_child = true;
         files.reset();
-        if (!traces) {
+        watch.instruments.forget_debugger();
+        if (!command.watching.traces()) {
             errors.fall_back_to(STDERR_FILENO);
         }
     };
-    RunEvents events{.on_build_warnings = [&](const std::string& warnings) { tell(harmless(warnings)); },
-                     .on_start = [&] { files.emplace(command.reports, subject); },
-                     .in_child = in_child,
-                     .on_finding = [&](const Finding& finding) { tell(finding_text(finding, style)); }};
-    if (command.traces_calls) {
-        events.on_trace = [&](const TraceEvent& event) { errors.write(trace_text(event)); };
-    }
-    if (command.traces_system_calls) {
-        options.process.events.on_system_call = tell;
-    }
+    const auto on_finding = [&](const Finding& finding) {
+        watchers.on_finding(finding);
+        // A debugger on the same terminal shows it.
+        tell(command.watching.instruments.starts_debugger && finding.severity == Severity::error &&
+                     watch.instruments.is_debugged()
+                 ? ""
+                 : finding_text(finding, style));
+    };
+    const RunEvents events{.on_build_warnings = [&](const std::string& warnings) { tell(harmless(warnings)); },
+                           .on_start = [&] { files.emplace(command.reports, subject); },
+                           .before_clean_up = [&] { is_child ? void() : watch.finish(); },
+                           .in_child = in_child,
+                           .on_finding = on_finding,
+                           .on_trace = watchers.on_trace};
 
     const RunResult result = run_program(std::move(options), events);
     std::signal(SIGPIPE, SIG_IGN);

@@ -25,7 +25,7 @@ std::byte* claim_window() {
             return static_cast<std::byte*>(wanted);
         }
     }
-    throw Error("guest memory", "no room in the host's address space", "raise `ulimit -v`");
+    throw ToolFailure("guest memory", "no room in the host's address space", "raise `ulimit -v`");
 }
 
 int host_protection(Permissions permissions) {
@@ -228,6 +228,23 @@ std::span<std::byte> AddressSpace::writable_bytes(Address start, std::uint64_t s
 
 void AddressSpace::write_bytes(Address start, std::span<const std::byte> source) {
     std::ranges::copy(source, writable_bytes(start, source.size()).begin());
+}
+
+void AddressSpace::overwrite(Address start, std::span<const std::byte> source) {
+    static_cast<void>(bytes(start, source.size()));
+    for (Address next = start; next < start + source.size();) {
+        const AddressRange page = pages_of(next, 1);
+        const Permissions before = find(next)->permissions;
+        const auto part = source.subspan(next - start, std::min(page.end, start + source.size()) - next);
+        if (!before.write) {
+            protect(page, read_write);
+        }
+        write_bytes(next, part);
+        if (!before.write) {
+            protect(page, before);
+        }
+        next = page.end;
+    }
 }
 
 std::string_view AddressSpace::string(Address start, std::uint64_t limit) const {

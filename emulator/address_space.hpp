@@ -96,6 +96,9 @@ public:
     [[nodiscard]] std::string_view string(Address start, std::uint64_t limit) const;
     void write_bytes(Address start, std::span<const std::byte> source);
 
+    /// For a debugger: the pages need only be mapped and private.
+    void overwrite(Address start, std::span<const std::byte> source);
+
     template <typename T>
     [[nodiscard]] T read(Address address) const {
         T value;

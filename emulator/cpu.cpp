@@ -43,8 +43,8 @@ int whole_vector(Register reg) {
 
 void require(uc_err result) {
     if (result != UC_ERR_OK) {
-        throw Error("Unicorn", uc_strerror(result),
-                    "if memory is not short, this is a fault in abide: please report it");
+        throw ToolFailure("Unicorn", uc_strerror(result),
+                          "if memory is not short, this is a fault in abide: please report it");
     }
 }
 
@@ -84,6 +84,22 @@ struct Cpu::Hooks {
             return cpu.stop_for(Fault{.kind = Fault::Kind::misaligned_data});
         default:
             return cpu.stop_for(Fault{.kind = Fault::Kind::undefined_instruction});
+        }
+    }
+
+    static void step(uc_engine* engine, std::uint64_t address, std::uint32_t size, void* context) noexcept {
+        Cpu& cpu = *static_cast<Cpu*>(context);
+        if (std::ranges::any_of(cpu.watched_, [&](AddressRange range) { return range.contains({address}); })) {
+            cpu.instruction_hook_(engine, address, size, context);
+        }
+        try {
+            for (Stepper* stepper : cpu.steppers_) {
+                if (!cpu.halted_ && !cpu.stop_) {
+                    stepper->before_instruction({address});
+                }
+            }
+        } catch (...) {
+            cpu.halt_with_current_exception();
         }
     }
 
@@ -202,7 +218,7 @@ Fault Cpu::explain_abort() {
                     .pc = pc};
         }
     }
-    throw Error("Unicorn", text("aborted in the code at {}", start), "please report it, with the program");
+    throw ToolFailure("Unicorn", text("aborted in the code at {}", start), "please report it, with the program");
 }
 
 Stop Cpu::run() {
@@ -228,6 +244,9 @@ Stop Cpu::run() {
     }
     if (halted_ || !stop_) {
         return Halted{};
+    }
+    if (const auto* redirected = std::get_if<Redirected>(&*stop_)) {
+        write(Register::pc, redirected->pc.value);
     }
     if (auto* fault = std::get_if<Fault>(&*stop_)) {
         fault->pc = read_address(Register::pc);
@@ -261,6 +280,20 @@ VectorValue Cpu::read_vector(Register reg) const {
 
 void Cpu::write_vector(Register reg, VectorValue value) {
     require(uc_reg_write(engine_, whole_vector(reg), value.data()));
+}
+
+VectorValue Cpu::read_whole(Register reg, const Context* context) const {
+    VectorValue value{};
+    const int id = is_vector(reg) ? whole_vector(reg) : engine_registers.at(index_of(reg));
+    require(context != nullptr ? uc_context_reg_read(context->get(), id, value.data())
+                               : uc_reg_read(engine_, id, value.data()));
+    return value;
+}
+
+void Cpu::write_whole(Register reg, VectorValue value, const Context* context) {
+    const int id = is_vector(reg) ? whole_vector(reg) : engine_registers.at(index_of(reg));
+    require(context != nullptr ? uc_context_reg_write(context->get(), id, value.data())
+                               : uc_reg_write(engine_, id, value.data()));
 }
 
 Cpu::Context Cpu::save() const {
@@ -314,7 +347,17 @@ void Cpu::set_budget(std::uint64_t instructions) {
     }
 }
 
+void Cpu::step_through(std::vector<Stepper*> steppers) {
+    steppers_ = std::move(steppers);
+    if (!steppers_.empty()) {
+        add_hook(engine_, UC_HOOK_CODE, Hooks::step, this);
+    }
+}
+
 void Cpu::watch_instructions(AddressRange range) {
+    if (!steppers_.empty()) {
+        return watched_.push_back(range);
+    }
     add_hook(engine_, UC_HOOK_CODE, instruction_hook_, this, range.start.value, range.end.value - 1);
 }
 

@@ -6,6 +6,7 @@
 
 #include "emulator/cpu_model.hpp"
 #include "emulator/shared_memory.hpp"
+#include "emulator/stepper.hpp"
 #include <array>
 #include <atomic>
 #include <exception>
@@ -38,7 +39,10 @@ struct Fault {
 struct SupervisorCall {}; ///< pc is already past the `svc`.
 struct BudgetSpent {};
 struct Halted {}; ///< By Cpu::halt.
-using Stop = std::variant<SupervisorCall, Fault, BudgetSpent, Halted>;
+struct Redirected {
+    Address pc;
+}; ///< By Cpu::go_to.
+using Stop = std::variant<SupervisorCall, Fault, BudgetSpent, Halted, Redirected>;
 
 using VectorValue = std::array<std::uint64_t, 2>;
 
@@ -89,6 +93,15 @@ public:
     void observe_after(AddressRange range) { unobserved_.push_back(range); }
     /// Must come before code in the range runs. Each range slows down the others, so give few.
     void watch_instructions(AddressRange range);
+
+    /// Must come before the first `run`, and before the observer has asked for instructions.
+    void step_through(std::vector<Stepper*> steppers);
+    [[nodiscard]] std::span<Stepper* const> steppers() const { return steppers_; }
+    /// For a stepper: the instruction does not run, and `run` returns with this pc.
+    void go_to(Address pc) { stop_for(Redirected{pc}); }
+    // The low 128 bits of a register, in the CPU or in a context.
+    [[nodiscard]] VectorValue read_whole(Register reg, const Context* context = nullptr) const;
+    void write_whole(Register reg, VectorValue value, const Context* context = nullptr);
 
     [[nodiscard]] const CpuModel& model() const { return *model_; }
     static std::string engine_version();
@@ -173,6 +186,8 @@ private:
     bool has_budget_ = false;
     bool aborted_ = false;
     std::vector<AddressRange> unobserved_;
+    std::vector<Stepper*> steppers_;
+    std::vector<AddressRange> watched_; ///< Only with steppers, whose one hook serves the observer too.
     std::uint64_t tlb_fills_ = 0;
     std::uint64_t fills_before_growth_ = 0;
 };

@@ -23,7 +23,17 @@ std::uint64_t slice_length(Random& schedule) {
 
 Guest::Guest(Machine& hardware, ProcessOptions given)
     : machine(hardware), options(std::move(given)), entropy(options.seed, Random::Purpose::guest_entropy),
-      schedule_(options.seed, Random::Purpose::schedule), instructions_left_(options.limits.instructions) {}
+      schedule_(options.seed, Random::Purpose::schedule), instructions_left_(options.limits.instructions) {
+    if (options.events.make_steppers) {
+        machine.cpu.step_through(options.events.make_steppers(*this));
+    }
+}
+
+void Guest::attend_steppers() const {
+    for (Stepper* stepper : machine.cpu.steppers()) {
+        stepper->while_waiting();
+    }
+}
 
 void Guest::note_unsupported(const std::string& what) {
     constexpr std::size_t most_worth_naming = 16;
@@ -100,6 +110,9 @@ bool Guest::run_to(Address trap) {
             step();
         }
     }
+    for (Stepper* stepper : ending || has_paused_ ? machine.cpu.steppers() : std::span<Stepper* const>{}) {
+        stepper->on_end();
+    }
     has_paused_ = has_paused_ || is_paused_;
     return is_paused_;
 }
@@ -137,12 +150,19 @@ void Guest::step() {
         is_paused_ = pause_at_ && machine.cpu.read_address(Register::pc) == pause_at_ + instruction_size;
         if (!is_paused_) {
             ++supervisor_calls;
+            // Otherwise a loop of them would take a hundred times as long to reach the limit.
+            if (constexpr std::uint64_t cost = 100; options.is_repeatable && instructions_left_) {
+                *instructions_left_ -= std::min(*instructions_left_, cost);
+            }
             on_supervisor_call();
         }
     } else if (std::holds_alternative<BudgetSpent>(stop)) {
         on_budget_spent();
-    } else {
+    } else if (std::holds_alternative<Halted>(stop) && !ending) {
         on_halt();
+    }
+    for (Stepper* stepper : machine.cpu.steppers()) {
+        stepper->after_stop(std::holds_alternative<Fault>(stop));
     }
 }
 

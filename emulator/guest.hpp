@@ -11,6 +11,8 @@
 
 namespace abide {
 
+class Guest;
+
 /// What a guest tells the job that runs it.
 struct ProcessEvents {
     std::function<void()> before_fork = [] {};
@@ -20,6 +22,8 @@ struct ProcessEvents {
     std::function<bool()> may_vanish = [] { return true; };
     /// A line for each system call. May be empty.
     std::function<void(const std::string&)> on_system_call;
+    /// Returns those that are to step through the guest, which is still being made. May be empty.
+    std::function<std::vector<Stepper*>(Guest&)> make_steppers;
 };
 
 /// What a program keeps of the one that it replaces.
@@ -70,6 +74,15 @@ public:
     [[nodiscard]] bool can_begin_again() const;
     [[nodiscard]] std::uint64_t instructions_left() const { return instructions_left_.value_or(0); }
 
+    struct ThreadView {
+        ThreadNumber number = 0;
+        const Cpu::Context* context = nullptr; ///< Null for the current one.
+    };
+    /// Those that are alive, and the current one.
+    [[nodiscard]] virtual std::vector<ThreadView> list_threads() const = 0;
+    [[nodiscard]] virtual ThreadNumber current_thread() const = 0;
+    /// The bytes that the C library holds for standard output, as far as can be told.
+    [[nodiscard]] virtual std::uint64_t buffered_output() = 0;
     /// Makes each thread the current one in turn, and says what it waits for. Call it only once the guest has ended.
     virtual void for_each_thread(const std::function<void(const std::string&)>& visit) = 0;
 
@@ -104,6 +117,9 @@ protected:
     /// A signal from the host that ends the program.
     virtual void on_fatal_signal(int number) = 0;
     virtual void on_slice_end() {}
+
+    /// For a guest whose threads all wait.
+    void attend_steppers() const;
 
     /// Tells the observer, and returns the ending that the fault leads to.
     [[nodiscard]] Ending ending_by(const Fault& fault) const;

@@ -13,6 +13,7 @@
 #include <cerrno>
 #include <cmath>
 #include <cstring>
+#include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -30,6 +31,7 @@ constexpr double repeat_seconds = 0.02;
 
 std::atomic<Cpu*> running_cpu = nullptr;
 std::atomic<int> first_signal = 0;
+std::atomic<bool> has_input = false;
 std::array<std::atomic<Disposition>, last_signal + 1> dispositions{};
 std::array<siginfo_t, 1024> caught_ring;
 std::atomic<std::size_t> caught_count = 0;
@@ -65,7 +67,7 @@ sigevent event_of(Timer which) {
 void create_timers() {
     for (const auto& [timer, which] : {std::pair{&limit_timer, Timer::limit}, {&nudge_timer, Timer::nudge}}) {
         if (sigevent event = event_of(which); timer_create(CLOCK_MONOTONIC, &event, timer) != 0) {
-            throw Error("timer", describe_errno(errno), "raise `ulimit -i`");
+            throw ToolFailure("timer", describe_errno(errno), "raise `ulimit -i`");
         }
     }
     first_signal = 0;
@@ -107,6 +109,9 @@ void on_signal(int number, siginfo_t* info, void* /*context*/) {
         } else if (which == Timer::guests) {
             keep_for_guest(*info);
         }
+    } else if (number == timer_signal() && info->si_code > 0) {
+        has_input = true;
+        start_timer(nudge_timer, repeat_seconds);
     } else if (may_report_own_fault(number) && info->si_code > 0) {
         std::signal(number, SIG_DFL);
         std::raise(number);
@@ -267,6 +272,23 @@ std::vector<siginfo_t> HostSignals::take_caught() {
     return caught;
 }
 
+void HostSignals::notice_input(int descriptor) {
+    fcntl(descriptor, F_SETOWN, getpid());
+    fcntl(descriptor, F_SETSIG, timer_signal());
+    fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_ASYNC);
+}
+
+bool HostSignals::take_input() {
+    if (!has_input) {
+        return false;
+    }
+    constexpr itimerspec never{};
+    if (taken_count == caught_count) {
+        timer_settime(nudge_timer, 0, &never, nullptr);
+    }
+    return has_input.exchange(false);
+}
+
 sigevent HostSignals::timer_event() {
     return event_of(Timer::guests);
 }
@@ -276,7 +298,7 @@ void HostSignals::sleep(std::optional<std::chrono::nanoseconds> longest, std::sp
     sigset_t before;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
-    if (first_signal == 0 && taken_count == caught_count) {
+    if (first_signal == 0 && taken_count == caught_count && !has_input) {
         const std::int64_t nanoseconds = std::max<std::int64_t>(longest ? longest->count() : 0, 0);
         const timespec time{nanoseconds / std::nano::den, nanoseconds % std::nano::den};
         ppoll(descriptors.data(), descriptors.size(), longest ? &time : nullptr, &before);

@@ -46,6 +46,9 @@ public:
 
     /// The caught signals that have come since the last call. Each also interrupts a blocking system call.
     [[nodiscard]] static std::vector<siginfo_t> take_caught();
+    /// Input on the descriptor interrupts a blocking call or a sleep, and `take_input` then says so once.
+    static void notice_input(int descriptor);
+    [[nodiscard]] static bool take_input();
     /// For a timer of the guest's, whose expiries then count as caught whatever is blocked.
     [[nodiscard]] static sigevent timer_event();
     /// Sleeps until the time is up, a descriptor is ready, or any signal has come that has not been taken.

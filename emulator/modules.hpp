@@ -33,6 +33,7 @@ public:
     /// Forgets the modules that lie wholly in the range.
     void unload(AddressRange range);
     [[nodiscard]] const Module* at(Address address) const;
+    [[nodiscard]] const std::vector<const Module*>& loaded() const { return loaded_; }
     [[nodiscard]] const Module& executable() const { return all_.front(); }
 
 private:

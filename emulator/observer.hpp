@@ -45,6 +45,8 @@ public:
     virtual void on_signal_return(Address frame, bool where_it_was) = 0;
     /// The rest of the block does not run, and a signal handler is about to.
     virtual void on_handled_fault(const Fault& fault) = 0;
+    /// A debugger has changed registers, before the instruction at `pc`. With `moves`, pc or sp is among them.
+    virtual void on_debuggers_change(Address pc, bool moves) = 0;
     /// The fault is about to end the program.
     virtual void on_fatal_fault(const Fault& fault) = 0;
 };

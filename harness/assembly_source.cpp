@@ -41,7 +41,9 @@ std::string expanded_assembly(const Path& source, const Path& scratch, const San
     }
     if (m4.status != 0) {
         throw Error(source, "m4 could not expand it",
-                    "check the quotes and brackets, and that no macro's value holds its own name",
+                    m4.errors.find("cannot open") != std::string::npos
+                        ? "check the name of the included file"
+                        : "check the quotes and brackets, and that no macro's value holds its own name",
                     replaced(m4.errors, scratch.native(), source.native()));
     }
     // m4 writes `#line 7 "file"` when the file changes, and `#line 7` otherwise.

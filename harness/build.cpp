@@ -144,6 +144,11 @@ Unit Builder::compile(const Path& input) {
     }
     unit.objects = summarize_objects(object);
     for (const ObjectSummary& summary : unit.objects) {
+        if (is_assembly(kind) && !summary.unloaded.empty()) {
+            const auto& [symbol, section] = summary.unloaded.front();
+            throw Error(input, text("{} is in the section {}, which is not loaded", symbol, section),
+                        "write `.text` above code and `.data` above variables, in lower case");
+        }
         if (!is_compiled(kind) && (kind != InputKind::object || !summary.names_its_compiler)) {
             unit.assembled_code.insert(unit.assembled_code.end(), summary.code.begin(), summary.code.end());
         }
@@ -206,7 +211,11 @@ Path Builder::compile_source(const Path& source, InputKind kind, Unit& unit) {
             result.errors = errors_by_source_line(command, operand, stem).value_or(result.errors);
         }
         throw Error(source, is_compiled(kind) ? "the compiler refused it" : "the assembler refused it",
-                    compile_advice(source, target_, result.errors), in_users_names(unit, result.errors));
+                    compile_advice(source, target_, result.errors) +
+                        (kind == InputKind::m4_assembly
+                             ? "; m4 takes # for the start of a comment, and expands nothing after it"
+                             : ""),
+                    in_users_names(unit, result.errors));
     }
     unit.warnings = in_users_names(unit, result.errors);
     return object;

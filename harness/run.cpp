@@ -84,6 +84,9 @@ private:
             result_.ending = {.kind = Ending::Kind::halted_by_observer};
         } else if (!result_.failure && result_.ending.is_abrupt()) {
             explain(*guest, locator);
+        } else if (!result_.failure && checker_ && result_.ending.kind == Ending::Kind::exited &&
+                   !result_.ending.is_host_programs) {
+            result_.lost_output = explain_lost_output(*guest, locator);
         }
         return guest && !result_.failure ? guest->successor : std::nullopt;
     }
@@ -196,6 +199,9 @@ RunResult run_program(RunOptions options, const RunEvents& events) {
                                      options.argument_zero.value_or(options.process.program));
     RunResult result = Runner(std::move(options), events).run();
     result.program = named;
+    if (events.before_clean_up) {
+        events.before_clean_up();
+    }
     return result;
 }
 

@@ -25,6 +25,7 @@ struct RunOptions {
 struct RunEvents {
     std::function<void(const std::string&)> on_build_warnings;
     std::function<void()> on_start;
+    std::function<void()> before_clean_up;                ///< The files that were built are about to go. May be empty.
     std::function<void(Checker&, const Locator&)> on_end; ///< Of each program that is checked. May be empty.
     std::function<void()> in_child;                       ///< The guest has forked, and this is the new host process.
     std::function<void(const Finding&)> on_finding;

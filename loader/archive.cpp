@@ -19,6 +19,7 @@ std::vector<ArchiveMember> archive_members(const ByteReader& archive) {
         return value;
     };
     std::vector<ArchiveMember> members;
+    std::string_view long_names;
     for (std::uint64_t position = SARMAG; position < archive.bytes().size();) {
         const auto header = as_characters(archive.slice(FileOffset{position}, sizeof(ar_hdr), "a member's header"));
         const std::uint64_t size = number(header.substr(offsetof(ar_hdr, ar_size), sizeof(ar_hdr::ar_size)));
@@ -28,6 +29,13 @@ std::vector<ArchiveMember> archive_members(const ByteReader& archive) {
         if (constexpr std::string_view mark = "#1/"; member.name.starts_with(mark)) {
             const std::uint64_t length = std::min(number(member.name.substr(mark.size())), size);
             member = {string_at(member.bytes.first(length), 0), member.bytes.subspan(length)};
+        } else if (member.name == "//") {
+            long_names = as_characters(member.bytes);
+            member.name = "/";
+        } else if (member.name.starts_with('/') && member.name.find_first_of("0123456789") == 1) {
+            // GNU gives the offset of a long name in that table.
+            const std::string_view rest = long_names.substr(std::min(number(member.name.substr(1)), long_names.size()));
+            member.name = rest.substr(0, rest.find("/\n"));
         } else if (member.name.ends_with('/')) {
             member.name.remove_suffix(1);
         }

@@ -5,7 +5,7 @@
 namespace abide {
 
 struct ArchiveMember {
-    std::string_view name; ///< GNU's long names are left as "/offset".
+    std::string_view name;
     std::span<const std::byte> bytes;
 };
 

@@ -4,6 +4,12 @@
 
 namespace abide {
 
+Address base_of_program(const LoadPlan& plan, const Layout& layout, Target target) {
+    // On macOS no slid address is also an unslid one, so that a missing slide always faults.
+    return target == Target::macos ? plan.pages().end.rounded_up(darwin_page_size) + layout.darwin_slide
+                                   : layout.executable_base.rounded_down(plan.alignment);
+}
+
 Layout choose_layout(std::optional<std::uint64_t> seed, std::uint64_t stack_size) {
     Random random(seed.value_or(0), Random::Purpose::layout);
     const auto slide = [&](std::uint64_t most, std::uint64_t step) {

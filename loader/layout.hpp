@@ -3,6 +3,8 @@
 
 #include "support/address.hpp"
 
+#include "loader/image.hpp"
+#include "loader/target.hpp"
 #include <cstdint>
 #include <optional>
 
@@ -22,6 +24,9 @@ struct Layout {
     Address stack_top;
     std::uint64_t darwin_slide = 0; ///< Of a Mach-O executable, on top of its own size.
 };
+
+/// Where the first page of a position-independent executable goes.
+Address base_of_program(const LoadPlan& plan, const Layout& layout, Target target);
 
 /// The simulated ASLR. Without a seed the places are fixed.
 Layout choose_layout(std::optional<std::uint64_t> seed, std::uint64_t stack_size);

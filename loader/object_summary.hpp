@@ -25,6 +25,8 @@ struct ObjectSummary {
     std::vector<std::string> undefined_symbols;
     std::vector<std::string> reached_by_page; ///< Of the undefined ones, those that it takes with @PAGE.
     std::vector<std::string> called_symbols;  ///< And those that it branches to. Both only for Mach-O.
+    std::vector<std::pair<std::string, std::string>>
+        unloaded; ///< Global symbols, with sections that no program would hold.
     std::vector<CodeSection> code;
     bool has_short_addresses = false; ///< It holds addresses that the dynamic linker cannot slide.
     bool names_its_compiler = false;

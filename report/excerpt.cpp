@@ -15,27 +15,6 @@ struct Span {
     std::size_t size = 0;
 };
 
-/// Empty if the file has gone or is shorter now.
-std::string source_line(const Location& location) {
-    constexpr std::size_t widest = 200;
-    static std::map<Path, std::vector<std::string>> files;
-    const auto [file, is_new] = files.try_emplace(location.source_path);
-    if (is_new && location.line != 0) {
-        try {
-            const std::string contents = read_text(location.source_path);
-            const auto lines = split_lines(contents);
-            file->second.assign(lines.begin(), lines.end());
-        } catch (const Error&) {
-            return {};
-        }
-    }
-    if (location.line == 0 || location.line > file->second.size()) {
-        return {};
-    }
-    const std::string line = replaced(harmless(file->second[location.line - 1]), "\t", "    ").substr(0, widest);
-    return line.substr(0, line.find_last_not_of(' ') + 1);
-}
-
 bool is_word_character(char character) {
     return std::isalnum(static_cast<unsigned char>(character)) != 0 || character == '_';
 }
@@ -100,18 +79,41 @@ std::string heading(const Location& location) {
 
 } // namespace
 
+std::string source_line(const Location& location) {
+    constexpr std::size_t widest = 200;
+    static std::map<Path, std::vector<std::string>> files;
+    const auto [file, is_new] = files.try_emplace(location.source_path);
+    if (is_new && location.line != 0) {
+        try {
+            const std::string contents = read_text(location.source_path);
+            const auto lines = split_lines(contents);
+            file->second.assign(lines.begin(), lines.end());
+        } catch (const Error&) {
+            return {};
+        }
+    }
+    if (location.line == 0 || location.line > file->second.size()) {
+        return {};
+    }
+    const std::string line = replaced(harmless(file->second[location.line - 1]), "\t", "    ").substr(0, widest);
+    return line.substr(0, line.find_last_not_of(' ') + 1);
+}
+
+bool shows_instruction(std::string_view line, const Location& location) {
+    const std::string mnemonic = location.instruction.substr(0, 2); // Enough to pass str for stur, and mov for movz.
+    return !location.file.ends_with(".c") && !location.file.ends_with(".cpp") &&
+           std::ranges::search(line, mnemonic, {}, [](char letter) {
+               return std::tolower(static_cast<unsigned char>(letter));
+           }).begin() != line.end();
+}
+
 std::string excerpt(const Story& story, const Style& style, Colour colour) {
     const Location& location = story.location;
     std::string result = text("  {} {}\n", style.paint(Colour::blue, "-->"), harmless(heading(location)));
     if (const std::string line = source_line(location); !line.empty()) {
         result += marked_line(story, text("{:>4}", location.line), line, style, colour);
-        // A macro, or a line of C, does not show the instruction.
-        const std::string mnemonic =
-            location.instruction.substr(0, 2); // Enough to pass str for stur, and mov for movz.
-        const bool is_plain = std::ranges::search(line, mnemonic, {}, [](char letter) {
-                                  return std::tolower(static_cast<unsigned char>(letter));
-                              }).begin() != line.end();
-        return is_plain ? result : result + text("  the instruction is `{}`\n", location.instruction);
+        return shows_instruction(line, location) ? result
+                                                 : result + text("  the instruction is `{}`\n", location.instruction);
     }
     if (location.instruction.empty()) {
         return story.label.empty() ? result : result + text("  {}\n", harmless(story.label));

@@ -8,4 +8,9 @@ namespace abide {
 /// Where a story happens: its source line with the operand marked, or without a source the disassembly around it.
 std::string excerpt(const Story& story, const Style& style, Colour colour);
 
+/// Empty if the file has gone or is shorter now.
+std::string source_line(const Location& location);
+/// A macro, or a line of C, does not.
+bool shows_instruction(std::string_view line, const Location& location);
+
 } // namespace abide

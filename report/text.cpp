@@ -112,33 +112,11 @@ std::string error_text(const Error& error, const Style& style) {
                 harmless(error.what()), style.paint(Colour::green, "fix:"), harmless(error.advice()));
 }
 
-std::string trace_text(const TraceEvent& event) {
-    // Past this the lines would grow with the depth, and a deep recursion's trace with its square.
-    constexpr std::size_t deepest_indent = 40;
-    const std::string indent = event.depth <= deepest_indent
-                                   ? std::string(2 * std::size_t{event.depth}, ' ')
-                                   : text("{:>{}} ", text("[{}]", event.depth), 2 * deepest_indent - 1);
-    const std::string routine = harmless(event.routine);
-    switch (event.kind) {
-    case TraceEvent::Kind::ret:
-        return text("{}<- {} x0={:#x} x1={:#x} d0={}\n", indent, routine, event.x[0], event.x[1],
-                    std::bit_cast<double>(event.d0));
-    case TraceEvent::Kind::non_local_exit:
-        return text("{}<= back in {} sp={}\n", indent, routine, event.sp);
-    case TraceEvent::Kind::stack_switch:
-        return text("{}<> another stack, in {} sp={}\n", indent, routine, event.sp);
-    default:
-        break;
-    }
-    std::string line = text("{}{} {}", indent, event.kind == TraceEvent::Kind::call ? "->" : "=>", routine);
-    for (std::size_t index = 0; index < event.x.size(); ++index) {
-        line += text(" x{}={:#x}", index, event.x[index]);
-    }
-    return line + text(" sp={}\n", event.sp);
-}
-
 std::string last_moment_text(const RunResult& result, const Style& style) {
     const Ending& ending = result.ending;
+    if (result.lost_output) {
+        return story_text("note[lost output]", *result.lost_output, "fix:", style, Colour::yellow) + "\n";
+    }
     // A closed pipe is how `| head` ends a program, and no shell mentions it.
     if (!result.last_moment || (ending.kind == Ending::Kind::signalled && ending.code == SIGPIPE)) {
         return {};

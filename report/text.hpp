@@ -11,7 +11,6 @@ std::string finding_text(const Finding& finding, const Style& style);
 std::string story_text(const std::string& title, const Story& story, std::string_view advice_title, const Style& style,
                        Colour colour);
 std::string error_text(const Error& error, const Style& style);
-std::string trace_text(const TraceEvent& event);
 
 /// A crash or a limit, if there was one.
 std::string last_moment_text(const RunResult& result, const Style& style);

@@ -20,7 +20,12 @@ public:
     /// What the compiler, the linker or the dynamic linker said.
     [[nodiscard]] const std::string& tool_output() const { return tool_output_; }
 
+    [[nodiscard]] bool is_tool_failure() const { return is_tool_failure_; }
+
 private:
+    friend class ToolFailure;
+
+    bool is_tool_failure_ = false;
     std::string advice_;
     std::string tool_output_;
 };
@@ -28,7 +33,10 @@ private:
 /// The machine, the toolchain or abide itself is at fault, and not what it was given.
 class ToolFailure : public Error {
 public:
-    using Error::Error;
+    ToolFailure(const std::string& subject, const std::string& cause, std::string advice, std::string tool_output = {})
+        : Error(subject, cause, std::move(advice), std::move(tool_output)) {
+        is_tool_failure_ = true;
+    }
 };
 
 inline std::string describe_errno(int number) {

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <spawn.h>
 #include <sstream>
 
 namespace abide {
@@ -91,6 +92,17 @@ CommandResult run_command(const std::vector<std::string>& command, const Restrai
     return {.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
             .output = std::string(MappedFile(output.number(), command[0]).characters()),
             .errors = std::string(MappedFile(errors.number(), command[0]).characters())};
+}
+
+pid_t start_command(const std::vector<std::string>& command) {
+    std::vector<std::string> words = command;
+    pid_t child = 0;
+    if (const int failure =
+            posix_spawnp(&child, command[0].c_str(), nullptr, nullptr, pointers_to(words).data(), environ);
+        failure != 0) {
+        throw ToolFailure(command[0], "cannot be started: " + describe_errno(failure), "install it, or check PATH");
+    }
+    return child;
 }
 
 std::optional<Path> find_on_path(const std::string& program) {

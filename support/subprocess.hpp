@@ -23,6 +23,9 @@ struct Restraints {
 /// Runs a host program with no shell and no input, and waits for it. Throws a ToolFailure if it cannot start.
 CommandResult run_command(const std::vector<std::string>& command, const Restraints& restraints = {});
 
+/// Starts one on abide's own standard streams, and returns its process id. Throws a ToolFailure.
+pid_t start_command(const std::vector<std::string>& command);
+
 std::optional<Path> find_on_path(const std::string& program);
 
 } // namespace abide

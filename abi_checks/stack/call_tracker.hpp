@@ -66,6 +66,8 @@ public:
     /// Comes before the `step` for the block.
     void leave_go(Block& block);
 
+    /// Every value counts as defined from now on.
+    void forget_values() { values_.reset(); }
     /// Another thread or a signal handler runs now.
     void on_interruption();
     /// The same, and the memory below sp is about to be overwritten.

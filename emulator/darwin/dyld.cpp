@@ -87,7 +87,7 @@ void Dyld::load_program() {
     const std::uint64_t own_size = pages_of({}, std::min(image->linkage().stack_size, largest_stack)).size();
     guest_->lay_out(own_size != 0 ? own_size : usual_stack_size(), false);
     // The slide is larger than the image, so that no unslid address is mapped.
-    const Address base = image->plan().pages().end.rounded_up(darwin_page_size) + guest_->layout.darwin_slide;
+    const Address base = base_of_program(image->plan(), guest_->layout, Target::macos);
     images_.push_back({image, &map_image(guest_->machine, std::move(source), base), std::filesystem::canonical(path)});
     stubs_->map();
     load_dependencies(images_.front());

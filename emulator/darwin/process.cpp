@@ -6,7 +6,10 @@
 #include "emulator/host_signals.hpp"
 #include "emulator/loading.hpp"
 
+#include "emulator/darwin/streams.hpp"
+#include <stdio_ext.h>
 #include <sys/time.h>
+#include <unistd.h>
 
 namespace abide::darwin {
 
@@ -133,6 +136,7 @@ void Process::before_running() {
     while (!ending && !cpu().is_halted() &&
            (std::exchange(wants_switch_, false) || thread().wait || thread().has_ended)) {
         switch_threads();
+        attend_steppers();
     }
     if (!ending && !cpu().is_halted()) {
         deliver_signal(*this);
@@ -165,14 +169,30 @@ void Process::switch_threads() {
     collect_signals(*this);
 }
 
+std::vector<Guest::ThreadView> Process::list_threads() const {
+    std::vector<ThreadView> views;
+    for (const Thread& each : threads.all()) {
+        if (!each.has_ended || &each == &thread()) {
+            views.push_back({each.number, each.context ? &*each.context : nullptr});
+        }
+    }
+    return views;
+}
+
+std::uint64_t Process::buffered_output() try {
+    return __fpending(state<Streams>().standard(STDOUT_FILENO));
+} catch (...) {
+    return 0; // The program has closed it.
+}
+
 void Process::for_each_thread(const std::function<void(const std::string&)>& visit) {
     threads.for_each([&] { visit(text("thread {} waits", thread().number + 1)); });
 }
 
 void Process::on_fault(const Fault& fault) {
     if (const std::string_view name = stubs.absent_at(fault.page); !name.empty()) {
-        throw Error(options.program, text("uses {}, which abide's libSystem does not have", name),
-                    "do without it: `abide sdk --list` shows what there is");
+        throw ToolFailure(options.program, text("uses {}, which abide's libSystem does not have", name),
+                          "do without it: `abide sdk --list` shows what there is");
     }
     ending = ending_by(fault);
     if (signal_actions.at(static_cast<std::size_t>(to_darwin(signal_numbers(), ending->code).value_or(0)))

@@ -66,6 +66,9 @@ public:
     std::uint32_t pending_signals = 0; ///< Those that any thread may take.
     bool in_system_call = false;       ///< The guest came with its own `svc`, and not through a stub.
 
+    [[nodiscard]] std::vector<ThreadView> list_threads() const override;
+    [[nodiscard]] ThreadNumber current_thread() const override { return threads.current().number; }
+    [[nodiscard]] std::uint64_t buffered_output() override;
     void for_each_thread(const std::function<void(const std::string&)>& visit) override;
 
 private:

@@ -31,8 +31,8 @@ constexpr auto numbers = std::to_array<SystemCallNumber>({
         throw Error(place, "this looks like a Linux system call, in a macOS program",
                     "put Darwin's number in x16, such as 1 for exit and 4 for write, and trap with `svc #0x80`");
     }
-    throw Error(place, text("makes system call {}, which abide does not have", static_cast<std::int64_t>(number)),
-                "check the number in x16: `abide sdk --list` shows the calls that there are");
+    throw ToolFailure(place, text("makes system call {}, which abide does not have", static_cast<std::int64_t>(number)),
+                      "check the number in x16: `abide sdk --list` shows the calls that there are");
 }
 
 } // namespace

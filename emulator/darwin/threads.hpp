@@ -47,6 +47,7 @@ class Threads {
 public:
     explicit Threads(Machine& machine) : machine_(&machine), all_(1), current_(all_.begin()) {}
 
+    [[nodiscard]] const std::list<Thread>& all() const { return all_; }
     [[nodiscard]] Thread& current() const { return *current_; }
     /// Null if there is none, or it has been joined.
     Thread* find(Address handle);

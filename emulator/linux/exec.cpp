@@ -91,7 +91,7 @@ void exec(Process& process) {
                     plan.executable_stack);
     const Layout& layout = process.layout;
 
-    const Module& program = map_image(machine, std::move(source), layout.executable_base.rounded_down(plan.alignment));
+    const Module& program = map_image(machine, std::move(source), base_of_program(plan, layout, Target::linux_os));
     process.heap_start = process.heap_end = program.range().end + layout.heap_gap;
     if (!plan.interpreter.empty()) {
         OpenImage linker = open_image(process.sysroot.resolve(plan.interpreter));

@@ -56,6 +56,28 @@ bool Process::in_interpreter() const {
     return interpreter != nullptr && interpreter->range().contains(machine.cpu.read_address(Register::pc));
 }
 
+std::vector<Guest::ThreadView> Process::list_threads() const {
+    std::vector<ThreadView> views;
+    for (const auto& [id, thread] : scheduler.threads()) {
+        views.push_back(
+            {thread.number, &thread != &scheduler.current() && thread.context ? &*thread.context : nullptr});
+    }
+    return views;
+}
+
+std::uint64_t Process::buffered_output() {
+    constexpr std::uint64_t write_pointers = 32; // In glibc's FILE: where the buffer begins, and how far it is filled.
+    for (const Module* module : machine.modules.loaded()) {
+        const auto symbols = module->image->symbols().all();
+        if (const auto stream = std::ranges::find(symbols, "_IO_2_1_stdout_", &Symbol::name); stream != symbols.end()) {
+            return machine.memory.try_read<AddressRange>(module->slid(stream->address) + write_pointers)
+                .value_or(AddressRange{})
+                .size();
+        }
+    }
+    return 0;
+}
+
 void Process::for_each_thread(const std::function<void(const std::string&)>& visit) {
     std::vector<Thread*> alive;
     for (auto& [id, thread] : scheduler.threads()) {
@@ -78,6 +100,7 @@ void Process::before_running() {
                 ending = {.kind = Ending::Kind::deadlock};
             } else {
                 scheduler.idle();
+                attend_steppers();
             }
             continue;
         }

@@ -73,6 +73,9 @@ public:
     std::optional<HiddenDescriptor> vfork_parent; ///< A pipe to the parent that waits for this process.
 
     [[nodiscard]] bool in_interpreter() const;
+    [[nodiscard]] std::vector<ThreadView> list_threads() const override;
+    [[nodiscard]] ThreadNumber current_thread() const override { return scheduler.current().number; }
+    [[nodiscard]] std::uint64_t buffered_output() override;
     void for_each_thread(const std::function<void(const std::string&)>& visit) override;
 
 private:

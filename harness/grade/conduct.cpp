@@ -6,17 +6,37 @@
 
 namespace abide {
 
+namespace {
+
+/// The C library's headers send some calls to variants.
+std::string name_in_c(const std::string& symbol) {
+    if (symbol.starts_with("__isoc")) {
+        return symbol.substr(symbol.find('_', 2) + 1);
+    }
+    return symbol.starts_with("__") && symbol.ends_with("_chk") && symbol.size() > 6
+               ? symbol.substr(2, symbol.size() - 6)
+               : symbol;
+}
+
+} // namespace
+
 void Conduct::on_trace(const TraceEvent& event) {
-    if (event.kind != TraceEvent::Kind::call && event.kind != TraceEvent::Kind::tail_call) {
-        return;
+    const bool returns = event.kind == TraceEvent::Kind::ret;
+    if (returns && event.depth < open_calls_.size()) {
+        const auto ends = open_calls_[event.depth];
+        if (const auto call = calls_.find(ends);
+            call != calls_.end() &&
+            std::ranges::count(std::span(open_calls_).first(event.depth).last(std::min(event.depth, 64U)), ends.second,
+                               &std::pair<Address, Address>::second) != 0) {
+            call->second.is_recursive = true;
+        }
     }
-    for (; open_calls_.size() > event.depth; open_calls_.pop_back()) {
-        --open_counts_[open_calls_.back()];
+    if (event.kind == TraceEvent::Kind::call || event.kind == TraceEvent::Kind::tail_call) {
+        open_calls_.resize(event.depth);
+        open_calls_.emplace_back(event.site, event.entry);
     }
-    const bool is_recursive = open_counts_[open_calls_.emplace_back(event.entry)]++ != 0;
     if (event.site) {
-        Call& call = calls_.try_emplace({event.site, event.entry}, event.routine, event.enters_library).first->second;
-        call.is_recursive = call.is_recursive || is_recursive;
+        calls_.try_emplace({event.site, event.entry}, name_in_c(event.routine), event.enters_library);
     }
 }
 

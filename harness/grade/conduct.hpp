@@ -23,7 +23,7 @@ private:
     struct Call {
         std::string callee;
         bool enters_library = false;
-        bool is_recursive = false;
+        bool is_recursive = false; ///< And it has returned, which a loop made of `bl` never does.
     };
 
     [[nodiscard]] bool is_students(const Location& location) const;
@@ -32,8 +32,8 @@ private:
 
     const Requirements* requirements_;
     std::span<const Path> harness_;
-    std::vector<Address> open_calls_;
-    std::map<Address, unsigned> open_counts_;
+    std::vector<std::pair<Address, Address>> open_calls_; ///< Their sites and entries.
+
     std::map<std::pair<Address, Address>, Call> calls_; ///< By site and entry, since the last inspection.
     std::set<Address> inspected_;
     std::set<const std::string*> matched_;

@@ -9,6 +9,7 @@ namespace abide {
 struct Question {
     Input input;
     std::optional<Observation> answer; ///< The reference's.
+    std::optional<std::string> output;
     // Or else what the lab says.
     std::optional<Bytes> result;
     std::optional<std::string> result_string;

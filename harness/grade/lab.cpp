@@ -7,6 +7,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <bit>
 
 namespace abide {
 namespace {
@@ -16,19 +17,22 @@ constexpr std::string_view shared_keys = " max_instructions must_not_call must_n
 constexpr std::string_view lab_keys = "name files target reference solution provided headers strict m4 cflags ldflags "
                                       "allow penalties seed max_memory max_output test";
 constexpr std::string_view test_keys = "name points visibility with args stdin stdout must_recurse must_call must_use ";
-constexpr std::string_view routine_keys = "proto returns buffers random runs";
+constexpr std::string_view routine_keys = "proto returns buffers random runs read_block";
 constexpr std::string_view program_keys = "status input_files output_files";
 constexpr std::uint64_t most_instructions = 1'000'000'000'000;
 
 Words instruction_patterns(const LabTable& table, std::string_view key) {
     Words patterns = table.strings(key);
-    const Words known = patterns.empty() ? Words{} : all_mnemonics();
+    Words known = patterns.empty() ? Words{} : all_mnemonics();
+    for (const char* condition : {"eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"}) {
+        known.push_back(text("b.{}", condition));
+    }
     for (std::string& pattern : patterns) {
         std::ranges::transform(pattern, pattern.begin(),
                                [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
-        if (!pattern.starts_with("b.") && std::ranges::none_of(known, [&](const std::string& name) {
-                return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-            })) {
+        pattern = replaced(replaced(pattern, "b.cc", "b.lo"), "b.cs", "b.hs");
+        if (std::ranges::none_of(
+                known, [&](const std::string& name) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; })) {
             table.refuse(key, text("names {}, which is no instruction", pattern),
                          "write a mnemonic as objdump does, such as mul or b.eq, or a pattern such as *mul*");
         }
@@ -49,6 +53,10 @@ void read_routine_test(const LabTable& table, const Lab& lab, LabTest& test) {
         test.buffers[name] = buffers.value(name).value_or(LabValue{});
     });
     test.runs = table.whole("runs", 1, 100'000).value_or(100);
+    test.read_block = table.whole("read_block", 1, page_size);
+    if (!std::has_single_bit(test.read_block.value_or(1))) {
+        table.refuse("read_block", "is not a power of two", "write 1, 8, 16 or the like");
+    }
     const bool expects = test.returns || !test.buffers.empty() || test.output;
     if (table.has("random")) {
         Words& specifications = test.random.emplace();

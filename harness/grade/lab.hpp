@@ -50,6 +50,7 @@ struct LabTest {
     std::map<std::string, LabValue> buffers;
     std::optional<Words> random; ///< NAME=SPEC
     std::uint64_t runs = 0;
+    std::optional<std::uint64_t> read_block;
     std::optional<double> tolerance;
 
     // A program's.

@@ -94,6 +94,9 @@ void mark_test(TestRun test, const Lab& lab, const Describe& describe, TestMark&
         mark.findings.push_back(marked("requirement", "error", story));
     }
     test.run.other_threads.clear();
+    if (auto& story = test.run.lost_output) {
+        keep_to_students_files(*story, lab, work);
+    }
     if (auto& story = test.run.last_moment) {
         keep_to_students_files(*story, lab, work);
         mark.findings.push_back(marked(test.run.ending.fault ? "crash" : "limit", "error", *story));

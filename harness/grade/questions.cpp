@@ -3,12 +3,13 @@
 
 #include "harness/choose_target.hpp"
 #include "harness/declarations.hpp"
-#include "harness/routine/bench.hpp"
+#include "harness/routine/compare.hpp"
 #include "harness/routine/driver.hpp"
 #include "harness/routine/generate.hpp"
 #include "harness/routine/numbers.hpp"
 #include "harness/routine/value_text.hpp"
 
+#include "harness/grade/test_streams.hpp"
 #include <algorithm>
 
 namespace abide {
@@ -66,7 +67,7 @@ Question fixed_question(Prototype& prototype, const LabTest& test) {
             text("has {}, and {} takes {}", counted(words.size(), "value"), declared.name, declared.parameters.size()),
             "give one for each parameter");
     }
-    Question question{.input = parse_input(prototype, words)};
+    Question question{.input = parse_input(prototype, words), .output = test.output};
     if (test.returns) {
         expect_result(prototype, *test.returns, question);
     }
@@ -107,6 +108,26 @@ std::vector<Question> random_questions(const Prototype& prototype, const LabTest
         questions.push_back({std::move(input)});
     }
     return questions;
+}
+
+/// A test that compares nothing would give its points to anyone.
+void require_comparable(const Prototype& prototype, std::vector<Question>& questions) {
+    const bool prints = std::ranges::any_of(questions, [](const Question& each) { return each.output != ""; });
+    bool has_effect = prints || prototype.result->kind != Type::Kind::nothing;
+    for (Question& question : questions) {
+        const Observation answer = question.answer.value_or(Observation{});
+        if (prototype.result->kind == Type::Kind::pointer &&
+            result_text(prototype, question.input, answer).starts_with("0x")) {
+            throw Error(prototype.name, "returns memory of its own, and abide cannot tell how much of it to compare",
+                        "test it with a main of your own in `with`, which prints what it finds");
+        }
+        has_effect = has_effect || !changed_buffers(question.input, answer).empty();
+        question.output = prints ? question.output : std::nullopt;
+    }
+    if (!has_effect) {
+        throw Error(prototype.name, "the reference returns, prints and changes nothing that can be compared",
+                    R"(write stdout = "" if only the calling convention is to count)");
+    }
 }
 
 class QuestionSetter {
@@ -174,7 +195,7 @@ private:
         }
         const BuiltProgram& program = references_[key];
         const Signature own(signature.prototype, platform_of(program.target));
-        const Silence silence;
+        TestStreams streams(test.input, exam_->lab.max_output);
         Session session(program, exam_->process_options(), std::nullopt);
         for (Question& question : questions) {
             question.answer =
@@ -185,7 +206,10 @@ private:
                                  join(input_text(own.prototype, question.input), ", ")),
                             "narrow the test's values, or raise max_instructions");
             }
+            session.flush();
+            question.output = streams.take_output();
         }
+        require_comparable(signature.prototype, questions);
     }
 
     const Exam* exam_;

@@ -7,44 +7,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "harness/grade/test_streams.hpp"
 #include <algorithm>
 #include <sstream>
 
 namespace abide {
 namespace {
-
-/// While one exists the standard streams are new files in memory, and no file can grow past the limit.
-class TestStreams {
-public:
-    TestStreams(std::string_view input, std::uint64_t limit) {
-        for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-            Descriptor file(memfd_create("stream", 0));
-            if (file.number() < 0 ||
-                (number == STDIN_FILENO && pwrite(file.number(), input.data(), input.size(), 0) != std::ssize(input))) {
-                throw ToolFailure("grade", "no room for a test's input: " + describe_errno(errno), "free some memory");
-            }
-            if (number == STDOUT_FILENO) {
-                output_.emplace(file.number());
-            }
-            // The last guest may have closed it.
-            file.number() == number ? file.release() : dup2(file.number(), number);
-        }
-        getrlimit(RLIMIT_FSIZE, &before_);
-        const rlimit now{std::min<rlim_t>(limit, before_.rlim_cur), before_.rlim_max};
-        setrlimit(RLIMIT_FSIZE, &now);
-    }
-    TestStreams(const TestStreams&) = delete;
-    TestStreams& operator=(const TestStreams&) = delete;
-    ~TestStreams() { setrlimit(RLIMIT_FSIZE, &before_); }
-
-    [[nodiscard]] std::string output() const {
-        return std::string(MappedFile(output_ ? output_->number() : -1, "the output").characters());
-    }
-
-private:
-    std::optional<HiddenDescriptor> output_;
-    rlimit before_{};
-};
 
 void compare_text(const LabTest& test, const std::string& place, const std::string& found, const std::string& expected,
                   TestRun& result) {
@@ -95,20 +63,23 @@ Policy Sitting::policy() const {
 void Sitting::call_routine(const LabTest& test, const PreparedTest& prepared, const BuiltProgram& program,
                            TestRun& result) {
     const Signature& signature = prepared.signature.value(); // NOLINT(bugprone-unchecked-optional-access)
-    const TestStreams streams(test.input, exam_->lab.max_output);
+    TestStreams streams(test.input, exam_->lab.max_output);
     if (loaded_ != &program) {
         const bool traces = std::ranges::any_of(exam_->lab.tests,
                                                 [](const LabTest& each) { return each.requirements.concern_calls(); });
         session_.reset();
-        session_ = std::make_unique<Session>(program, exam_->process_options(), policy(), 1,
-                                             traces ? [this](const TraceEvent& event) { conduct_->on_trace(event); }
-                                                    : CallTrace::Sink{});
+        session_ = std::make_unique<Session>(
+            program, exam_->process_options(), policy(), 1,
+            Watchers{traces ? [this](const TraceEvent& event) { conduct_->on_trace(event); } : CallTrace::Sink{}});
         loaded_ = &program;
     }
     session_->start_afresh();
     session_->inspect([](Checker& checker, const Locator&) { static_cast<void>(checker.take_executed_code()); });
     std::vector<Finding> findings;
     for (const Question& question : prepared.questions) {
+        // Good string routines read whole aligned blocks.
+        session_->set_read_block(
+            test.read_block.value_or(std::ranges::any_of(question.input.buffers, &Buffer::is_string) ? 16 : 1));
         const Observation seen = session_->call(signature, question.input, test.max_instructions);
         session_->inspect([&](Checker& checker, const Locator& locator) { conduct_->inspect(checker, locator); });
         result.run = seen.trouble.value_or(RunResult{});
@@ -117,19 +88,21 @@ void Sitting::call_routine(const LabTest& test, const PreparedTest& prepared, co
         result.wrong_value = seen.returned ? compare_calls(signature.prototype, question.input, seen,
                                                            expected_of(question, seen), test.tolerance)
                                            : std::nullopt;
+        if (seen.returned && question.output) {
+            add_new_findings(session_->totals().findings, findings);
+            session_->flush();
+            compare_text(test, "the output", streams.take_output(), *question.output, result);
+        }
         const bool has_failed =
-            !seen.returned || result.wrong_value || std::ranges::any_of(findings, [&](const Finding& each) {
+            !seen.returned || result.wrong_value || !result.wrong_texts.empty() ||
+            std::ranges::any_of(findings, [&](const Finding& each) {
                 return each.severity == Severity::error && !exam_->lab.penalties.contains(each.rule);
             });
         if (has_failed || prepared.questions.size() == 1) {
             result.invocation =
                 text("{}({})", signature.prototype.name, join(input_text(signature.prototype, question.input), ", "));
         }
-        if (seen.returned && test.output) {
-            add_new_findings(session_->totals().findings, findings);
-            session_->flush();
-            compare_text(test, "the output", streams.output(), *test.output, result);
-        }
+
         if (has_failed) {
             break;
         }
@@ -161,15 +134,15 @@ void Sitting::run_whole_program(const LabTest& test, const BuiltProgram& program
     for (const auto& [name, contents] : test.input_files) {
         OutputFile(name).write(contents);
     }
-    const TestStreams streams(test.input, exam_->lab.max_output);
+    TestStreams streams(test.input, exam_->lab.max_output);
     try {
         result.run = run_program(options, events);
     } catch (const Error& error) {
-        result.problems.push_back(error); // The loader has refused what the student's sections made of it.
+        result.run.failure = error;
     }
-    if (result.problems.empty() && result.run.ending.kind == Ending::Kind::exited) {
+    if (!result.run.failure && result.run.ending.kind == Ending::Kind::exited) {
         if (test.output) {
-            compare_text(test, "the output", streams.output(), *test.output, result);
+            compare_text(test, "the output", streams.take_output(), *test.output, result);
         }
         for (const auto& [name, expected] : test.output_files) {
             if (std::error_code absent; is_regular_file(std::filesystem::symlink_status(folder / name, absent)) &&
@@ -199,14 +172,22 @@ TestRun Sitting::run(std::size_t index) {
         return {.problems = result.problems.empty() ? program.problems : result.problems};
     }
     Conduct& conduct = conduct_.emplace(test.requirements, test.with);
-    test.calls_routine() ? call_routine(test, prepared, *program.built, result)
-                         : run_whole_program(test, *program.built, result);
+    try {
+        test.calls_routine() ? call_routine(test, prepared, *program.built, result)
+                             : run_whole_program(test, *program.built, result);
+    } catch (const Error& error) {
+        result.run.failure = error;
+        loaded_ = nullptr;
+    }
     close_all_but_hidden(); // So that nothing of one test reaches the next.
 
     const Ending& ending = result.run.ending;
     result.wrote_too_much = ending.kind == Ending::Kind::signalled && ending.code == SIGXFSZ;
-    if (const auto& failure = result.run.failure) {
+    if (const auto& failure = result.run.failure; failure && failure->is_tool_failure()) {
         throw ToolFailure(test.name, failure->what(), failure->advice());
+    }
+    if (const auto& failure = result.run.failure) {
+        return {.problems = {*failure}};
     }
     if ((ending.from_outside && !result.wrote_too_much) ||
         (ending.kind == Ending::Kind::limit_reached && ending.limit == Limit::time)) {

@@ -80,10 +80,36 @@ Work::Work(const Exam& exam, const std::vector<HandedIn>& files) : exam_(&exam) 
             problems_.push_back(problem);
         }
     }
-    paper_ = &paper_for(exam, sources);
+    const Paper& likely = paper_for(exam, sources);
+    Work other = *this;
+    build(likely, sources);
+    // Spellings alone do not always tell.
+    if (exam.papers.size() > 1 && count_problems() != 0) {
+        other.build(exam.papers[&likely == exam.papers.data() ? 1 : 0], sources);
+        if (other.count_problems() < count_problems()) {
+            *this = std::move(other);
+        }
+    }
+}
 
-    std::filesystem::create_directory(".built");
-    Builder builder(exam.build_options(), ".built", paper_->target, paper_->toolchain);
+std::size_t Work::count_problems() const {
+    std::size_t count = 0;
+    for (std::size_t index = 0; index < paper_->tests.size(); ++index) {
+        const auto& signature = paper_->tests[index].signature;
+        count += !program_for(exam_->lab.tests[index]).problems.empty() ||
+                         (signature && !why_undefined(signature->prototype.name).empty())
+                     ? 1U
+                     : 0U;
+    }
+    return count;
+}
+
+void Work::build(const Paper& paper, const std::vector<Path>& sources) {
+    const Exam& exam = *exam_;
+    paper_ = &paper;
+    const Path folder = text(".{}", name_of(paper.target));
+    std::filesystem::create_directory(folder);
+    Builder builder(exam.build_options(), folder, paper.target, paper.toolchain);
     builder.confine_to(exam.sandbox_for(current_folder(), false));
     for (const Path& source : sources) {
         try {
@@ -119,7 +145,7 @@ Work::Program Work::link(const LabTest& test, Builder& builder) const {
         const auto& bare = paper_->bare_driver;
         units.push_back(bare && is_all_assembly && undefined_in(objects_of(units)).empty() ? *bare : paper_->driver);
     }
-    const Path executable = text(".built/program{}", programs_.size());
+    const Path executable = text(".{}/program{}", name_of(paper_->target), programs_.size());
     for (int round = 0; round < 2 && !program.built; ++round) {
         try {
             program.built = builder.link(units, executable);

@@ -26,6 +26,8 @@ public:
     [[nodiscard]] std::vector<Error> why_undefined(const std::string& routine) const;
 
 private:
+    void build(const Paper& paper, const std::vector<Path>& sources);
+    [[nodiscard]] std::size_t count_problems() const;
     Program link(const LabTest& test, Builder& builder) const;
 
     const Exam* exam_;

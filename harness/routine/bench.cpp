@@ -126,11 +126,14 @@ std::unique_ptr<Session> Bench::load_subject(const Prototype& prototype) const {
     Policy policy = options_.run.policy;
     policy.prototypes.insert(policy.prototypes.begin(), prototype);
     return std::make_unique<Session>(subject_, options_.run.process,
-                                     policy.enabled ? std::optional(policy) : std::nullopt, options_.read_block);
+                                     policy.enabled ? std::optional(policy) : std::nullopt, options_.read_block,
+                                     options_.watchers);
 }
 
 std::unique_ptr<Session> Bench::load_reference() const {
-    return reference_ ? std::make_unique<Session>(*reference_, options_.run.process, std::nullopt) : nullptr;
+    ProcessOptions process = options_.run.process;
+    process.events = {};
+    return reference_ ? std::make_unique<Session>(*reference_, process, std::nullopt) : nullptr;
 }
 
 void judge(RoutineResult& result, const Prototype& prototype, const Input& input, const Observation& seen,

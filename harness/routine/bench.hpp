@@ -13,6 +13,7 @@ struct RoutineOptions {
     Words specifications;
     std::optional<double> tolerance;
     std::uint64_t read_block = 1;
+    Watchers watchers; ///< Of the routine, and not of its reference.
 };
 
 /// The routines under test and their references, built and ready to be loaded.
@@ -24,6 +25,10 @@ public:
     [[nodiscard]] const RoutineOptions& options() const { return options_; }
     [[nodiscard]] const Platform& platform() const { return platform_of(subject_.target); }
     [[nodiscard]] const std::vector<Prototype>& routines() const { return routines_; }
+    void watch(ProcessEvents events, Watchers watchers) {
+        options_.run.process.events = std::move(events);
+        options_.watchers = std::move(watchers);
+    }
     /// Empty if there is no reference. Throws an Error if the reference lacks it, or declares it differently.
     [[nodiscard]] std::string reference_of(std::size_t routine) const;
 

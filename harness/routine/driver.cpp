@@ -12,10 +12,10 @@ std::string symbol_for(std::string_view name, Target target) {
 
 } // namespace
 
-// A main of the user's replaces the weak one, and neither ever runs.
+// The `udf` stops a routine that runs off its end. A main of the user's replaces the weak one, and neither ever runs.
 Driver driver_for(const Words& routines, Target target) {
     std::string source = text(
-        "    .text\n    .p2align 2\n    .globl {0}\n    {1} {0}\n{0}:\n    brk #0\n"
+        "    .text\n    .p2align 2\n    udf #0\n    .globl {0}\n    {1} {0}\n{0}:\n    brk #0\n"
         "{2}:\n    svc #0\n    blr x30\n    b {2}\n    .section {3}\n    .p2align 3\n    .quad {2}\n    .data\n    "
         ".p2align 3\n{4}:\n",
         symbol_for("main", target), target == Target::macos ? ".weak_definition" : ".weak", driver_symbol,
@@ -28,7 +28,8 @@ Driver driver_for(const Words& routines, Target target) {
 }
 
 Driver bare_driver() {
-    return {text("    .text\n    .p2align 2\n    .globl {0}\n{0}:\n    svc #0\n    blr x30\n    b {0}\n    .data\n    "
+    return {text("    .text\n    .p2align 2\n    udf #0\n    .globl {0}\n{0}:\n    svc #0\n    blr x30\n    b {0}\n    "
+                 ".data\n    "
                  ".p2align 3\n{1}:\n    .quad 0\n",
                  driver_symbol, routine_table_symbol),
             {},

@@ -45,9 +45,9 @@ struct Session::Loaded {
 };
 
 Session::Session(const BuiltProgram& program, ProcessOptions process, std::optional<Policy> policy,
-                 std::uint64_t read_block, CallTrace::Sink on_trace)
+                 std::uint64_t read_block, Watchers watchers)
     : program_(&program), process_(std::move(process)), policy_(std::move(policy)), read_block_(read_block),
-      on_trace_(std::move(on_trace)) {
+      watchers_(std::move(watchers)) {
     process_.program = program.executable;
     process_.arguments = {program.executable};
     process_.libraries = program.libraries;
@@ -72,13 +72,19 @@ void Session::load() {
     loaded_ = std::make_unique<Loaded>(*process_.cpu);
     Machine& machine = loaded_->machine;
     if (policy_) {
-        loaded_->checker =
-            std::make_unique<Checker>(machine, loaded_->locator, *policy_, [](const Finding&) {}, on_trace_);
+        loaded_->checker = std::make_unique<Checker>(
+            machine, loaded_->locator, *policy_, watchers_.on_finding ? watchers_.on_finding : [](const Finding&) {},
+            watchers_.on_trace);
     }
     loaded_->guest = start_guest(machine, program_->target, process_);
     loaded_->driver = address_of_label(machine.modules.executable(), driver_symbol);
     loaded_->table = address_of_label(machine.modules.executable(), routine_table_symbol);
     if (!loaded_->guest->run_to(loaded_->driver)) {
+        if (const auto& ending = loaded_->guest->ending;
+            ending && ending->kind == Ending::Kind::limit_reached && ending->limit == Limit::memory) {
+            throw Error("the program", "needs more memory than its limit before it has started",
+                        "look for a huge .skip, .space or array");
+        }
         throw Error(program_->executable.filename(), "the program ends before a routine can be called",
                     "look for a constructor that exits or crashes");
     }
@@ -226,6 +232,10 @@ void Session::start_afresh() {
     loaded_->first_registers = loaded_->machine.cpu.save();
     loaded_->first_supervisor_calls = loaded_->guest->supervisor_calls;
     loaded_->machine.memory.start_journal();
+}
+
+void Session::set_read_block(std::uint64_t size) {
+    read_block_ = loaded_->buffers.read_block = size;
 }
 
 void Session::inspect(const std::function<void(Checker&, const Locator&)>& look) {

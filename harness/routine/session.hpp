@@ -19,12 +19,18 @@ struct Observation {
     std::optional<RunResult> trouble; ///< If there is a finding, or it did not return.
 };
 
+/// Either may be empty.
+struct Watchers {
+    CallTrace::Sink on_trace;
+    FindingLog::Sink on_finding;
+};
+
 /// A program with the driver, loaded once and then called again and again.
 class Session {
 public:
     /// Without a policy nothing is checked.
     Session(const BuiltProgram& program, ProcessOptions process, std::optional<Policy> policy,
-            std::uint64_t read_block = 1, CallTrace::Sink on_trace = {});
+            std::uint64_t read_block = 1, Watchers watchers = {});
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
     ~Session();
@@ -36,6 +42,7 @@ public:
     Observation call(const Signature& signature, const Input& input, std::uint64_t most_instructions);
     /// Makes the program as it was before any call. Call it before the first one too.
     void start_afresh();
+    void set_read_block(std::uint64_t size);
     void inspect(const std::function<void(Checker&, const Locator&)>& look);
     /// Writes out what the routine has printed.
     void flush();
@@ -60,7 +67,7 @@ private:
     ProcessOptions process_;
     std::optional<Policy> policy_;
     std::uint64_t read_block_;
-    CallTrace::Sink on_trace_;
+    Watchers watchers_;
     std::unique_ptr<Loaded> loaded_;
 };
 

@@ -16,6 +16,11 @@ struct ElfSymbol {
     Elf64_Sym entry;
 };
 
+/// $x and $d mark code and data, and never name anything.
+inline bool is_mapping_symbol(std::string_view name) {
+    return (name.starts_with("$x") || name.starts_with("$d")) && (name.size() == 2 || name[2] == '.');
+}
+
 class ElfFile {
 public:
     explicit ElfFile(ByteReader reader);

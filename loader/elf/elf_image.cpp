@@ -73,11 +73,6 @@ LoadPlan read_plan(const ElfFile& elf) {
     return plan;
 }
 
-/// $x and $d mark code and data, and never name anything.
-bool is_mapping_symbol(std::string_view name) {
-    return (name.starts_with("$x") || name.starts_with("$d")) && (name.size() == 2 || name[2] == '.');
-}
-
 Visibility visibility_of(const Elf64_Sym& entry, bool made_local_by_linker) {
     const auto declared = ELF64_ST_VISIBILITY(entry.st_other);
     if (declared == STV_HIDDEN || declared == STV_INTERNAL) {

@@ -41,6 +41,10 @@ ObjectSummary summarize_elf(const ByteReader& object) {
             summary.local_symbols.emplace_back(name);
         } else {
             summary.global_symbols.emplace_back(name);
+            if (section != nullptr && (section->sh_flags & SHF_ALLOC) == 0 &&
+                !elf.name_of(*section).starts_with(".gnu") && !elf.name_of(*section).starts_with(".debug")) {
+                summary.unloaded.emplace_back(name, elf.name_of(*section));
+            }
             // A weak symbol may lose to another object's, and would then lead to the wrong code.
             if (section != nullptr && (section->sh_flags & SHF_EXECINSTR) != 0 &&
                 ELF64_ST_BIND(entry.st_info) == STB_GLOBAL && anchored.insert(section).second) {

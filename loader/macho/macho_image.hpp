@@ -28,6 +28,7 @@ public:
     explicit MachImage(std::unique_ptr<MappedFile> file);
 
     [[nodiscard]] const MachFile& file() const { return mach_; }
+    [[nodiscard]] const Path& absolute_path() const { return absolute_path_; }
     [[nodiscard]] const Linkage& linkage() const { return linkage_; }
 
     [[nodiscard]] const Path& path() const override { return file_->path(); }

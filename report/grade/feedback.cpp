@@ -9,7 +9,8 @@ namespace abide {
 namespace {
 
 std::string cut_short(std::string_view words, std::size_t longest) {
-    return words.size() <= longest ? std::string(words) : text("{} ...", words.substr(0, longest));
+    return words.size() <= longest ? std::string(words)
+                                   : text("{} ... {}", words.substr(0, longest - 20), words.substr(words.size() - 20));
 }
 
 std::string one_line(const std::string& words) {
@@ -33,12 +34,26 @@ std::string wrong_text(const Difference& difference) {
                 std::ranges::count(found.substr(0, same), '\n') + 1, line_of(difference.expected), line_of(found));
 }
 
+/// A student has no options, and no use for the grader's folders.
+std::string for_student(std::string words) {
+    for (const char* advice : {", or pass --target macos", "; if it was written for a Mac, pass --target macos",
+                               "; if it is meant to go this deep, raise `ulimit -s`",
+                               "  if it reads whole aligned blocks on purpose, allow that with --read-block 16\n"}) {
+        words = replaced(words, advice, "");
+    }
+    words = replaced(words, "add the file that defines what is missing, or a library with --ldflags",
+                     "check the spelling of what is missing, or define it");
+    return replaced(replaced(words, "add the file that does", "define it, with `.globl`"),
+                    (current_folder() / "").native(), "");
+}
+
 std::string problem_text(const Error& problem) {
     constexpr std::size_t most_lines = 20;
     const auto lines = split_lines(problem.tool_output());
     std::string words;
     for (const std::string_view line : std::span(lines).first(std::min(lines.size(), most_lines))) {
-        words += cut_short(line, 300) + '\n';
+        const std::size_t linker = line.find("/ld: ");
+        words += cut_short(line.substr(linker != std::string_view::npos ? linker + 1 : 0), 300) + '\n';
     }
     return text("{}{}{}\n  fix: {}\n", words, lines.size() > most_lines ? "...\n" : "", problem.what(),
                 problem.advice());
@@ -73,8 +88,8 @@ std::string test_run_text(const TestRun& test) {
     Words paragraphs;
     const std::string invocation = cut_short(test.invocation, 400);
     if (const auto& wrong = test.wrong_value) {
-        paragraphs.push_back(text("{} is {}, and should be {}\n", wrong->place, cut_short(wrong->found, 200),
-                                  cut_short(wrong->expected, 200)));
+        paragraphs.push_back(text("{} is {}, and should be {}\n", wrong->place, cut_short(wrong->found, 100),
+                                  cut_short(wrong->expected, 100)));
     }
     std::ranges::transform(test.wrong_texts, std::back_inserter(paragraphs), wrong_text);
     if (test.exited_in_routine) {
@@ -95,10 +110,11 @@ std::string test_run_text(const TestRun& test) {
                                       ? "too much memory"
                                       : text("more than {} instructions", test.run.limits.instructions.value_or(0));
         Story told = *story;
-        told.fix = ending.limit == Limit::memory ? "" : "a loop that never ends, or a method that is too slow";
+        told.fix = ending.limit == Limit::memory ? "a huge .skip or array, or allocating without end"
+                                                 : "a loop that never ends, or a method that is too slow";
         paragraphs.push_back(story_text(text("limit[{}]", test.wrote_too_much ? "too much output" : limit), told,
                                         "likely cause:", {}, Colour::red));
-    } else if (story) {
+    } else if (story || test.run.lost_output) {
         paragraphs.push_back(last_moment_text(test.run, {}));
     }
     if (!paragraphs.empty() && !invocation.empty()) {
@@ -110,7 +126,7 @@ std::string test_run_text(const TestRun& test) {
     for (std::string& paragraph : paragraphs) {
         paragraph.resize(paragraph.find_last_not_of('\n') + 1);
     }
-    return harmless(join(paragraphs, "\n\n"));
+    return harmless(for_student(join(paragraphs, "\n\n")));
 }
 
 std::string feedback_text(const std::string& lab, const SubmissionMarks& marks, const Style& style, Audience most) {

@@ -165,6 +165,44 @@ TEST_CASE("a lab can require and forbid calls and instructions") {
     }
 }
 
+TEST_CASE("what only looks right gets no points, and what only looks wrong does") {
+    const Workspace workspace;
+    write_file("ref.c", "#include <stdio.h>\n#include <stdlib.h>\nvoid show(long n) { printf(\"%ld\", n); }\nint* "
+                        "make(long n) { return calloc(1, 4); }");
+    const auto status_with = [](const std::string& test, const std::string& source) {
+        write_file(
+            "lab.toml",
+            text("files = ['f.s']\ntarget = 'both'\nreference = 'ref.c'\nmax_instructions = 1000000\ntest = [{{ {} }}]",
+                 test));
+        return statuses_of(marks_of_source(source));
+    };
+    const std::string next = "proto = 'long f(long n)', args = [1], returns = 2";
+    CHECK_EQ(status_with(next, ".globl f\nf: mov x8, #1\nadd x0, x0, x8\n"), "crash");
+    CHECK_EQ(status_with(next, ".section .code\n.globl f\nf: ret\n"), "not-built");
+    CHECK_EQ(status_with(next, ".globl f\nf: ret\n.bss\n.skip 300000000\n"), "not-built");
+    CHECK_EQ(
+        status_with(
+            next + ", must_recurse = true",
+            ".globl f\nf: mov x9, x30\nmov x1, #3\nagain: subs x1, x1, #1\nb.eq 1f\nbl again\n1: mov x0, #2\nret x9\n"),
+        "requirement");
+    CHECK_EQ(status_with("proto = 'void show(long n)', random = {}", ".globl show\nshow: ret\n"), "wrong-result");
+    CHECK_EQ(status_with("proto = 'void show(long n)', random = {}",
+                         ".globl show\nshow: mov x1, x0\nadr x0, 1f\nb printf\n1: .asciz \"%ld\"\n"),
+             "passed");
+    CHECK_EQ(status_with("proto = 'long f(const char *s)', args = ['abc'], returns = 0",
+                         ".globl f\nf: and x0, x0, #-8\nldr x1, [x0]\nmov x0, #0\nret\n"),
+             "passed");
+    CHECK_EQ(status_with(
+                 "stdout = \"hi\\n\"",
+                 ".globl _start\n.p2align 2\n_start: adr x0, 1f\nbl _puts\nmov x0, #0\nbl _exit\n1: .asciz \"hi\"\n"),
+             "passed");
+    CHECK_EQ(status_with("status = 0", ".globl main\nmain: bl getchar\nb main\n"), "limit");
+    check_mentions(marks_of("one.s")["one"], "--> f.s:");
+    write_file("lab.toml",
+               "files = ['f.s']\nreference = 'ref.c'\ntest = [{ proto = 'int *make(long n)', args = [1] }]");
+    shell("$ABIDE grade lab.toml one.s").check_refused("returns memory of its own");
+}
+
 TEST_CASE("strict, m4 and provided files") {
     const Workspace workspace;
     write_file("one.inc", "ONE = 1\n");

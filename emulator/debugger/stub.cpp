@@ -1,0 +1,286 @@
+#include "emulator/debugger/stub.hpp"
+
+#include "emulator/instructions/instruction.hpp"
+#include "loader/byte_reader.hpp"
+
+#include <algorithm>
+
+namespace abide::debugger {
+namespace {
+
+/// The protocol has GDB's numbers, which are those of BSD.
+int protocol_signal(int number) {
+    const std::map<int, int> moved{{SIGBUS, 10}, {SIGSYS, 12}, {SIGUSR1, 30}, {SIGUSR2, 31}};
+    return moved.contains(number) ? moved.at(number) : number;
+}
+
+} // namespace
+
+void Stub::before_instruction(Address pc) {
+    if (!connection_->is_open()) {
+        return;
+    }
+    pc_ = pc;
+    must_restart_ = false;
+    const bool has_stepped = steps_left_ != 0 && guest_->current_thread() == stepping_ && --steps_left_ == 0;
+    if (!std::exchange(has_started_, true)) {
+        stop(SIGTRAP, "", true);
+    } else if (!message_.empty() || has_stepped) {
+        stop(SIGTRAP, message_.empty() ? "reason:trace;" : "", true);
+    } else if (breakpoints_.contains(pc) && (steps_left_ == 0 || guest_->current_thread() != stepping_)) {
+        stop(SIGTRAP, "swbreak:;reason:breakpoint;", true);
+    } else if (HostSignals::take_input() && connection_->is_interrupted()) {
+        stop(SIGINT, "", true);
+    }
+    // Debuggers expect to hear of an access before it is made, and then step over it.
+    if (const std::string hit = watchpoints_.empty() || must_restart_ || guest_->ending ? "" : watchpoint_hit(pc);
+        !hit.empty()) {
+        stop(SIGTRAP, hit, true);
+    }
+}
+
+void Stub::while_waiting() {
+    if (connection_->is_open() && HostSignals::take_input() && connection_->is_interrupted()) {
+        pc_ = guest_->machine.cpu.read_address(Register::pc);
+        stop(SIGINT, "", false);
+    }
+}
+
+void Stub::on_end() {
+    pc_ = guest_->machine.cpu.read_address(Register::pc);
+    const Ending ending = guest_->ending.value_or(Ending{});
+    const int signal = ending.kind == Ending::Kind::signalled ? ending.code : SIGKILL;
+    // The last look, at a crash, a deadlock or a finding after which the guest cannot go on.
+    if (connection_->is_open() && has_started_ && (ending.is_abrupt() || !message_.empty())) {
+        message_ += ending.kind == Ending::Kind::deadlock ? "abide: deadlock: every thread waits for another\n" : "";
+        stop(ending.kind == Ending::Kind::signalled ? signal : SIGTRAP, "", false);
+    }
+    const bool has_exited = ending.kind == Ending::Kind::exited || ending.kind == Ending::Kind::replaced;
+    connection_->send(has_exited ? text("W{:02x}", ending.code) : text("X{:02x}", protocol_signal(signal)));
+    connection_->close();
+}
+
+std::string Stub::watchpoint_hit(Address pc) const {
+    const auto access = decode_at(guest_->machine.memory, pc).memory;
+    const AddressRange bytes = access ? access->range(guest_->machine.cpu, pc) : AddressRange{};
+    for (const Watchpoint& point : watchpoints_) {
+        if (access && bytes.overlaps({point.start, point.start + point.size}) &&
+            ((access->writes && point.kind != '3') || (access->reads && point.kind != '2'))) {
+            return text("{}:{:x};",
+                        std::array{"watch", "rwatch", "awatch"}.at(static_cast<std::size_t>(point.kind - '2')),
+                        std::max(point.start, bytes.start).value);
+        }
+    }
+    return {};
+}
+
+void Stub::stop(int signal, const std::string& details, bool is_in_engine) {
+    const bool is_first = stop_reply_.empty();
+    selected_ = guest_->current_thread();
+    steps_left_ = 0;
+    is_in_engine_ = is_in_engine;
+    stopped_at_ = pc_;
+    must_restart_ = false;
+    stop_reply_ = text("T{:02x}thread:{:x};{}", protocol_signal(signal), selected_ + 1, details);
+    if (const std::string message = std::exchange(message_, {}); !message.empty()) {
+        connection_->send('O' + to_hex(message.substr(0, largest_packet / 4)));
+        stop_reply_ += text("reason:exception;description:{};", to_hex(message.substr(0, message.find('\n'))));
+    }
+    if (!is_first) {
+        connection_->send(stop_reply_);
+    }
+    while (const auto packet = connection_->receive()) {
+        const std::optional<std::string> reply = answer(*packet);
+        if (!reply) {
+            break;
+        }
+        connection_->send(*reply);
+    }
+    if (must_restart_) {
+        is_in_engine ? guest_->machine.cpu.go_to(pc_) : guest_->machine.cpu.write(Register::pc, pc_.value);
+    }
+}
+
+std::optional<std::string> Stub::answer(std::string_view packet) try {
+    return packet.empty() ? "" : carry_out(packet);
+} catch (const std::system_error& failure) {
+    return text("E{:02x}", failure.code().value());
+}
+
+std::optional<std::string> Stub::carry_out(std::string_view packet) {
+    AddressSpace& memory = guest_->machine.memory;
+    std::string_view rest = packet.substr(1);
+    switch (packet.front()) {
+    case '?':
+        return stop_reply_;
+    case 'g': {
+        std::string all;
+        for (unsigned number = 0; number < register_count; ++number) {
+            all += read_register(register_numbered(number));
+        }
+        return all;
+    }
+    case 'G':
+        for (unsigned number = 0; !rest.empty(); ++number) {
+            const std::string_view digits = rest.substr(0, 2 * size_of(register_numbered(number)));
+            write_register(register_numbered(number), from_hex(digits));
+            rest.remove_prefix(digits.size());
+        }
+        return "OK";
+    case 'p':
+        return read_register(register_numbered(take_number(rest)));
+    case 'P': {
+        const Register reg = register_numbered(take_number(rest));
+        write_register(reg, from_hex(rest));
+        return "OK";
+    }
+    case 'm': {
+        const Address start = untagged({take_number(rest)});
+        const std::uint64_t size =
+            memory.accessible(start, std::min(take_number(rest), largest_packet / 2), Access::read);
+        return size != 0 ? to_hex(as_characters(memory.bytes(start, size))) : "E0e";
+    }
+    case 'M': {
+        const Address start = untagged({take_number(rest)});
+        const std::uint64_t size = take_number(rest);
+        const std::string bytes = from_hex(rest);
+        if (memory.accessible(start, 1, Access::execute) != 0) {
+            restart_block();
+        }
+        memory.overwrite(start, std::as_bytes(std::span(bytes)).first(size == bytes.size() ? size : 0));
+        return size == bytes.size() ? "OK" : "E16";
+    }
+    case 'Z':
+    case 'z':
+        return change_point(packet);
+    case 'c':
+    case 'C':
+    case 's':
+    case 'S':
+        return resume(packet.substr(0, 1));
+    case 'D':
+        connection_->send("OK");
+        connection_->close();
+        return std::nullopt;
+    default:
+        break;
+    }
+    if (packet == "k" || packet.starts_with("vKill")) {
+        connection_->send(packet == "k" ? "X09" : "OK");
+        connection_->close();
+        guest_->ending = guest_->ending.value_or(Ending{.code = 128 + SIGKILL});
+        guest_->machine.cpu.halt();
+        return std::nullopt;
+    }
+    return packet.starts_with("vCont;") ? resume(packet.substr(6)) : thread_packet(packet);
+}
+
+/// All threads go on, and one of them may be stepping. A signal that is to go with it is left out.
+std::optional<std::string> Stub::resume(std::string_view actions) {
+    if (const std::size_t step = actions.find_first_of("sS"); step != std::string_view::npos) {
+        std::string_view action = actions.substr(step, actions.find(';', step) - step);
+        action.remove_prefix(std::min(action.find(':'), action.size() - 1) + 1);
+        stepping_ = action.empty() || action == "-1" ? selected_ : take_number(action) - 1;
+        // The instruction that it has stopped before is otherwise still to come.
+        steps_left_ = is_in_engine_ && stepping_ == guest_->current_thread() && !must_restart_ ? 1 : 2;
+    }
+    return std::nullopt;
+}
+
+std::string Stub::thread_packet(std::string_view packet) {
+    const auto threads = guest_->list_threads();
+    const auto named = [&](std::size_t prefix) {
+        std::string_view rest = packet.substr(prefix);
+        const std::uint64_t id = rest == "-1" ? 0 : take_number(rest);
+        if (id != 0 && std::ranges::count(threads, id - 1, &Guest::ThreadView::number) == 0) {
+            fail_with(ESRCH);
+        }
+        return id != 0 ? id - 1 : guest_->current_thread();
+    };
+    if (packet.starts_with("Hg") || packet.starts_with("Hc") || packet.starts_with('T')) {
+        const ThreadNumber thread = named(packet.starts_with('T') ? 1 : 2);
+        selected_ = packet.starts_with("Hg") ? thread : selected_;
+        return "OK";
+    }
+    if (packet == "qfThreadInfo") {
+        std::vector<std::string> ids;
+        std::ranges::transform(threads, std::back_inserter(ids),
+                               [](const Guest::ThreadView& each) { return text("{:x}", each.number + 1); });
+        return 'm' + join(ids, ",");
+    }
+    if (constexpr std::string_view prefix = "qThreadStopInfo"; packet.starts_with(prefix)) {
+        return named(prefix.size()) == guest_->current_thread() ? stop_reply_
+                                                                : text("T00thread:{:x};", named(prefix.size()) + 1);
+    }
+    if (packet == "QStartNoAckMode") {
+        connection_->stop_acknowledging();
+        return "OK";
+    }
+    return packet == "qC" ? text("QC{:x}", guest_->current_thread() + 1) : queries_.answer(packet);
+}
+
+std::string Stub::change_point(std::string_view packet) {
+    constexpr std::size_t most_points = 100'000;
+    std::string_view rest = packet.substr(1);
+    const std::uint64_t kind = take_number(rest);
+    const Address start = untagged({take_number(rest)});
+    const Watchpoint point{static_cast<char>('0' + kind), start, take_number(rest)};
+    if (kind > 4 || (packet.front() == 'Z' && breakpoints_.size() + watchpoints_.size() >= most_points)) {
+        return kind > 4 ? "" : "E1c";
+    }
+    if (kind >= 2) {
+        packet.front() == 'Z' ? static_cast<void>(watchpoints_.insert(point))
+                              : static_cast<void>(watchpoints_.erase(point));
+    } else if (packet.front() == 'Z') {
+        breakpoints_.insert(start);
+    } else {
+        static_cast<void>(breakpoints_.extract(start));
+    }
+    return "OK";
+}
+
+/// The translation that the engine is in the middle of no longer fits.
+void Stub::restart_block() {
+    if (Observer* observer = guest_->machine.observer; observer != nullptr && !must_restart_) {
+        observer->on_debuggers_change(stopped_at_, true);
+    }
+    must_restart_ = true;
+}
+
+const Cpu::Context* Stub::selected_context() const {
+    const auto threads =
+        selected_ != guest_->current_thread() ? guest_->list_threads() : std::vector<Guest::ThreadView>{};
+    const auto found = std::ranges::find(threads, selected_, &Guest::ThreadView::number);
+    return found != threads.end() ? found->context : nullptr;
+}
+
+std::string Stub::read_register(Register reg) const {
+    const Cpu::Context* context = selected_context();
+    const VectorValue value = reg == Register::pc && context == nullptr ? VectorValue{pc_.value}
+                                                                        : guest_->machine.cpu.read_whole(reg, context);
+    return to_hex(as_characters(std::as_bytes(std::span(value)).first(size_of(reg))));
+}
+
+void Stub::write_register(Register reg, std::string_view bytes) {
+    if (bytes.size() != size_of(reg)) {
+        fail_with(EINVAL);
+    }
+    if (to_hex(bytes) == read_register(reg)) {
+        return;
+    }
+    VectorValue value{};
+    std::memcpy(value.data(), bytes.data(), bytes.size());
+    value[0] &= reg == Register::nzcv ? 0xf000'0000 : ~std::uint64_t{0};
+    const Cpu::Context* context = selected_context();
+    if (context == nullptr && (reg == Register::pc || reg == Register::sp)) {
+        restart_block();
+        pc_ = reg == Register::pc ? Address{value[0]} : pc_;
+    } else if (Observer* observer = guest_->machine.observer; observer != nullptr && context == nullptr) {
+        observer->on_debuggers_change(stopped_at_, false);
+    }
+    if (context != nullptr || reg != Register::pc) {
+        guest_->machine.cpu.write_whole(reg, value, context);
+    }
+}
+
+} // namespace abide::debugger

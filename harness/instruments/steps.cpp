@@ -1,0 +1,111 @@
+#include "harness/instruments/steps.hpp"
+
+#include "harness/routine/driver.hpp"
+
+namespace abide {
+
+Steps::Known& Steps::look_up(Address pc) {
+    const Machine& machine = guest_->machine;
+    const std::uint32_t word = machine.memory.try_read<std::uint32_t>(pc).value_or(0);
+    Known& known = known_[pc.value];
+    if (known.word == word) {
+        return known;
+    }
+    known.word = word;
+    known.instruction = decode(word, pc);
+    // The toolchain's libraries and start-up files have no lines.
+    const Module* module = machine.modules.at(pc);
+    const bool is_in_program = module == &machine.modules.executable();
+    known.is_users = module == nullptr || module->image->debug_info().unit_at(module->unslid(pc)) != nullptr ||
+                     (is_in_program && module->image->debug_info().units().empty());
+    if (on_step_ && (scope_ == "all" || (scope_ == "user" ? known.is_users : scope_ == locator_.locate(pc).function))) {
+        known.location = std::make_unique<Location>(locator_.locate(pc));
+    }
+    return known;
+}
+
+void Steps::before_instruction(Address pc) {
+    const Cpu& cpu = guest_->machine.cpu;
+    if (guest_->options.confined && !guest_->has_paused()) {
+        return; // In `call`, what comes before the routine is abide's own doing.
+    }
+    if (running_ != nullptr && running_->instruction.is_call()) {
+        locator_.note_call_target(pc);
+    }
+    finish_instruction(false);
+    running_ = &look_up(pc);
+    pc_ = pc;
+    thread_ = guest_->current_thread();
+    if (running_->is_users && !stack_starts_.contains(thread_)) {
+        stack_starts_[thread_] = cpu.read_address(Register::sp);
+    }
+    if (const auto& access = running_->instruction.memory; running_->location) {
+        flags_before_ = cpu.read(Register::nzcv);
+        store_ = access && access->writes ? access->range(cpu, pc) : AddressRange{};
+    }
+}
+
+void Steps::finish_instruction(bool has_faulted) {
+    Known* const done = std::exchange(running_, nullptr);
+    if (done == nullptr) {
+        return;
+    }
+    const Machine& machine = guest_->machine;
+    // After a branch to nowhere it is the next one that has faulted.
+    has_faulted = has_faulted && done->instruction.flow <= Flow::trap;
+    done->count += has_faulted ? 0 : 1;
+    if (statistics_ != nullptr && done->instruction.writes.contains(Register::sp) && stack_starts_.contains(thread_)) {
+        const Address start = stack_starts_[thread_];
+        const Address sp = machine.cpu.read_address(Register::sp);
+        if (sp < start && start - sp > statistics_->deepest_stack &&
+            machine.memory.find(sp) == machine.memory.find(start - 1)) {
+            statistics_->deepest_stack = start - sp;
+            deepest_at_ = pc_;
+        }
+    }
+    if (!done->location) {
+        return;
+    }
+    StepEvent event{done->location.get(), thread_, has_faulted};
+    if (!has_faulted) {
+        const bool is_system_call = done->instruction.flow == Flow::trap && !guest_->ending;
+        for (const Register reg :
+             done->instruction.writes | RegisterSet{is_system_call ? Register::x0 : Register::none}) {
+            event.changes.push_back({reg, machine.cpu.read_whole(reg)});
+        }
+        if (const std::uint64_t flags = machine.cpu.read(Register::nzcv); flags != flags_before_) {
+            event.changes.push_back({Register::nzcv, {flags}});
+        }
+        event.stored_at = store_.start;
+        event.stored =
+            machine.memory.bytes(store_.start, machine.memory.accessible(store_.start, store_.size(), Access::read));
+    }
+    on_step_(event);
+}
+
+std::string Steps::function_at(Address pc) const {
+    const Module* module = guest_->machine.modules.at(pc);
+    const Symbol* symbol = locator_.routine_at(pc);
+    if (symbol == nullptr || module == nullptr) {
+        return module != nullptr ? text("(unnamed, in {})", module->name()) : "(generated code)";
+    }
+    return module == &guest_->machine.modules.executable() ? demangled(symbol->name)
+                                                           : text("{} ({})", demangled(symbol->name), module->name());
+}
+
+void Steps::on_end() {
+    if (statistics_ == nullptr) {
+        return;
+    }
+
+    for (auto& [address, known] : known_) {
+        if (const std::string name = known.count != 0 ? function_at({address}) : driver_symbol; name != driver_symbol) {
+            statistics_->instructions[name] += std::exchange(known.count, 0);
+        }
+    }
+    if (deepest_at_) {
+        statistics_->deepest_in = function_at(deepest_at_);
+    }
+}
+
+} // namespace abide

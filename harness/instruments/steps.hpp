@@ -1,0 +1,75 @@
+#pragma once
+
+#include "emulator/guest.hpp"
+#include "emulator/instructions/instruction.hpp"
+#include "emulator/location.hpp"
+
+#include <unordered_map>
+
+namespace abide {
+
+/// An instruction that has run, and what it changed.
+struct StepEvent {
+    struct Change {
+        Register reg;
+        VectorValue value;
+    };
+
+    const Location* location = nullptr;
+    ThreadNumber thread = 0;
+    bool has_faulted = false;
+    std::vector<Change> changes; ///< NZCV only if it differs.
+    Address stored_at;
+    std::span<const std::byte> stored;
+};
+
+struct Statistics {
+    std::map<std::string, std::uint64_t> instructions; ///< By function.
+    std::uint64_t deepest_stack = 0; ///< Below where sp was at the first instruction of the user's own.
+    std::string deepest_in;
+};
+
+/// Traces and counts a guest's instructions.
+class Steps final : public Stepper {
+public:
+    /// `scope` is "user", "all" or a function. Either of the last two may be empty.
+    Steps(const Guest& guest, std::string scope, std::function<void(const StepEvent&)> on_step, Statistics* statistics)
+        : guest_(&guest), locator_(guest.machine), scope_(std::move(scope)), on_step_(std::move(on_step)),
+          statistics_(statistics) {}
+
+    void before_instruction(Address pc) override;
+    void after_stop(bool has_faulted) override { finish_instruction(has_faulted); }
+    void on_end() override;
+
+private:
+    struct Known {
+        std::uint32_t word = 0;
+        Instruction instruction;
+        bool is_users = false;
+        std::unique_ptr<Location> location; ///< If it is traced.
+        std::uint64_t count = 0;
+    };
+
+    Known& look_up(Address pc);
+    void finish_instruction(bool has_faulted);
+    [[nodiscard]] std::string function_at(Address pc) const;
+
+    const Guest* guest_;
+    Locator locator_;
+    std::string scope_;
+    std::function<void(const StepEvent&)> on_step_;
+    Statistics* statistics_;
+    std::unordered_map<std::uint64_t, Known> known_;
+
+    // Of the instruction that is running.
+    Known* running_ = nullptr;
+    Address pc_;
+    ThreadNumber thread_ = 0;
+    std::uint64_t flags_before_ = 0;
+    AddressRange store_;
+
+    std::map<ThreadNumber, Address> stack_starts_;
+    Address deepest_at_;
+};
+
+} // namespace abide
