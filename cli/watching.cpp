@@ -30,7 +30,10 @@ Watchers Watch::attach_to(ProcessEvents& events, const std::string& first_stop) 
         }
     }};
     if (watching_->traces_calls) {
-        watchers.on_trace = [this](const TraceEvent& event) { errors_->write(trace_text(event)); };
+        watchers.on_trace = [this](const TraceEvent& event) {
+            instruments.finish_step();
+            errors_->write(trace_text(event));
+        };
     }
     if (watching_->traces_system_calls) {
         events.on_system_call = [this](const std::string& line) { errors_->try_write(line); };

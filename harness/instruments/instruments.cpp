@@ -6,6 +6,7 @@
 
 #include <sys/wait.h>
 
+#include "emulator/linux/sysroot.hpp"
 #include <algorithm>
 
 namespace abide {
@@ -44,30 +45,45 @@ void Instruments::attach_to(ProcessEvents& events, const std::string& first_stop
             const std::string place =
                 options_.debug_place ? *options_.debug_place : (folder_.emplace().path() / "debug").native();
             steppers.push_back(&stub_.emplace(guest, connection_.emplace(place)));
-            options_.starts_debugger ? start_debugger(guest.options.program, first_stop)
+            options_.starts_debugger ? start_debugger(guest.options, first_stop)
                                      : options_.on_listening(connection_->place());
         }
         return steppers;
     };
 }
 
-void Instruments::start_debugger(const Path& program, const std::string& first_stop) {
+void Instruments::start_debugger(const ProcessOptions& process, const std::string& first_stop) {
+    const Path& program = process.program;
     const auto image = load_image(program);
     const bool is_for_macos = target_of({MappedFile(program).bytes(), program}) == Target::macos;
     const bool has_first_stop = std::ranges::count(image->symbols().all(), first_stop, &Symbol::name) != 0;
     const std::string place = connection_ ? connection_->place() : "";
     const std::string name = options_.debugger ? *options_.debugger : find_debugger(is_for_macos);
+    const Path sysroot =
+        is_for_macos ? "" : linux_os::Sysroot(process.sysroot, image->plan().interpreter, program).folder();
     Words command{name};
     if (Path(name).filename().native().find("lldb") != std::string::npos) {
+        if (!sysroot.empty()) {
+            command = command + Words{"-o", text("target modules search-paths add / '{}/'", sysroot)};
+        }
         command =
             command +
-            Words{"-o", text("process connect {}://{}",
+            Words{"-o", text("process connect --plugin gdb-remote {}://{}",
                              place.find('/') != std::string::npos ? "unix-connect" : "connect", place)} +
             (has_first_stop ? Words{"-o", "breakpoint set --one-shot true --skip-prologue false --name " + first_stop,
                                     "-o", "continue"}
                             : Words{});
     } else {
-        command = command + Words{"-q", "-ex", "target remote " + place} +
+        Words folders{"."};
+        std::ranges::transform(process.libraries, std::back_inserter(folders), &Path::parent_path);
+        command = command +
+                  Words{"-q",
+                        "-ex",
+                        "set sysroot " + (sysroot.empty() ? "/" : sysroot.native()),
+                        "-ex",
+                        "set solib-search-path " + join(folders, ":"),
+                        "-ex",
+                        "target remote " + place} +
                   (has_first_stop ? Words{"-ex", "tbreak *" + first_stop, "-ex", "continue"} : Words{});
     }
     debugger_process_ = start_command(command + Words{std::filesystem::absolute(program)});

@@ -28,6 +28,12 @@ public:
     /// Has the guests of these options stepped through, if anything is asked for. Only the first is debugged.
     /// A debugger that is started runs to `first_stop`.
     void attach_to(ProcessEvents& events, const std::string& first_stop);
+    /// So that a branch is printed before the call that it makes.
+    void finish_step() {
+        if (steps_) {
+            steps_->after_stop(false);
+        }
+    }
     void show_in_debugger(const std::string& finding);
     [[nodiscard]] bool is_debugged() const { return connection_ && connection_->is_open(); }
     void forget_debugger();
@@ -37,7 +43,7 @@ public:
     [[nodiscard]] const Statistics& statistics() const { return statistics_; }
 
 private:
-    void start_debugger(const Path& program, const std::string& first_stop);
+    void start_debugger(const ProcessOptions& process, const std::string& first_stop);
 
     InstrumentOptions options_;
     Statistics statistics_;

@@ -26,14 +26,15 @@ Steps::Known& Steps::look_up(Address pc) {
 
 void Steps::before_instruction(Address pc) {
     const Cpu& cpu = guest_->machine.cpu;
-    if (guest_->options.confined && !guest_->has_paused()) {
-        return; // In `call`, what comes before the routine is abide's own doing.
+    if (has_ended_ || (guest_->options.confined && !guest_->has_paused())) {
+        return; // In `call`, what comes before and after the routine is abide's own doing.
     }
-    if (running_ != nullptr && running_->instruction.is_call()) {
+    if (was_call_) {
         locator_.note_call_target(pc);
     }
     finish_instruction(false);
     running_ = &look_up(pc);
+    was_call_ = running_->instruction.is_call();
     pc_ = pc;
     thread_ = guest_->current_thread();
     if (running_->is_users && !stack_starts_.contains(thread_)) {
@@ -94,13 +95,15 @@ std::string Steps::function_at(Address pc) const {
 }
 
 void Steps::on_end() {
-    if (statistics_ == nullptr) {
+    if (std::exchange(has_ended_, true) || statistics_ == nullptr) {
         return;
     }
 
-    for (auto& [address, known] : known_) {
-        if (const std::string name = known.count != 0 ? function_at({address}) : driver_symbol; name != driver_symbol) {
-            statistics_->instructions[name] += std::exchange(known.count, 0);
+    for (const auto& [address, known] : known_) {
+        const Module& program = guest_->machine.modules.executable();
+        if (const Symbol* label = program.image->symbols().covering(program.unslid({address}));
+            known.count != 0 && (label == nullptr || label->name != driver_symbol)) {
+            statistics_->instructions[function_at({address})] += known.count;
         }
     }
     if (deepest_at_) {

@@ -64,12 +64,14 @@ private:
     // Of the instruction that is running.
     Known* running_ = nullptr;
     Address pc_;
+    bool was_call_ = false;
     ThreadNumber thread_ = 0;
     std::uint64_t flags_before_ = 0;
     AddressRange store_;
 
     std::map<ThreadNumber, Address> stack_starts_;
     Address deepest_at_;
+    bool has_ended_ = false;
 };
 
 } // namespace abide

@@ -40,6 +40,7 @@ struct Session::Loaded {
     Address result_block;
     std::optional<Cpu::Context> first_registers;
     std::uint64_t first_supervisor_calls = 0;
+    bool is_calling = false;   ///< The routine runs, and not the start-up or fflush.
     bool needs_restart = true; ///< The checker no longer knows where the guest is.
     bool is_spoilt = false;    ///< The guest has ended, or may have stopped with a lock held.
 };
@@ -74,7 +75,9 @@ void Session::load() {
     if (policy_) {
         loaded_->checker = std::make_unique<Checker>(
             machine, loaded_->locator, *policy_, watchers_.on_finding ? watchers_.on_finding : [](const Finding&) {},
-            watchers_.on_trace);
+            watchers_.on_trace
+                ? [this](const TraceEvent& event) { loaded_->is_calling ? watchers_.on_trace(event) : void(); }
+                : CallTrace::Sink{});
     }
     loaded_->guest = start_guest(machine, program_->target, process_);
     loaded_->driver = address_of_label(machine.modules.executable(), driver_symbol);
@@ -249,7 +252,9 @@ Observation Session::call_at(Address entry, const Signature& signature, const In
     const AddressSpace& memory = loaded_->machine.memory;
     Random junk(input.seed, Random::Purpose::junk);
     set_registers(signature, input, junk);
+    loaded_->is_calling = true;
     Observation seen{.returned = run(entry, most_instructions)};
+    loaded_->is_calling = false;
     seen.instructions = most_instructions - loaded_->guest->instructions_left();
 
     Checker* checker = loaded_->checker.get();

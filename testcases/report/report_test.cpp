@@ -73,34 +73,21 @@ TEST_CASE("--trace calls prints the tree, with arguments and results") {
     const Run run = abide_run(
         {"--trace", "calls", in_repository("examples/my_pow/main.c"), in_repository("examples/my_pow/pow.s")});
     CHECK_EQ(run.output, "Result: 256\n");
-    std::string tree;
-    for (const std::string_view line : split_lines(run.errors)) {
-        if (line.find("my_pow") != std::string_view::npos) {
-            tree +=
-                text("{}\n", line.substr(0, line.find(line.find("->") != std::string_view::npos ? " x2=" : " x1=")));
-        }
-    }
-    CHECK_EQ(tree, R"(    -> my_pow x0=0x2 x1=0x8
-      -> my_pow x0=0x2 x1=0x4
-        -> my_pow x0=0x2 x1=0x2
-          -> my_pow x0=0x2 x1=0x1
-            -> my_pow x0=0x2 x1=0x0
-            <- my_pow x0=0x1
-          <- my_pow x0=0x2
-        <- my_pow x0=0x4
-      <- my_pow x0=0x10
-    <- my_pow x0=0x100
-)");
-    run.check_says("\n    -> printf x0=0x");
-    run.check_says(" x1=0x100 ");
-    run.check_says("\n    <- printf x0=0xc ");
-    run.check_says(" x8=0x");
-    run.check_says(" sp=0x");
+    run.check_says("\n    -> my_pow((int) 2, (int) 8) sp=0x");
+    run.check_says("\n            <- my_pow = (int) 1\n          <- my_pow = (int) 2\n        <- my_pow = (int) 4\n");
+
+    // Without a prototype, the registers.
+    const Workspace workspace;
+    const Run bare = abide_run({"--trace", "calls", write_file("f.s", main_calling_f("add x0, x0, #1\nret"))});
+    bare.check_says("\n    -> f x0=0x5 x1=");
+    bare.check_says(" x8=0x");
+    bare.check_says("\n    <- f x0=0x6 ");
 }
 
 TEST_CASE("the trace shows tail calls and non-local exits") {
     const Workspace workspace;
-    abide_run({"--trace", "calls", write_file("tail.s", main_calling_f("b labs"))}).check_says("\n    => labs x0=0x5 ");
+    abide_run({"--trace", "calls", write_file("tail.s", main_calling_f("b labs"))})
+        .check_says("\n    => labs((long) 5)");
     abide_run({"--trace", "calls", in_repository("testcases/programs/jumps.c")}).check_says("\n    <= back in main ");
 }
 
