@@ -282,18 +282,24 @@ void Cpu::write_vector(Register reg, VectorValue value) {
     require(uc_reg_write(engine_, whole_vector(reg), value.data()));
 }
 
-VectorValue Cpu::read_whole(Register reg, const Context* context) const {
-    VectorValue value{};
-    const int id = is_vector(reg) ? whole_vector(reg) : engine_registers.at(index_of(reg));
-    require(context != nullptr ? uc_context_reg_read(context->get(), id, value.data())
-                               : uc_reg_read(engine_, id, value.data()));
-    return value;
+VectorValue Cpu::read_whole(Register reg) const {
+    return is_vector(reg) ? read_vector(reg) : VectorValue{read(reg)};
 }
 
-void Cpu::write_whole(Register reg, VectorValue value, const Context* context) {
-    const int id = is_vector(reg) ? whole_vector(reg) : engine_registers.at(index_of(reg));
-    require(context != nullptr ? uc_context_reg_write(context->get(), id, value.data())
-                               : uc_reg_write(engine_, id, value.data()));
+void Cpu::write_whole(Register reg, VectorValue value) {
+    is_vector(reg) ? write_vector(reg, value) : write(reg, value[0]);
+}
+
+/// The engine's own access to a context crashes on FPCR and FPSR.
+void Cpu::within(const Context* context, const std::function<void()>& action) {
+    if (context == nullptr) {
+        return action();
+    }
+    const Context own = save();
+    restore(*context);
+    action();
+    save_into(*context);
+    restore(own);
 }
 
 Cpu::Context Cpu::save() const {

@@ -99,9 +99,11 @@ public:
     [[nodiscard]] std::span<Stepper* const> steppers() const { return steppers_; }
     /// For a stepper: the instruction does not run, and `run` returns with this pc.
     void go_to(Address pc) { stop_for(Redirected{pc}); }
-    // The low 128 bits of a register, in the CPU or in a context.
-    [[nodiscard]] VectorValue read_whole(Register reg, const Context* context = nullptr) const;
-    void write_whole(Register reg, VectorValue value, const Context* context = nullptr);
+    // The low 128 bits of any register.
+    [[nodiscard]] VectorValue read_whole(Register reg) const;
+    void write_whole(Register reg, VectorValue value);
+    /// Lets the action read and write the registers of a context, if one is given, in place of the CPU's.
+    void within(const Context* context, const std::function<void()>& action);
 
     [[nodiscard]] const CpuModel& model() const { return *model_; }
     static std::string engine_version();

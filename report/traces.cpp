@@ -14,7 +14,8 @@ std::string traced_value(const TraceEvent& event, const Type& type, std::span<co
     constexpr std::uint64_t longest = 40;
     const std::string shown = value_text(type, value.first(type.size), [&](std::uint64_t /*offset*/, Address pointer) {
         // Only what the callee may not write is sure to be a string already.
-        const bool is_string = type.kind == Type::Kind::pointer && type.element->is_character &&
+        const bool is_string = type.kind == Type::Kind::pointer && type.element != nullptr &&
+                               type.element->is_character &&
                                (type.element->is_const || event.kind == TraceEvent::Kind::ret);
         const std::uint64_t readable = is_string ? event.memory->accessible(pointer, longest, Access::read) : 0;
         if (readable == 0) {
@@ -38,7 +39,7 @@ std::string typed_event(const TraceEvent& event, const Prototype& prototype) {
     for (const Parameter& parameter : prototype.parameters) {
         const std::string& type = parameter.type->name;
         const std::string value = traced_value(event, *parameter.type, event.values[arguments.size()]);
-        arguments.push_back(parameter.name.empty()
+        arguments.push_back(parameter.name.empty() || arguments.size() >= prototype.named_count
                                 ? text("({}) {}", type, value)
                                 : text("{}{}{} = {}", type, type.ends_with('*') ? "" : " ", parameter.name, value));
     }

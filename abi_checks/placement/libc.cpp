@@ -4,7 +4,8 @@
 namespace abide {
 namespace {
 
-/// The result, a colon, and the parameters: v void, i int, l long or size_t, p a pointer, f float, d double.
+/// The result, a colon, and the parameters: v void, i int, l long or size_t, p a pointer, s a string,
+/// f float, d double.
 /// A last P or S stands for the `...` after the format of printf or of scanf, and a dot for any other.
 struct Shape {
     std::string_view types;
@@ -14,7 +15,8 @@ struct Shape {
 constexpr auto shapes = std::to_array<Shape>({
     {"v:", "abort"},
     {"v:i", "exit _exit _Exit srand srandom"},
-    {"v:p", "free perror rewind clearerr"},
+    {"v:p", "free rewind clearerr"},
+    {"v:s", "perror"},
     {"v:pl", "bzero"},
     {"v:pp", "setbuf"},
     {"v:pllp", "qsort"},
@@ -23,41 +25,47 @@ constexpr auto shapes = std::to_array<Shape>({
             "isupper islower isprint ispunct isxdigit"},
     {"i:ii", "dup2 kill"},
     {"i:ip", "fputc putc ungetc fstat clock_gettime"},
-    {"i:p", "puts atoi fclose fflush fgetc getc feof ferror fileno remove unlink rmdir chdir atexit system pipe"},
-    {"i:pi", "access mkdir"},
-    {"i:pi.", "open"},
-    {"i:pp", "strcmp strcasecmp fputs rename stat gettimeofday nanosleep vprintf"},
+    {"i:p", "fclose fflush fgetc getc feof ferror fileno atexit pipe"},
+    {"i:s", "puts atoi remove unlink rmdir chdir system"},
+    {"i:si", "access mkdir"},
+    {"i:si.", "open"},
+    {"i:pp", "gettimeofday nanosleep"},
+    {"i:sp", "fputs stat vprintf"},
+    {"i:ss", "strcmp strcasecmp rename"},
     {"i:ppl", "strncmp strncasecmp memcmp"},
     {"i:pli", "fseek"},
-    {"i:pP", "printf"},
-    {"i:ppP", "fprintf sprintf asprintf"},
-    {"i:ipP", "dprintf"},
-    {"i:plpP", "snprintf"},
-    {"i:pS", "scanf"},
-    {"i:ppS", "fscanf sscanf"},
+    {"i:sP", "printf"},
+    {"i:psP", "fprintf sprintf asprintf"},
+    {"i:isP", "dprintf"},
+    {"i:plsP", "snprintf"},
+    {"i:sS", "scanf"},
+    {"i:psS", "fscanf sscanf"},
     {"l:", "random clock"},
     {"l:l", "labs llabs"},
-    {"l:p", "strlen atol atoll ftell time"},
+    {"l:p", "ftell time"},
+    {"l:s", "strlen atol atoll"},
     {"l:pl", "strnlen"},
-    {"l:pp", "strspn strcspn"},
+    {"l:ss", "strspn strcspn"},
     {"l:ppp", "getline"},
-    {"l:ppi", "strtol strtoul strtoll strtoull"},
+    {"l:spi", "strtol strtoul strtoll strtoull"},
     {"l:ipl", "read write"},
     {"l:ili", "lseek"},
     {"l:pllp", "fread fwrite"},
-    {"p:i", "strerror"},
+    {"s:i", "strerror"},
     {"p:l", "malloc"},
     {"p:ll", "calloc aligned_alloc"},
-    {"p:p", "getenv strdup gets"},
-    {"p:pi", "strchr strrchr"},
+    {"p:p", "gets"},
+    {"s:s", "getenv strdup"},
+    {"p:si", "strchr strrchr"},
     {"p:pl", "realloc strndup"},
-    {"p:pp", "strcpy stpcpy strcat strstr strpbrk strtok fopen"},
+    {"p:ps", "strcpy stpcpy strcat strtok"},
+    {"p:ss", "strstr strpbrk fopen"},
     {"p:pil", "memset memchr"},
     {"p:pip", "fgets"},
     {"p:ppl", "memcpy memmove strncpy strncat"},
     {"p:ppllp", "bsearch"},
-    {"d:p", "atof"},
-    {"d:pp", "strtod"},
+    {"d:s", "atof"},
+    {"d:sp", "strtod"},
     {"d:d", "sqrt cbrt sin cos tan asin acos atan sinh cosh tanh exp exp2 log log2 log10 fabs floor ceil round trunc"},
     {"d:dd", "pow fmod atan2 hypot fmin fmax"},
     {"f:f", "sqrtf sinf cosf tanf expf logf fabsf floorf ceilf roundf"},
@@ -75,6 +83,9 @@ TypeRef type_for(char letter) {
         return scalar_type(floating, "float", 4);
     case 'd':
         return scalar_type(floating, "double", 8);
+    case 's':
+        return pointer_to(std::make_shared<Type>(
+            Type{.kind = integer, .name = "const char", .size = 1, .is_character = true, .is_const = true}));
     case 'p':
         return scalar_type(pointer, "pointer", 8);
     default:
@@ -84,7 +95,7 @@ TypeRef type_for(char letter) {
 
 TypeRef type_for(const Conversion& conversion, FormatFamily family, const Platform& platform) {
     if (family == FormatFamily::scan || conversion.is_one_of("sSpn")) {
-        return type_for('p');
+        return type_for(family == FormatFamily::print && conversion.letter == 's' && !conversion.is_wide() ? 's' : 'p');
     }
     if (conversion.is_floating()) {
         return conversion.length == "L" ? scalar_type(Type::Kind::floating, "long double", platform.long_double_size)

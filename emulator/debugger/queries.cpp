@@ -45,7 +45,9 @@ std::string target_description() {
         R"(<?xml version="1.0"?><target version="1.0"><architecture>aarch64</architecture>)"
         R"(<feature name="org.gnu.gdb.aarch64.core"><flags id="flags" size="4"><field name="V" start="28" end="28"/>)"
         R"(<field name="C" start="29" end="29"/><field name="Z" start="30" end="30"/><field name="N" start="31" end="31"/></flags>)"
-        R"({}<reg name="pc" bitsize="64" type="code_ptr"/><reg name="cpsr" bitsize="32" type="flags"/></feature>)"
+        // Without this number for pc, LLDB cannot read Apple's compact unwind tables.
+        R"({}<reg name="pc" bitsize="64" type="code_ptr" ehframe_regnum="32"/>)"
+        R"(<reg name="cpsr" bitsize="32" type="flags"/></feature>)"
         R"(<feature name="org.gnu.gdb.aarch64.fpu">{}<union id="vector">{}</union>{})"
         R"(<reg name="fpsr" bitsize="32"/><reg name="fpcr" bitsize="32"/></feature></target>)",
         core, types, fields, vectors);

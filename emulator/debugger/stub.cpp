@@ -256,8 +256,11 @@ const Cpu::Context* Stub::selected_context() const {
 
 std::string Stub::read_register(Register reg) const {
     const Cpu::Context* context = selected_context();
-    const VectorValue value = reg == Register::pc && context == nullptr ? VectorValue{pc_.value}
-                                                                        : guest_->machine.cpu.read_whole(reg, context);
+    Cpu& cpu = guest_->machine.cpu;
+    VectorValue value{pc_.value};
+    if (context != nullptr || reg != Register::pc) {
+        cpu.within(context, [&] { value = cpu.read_whole(reg); });
+    }
     return to_hex(as_characters(std::as_bytes(std::span(value)).first(size_of(reg))));
 }
 
@@ -279,7 +282,8 @@ void Stub::write_register(Register reg, std::string_view bytes) {
         observer->on_debuggers_change(stopped_at_, false);
     }
     if (context != nullptr || reg != Register::pc) {
-        guest_->machine.cpu.write_whole(reg, value, context);
+        Cpu& cpu = guest_->machine.cpu;
+        cpu.within(context, [&] { cpu.write_whole(reg, value); });
     }
 }
 

@@ -78,15 +78,15 @@ finish
 watch total
 continue
 delete
-print twice(4)
+print (long) twice(4)
 set var total = total + 1
 continue
 )",
                           Words{"run"} + write_debugged("linux"));
     CHECK_EQ(run.status, 0);
-    check_says_all(run,
-                   {"Breakpoint 2, main", "in worker (unused=0x0) at main.c:8", "twice () at twice.s:4", "words=0x",
-                    "[ C Z ]", "$1 = 1.5", "[ N ]", "$2 = 7", "New value = 100", "total 101", "exited normally"});
+    check_says_all(run, {"Breakpoint 2, main", "in worker (unused=0x0) at main.c:8", "twice () at twice.s:4",
+                         "words=0x", "[ C Z ]", "$1 = 1.5", "[ N ]", "$2 = 7", "$3 = 8", "New value = 100", "total 101",
+                         "exited normally"});
     CHECK_FALSE(run.says("error["));
 }
 
