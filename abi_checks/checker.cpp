@@ -14,7 +14,7 @@ Checker::Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::
                                            finding.frame = picture_frame(scene(), finding);
                                            pass_on(finding);
                                        }),
-      inquiry_{machine, policy_, locator, log_}, provenance_(policy_, machine.modules),
+      provenance_(policy_, machine.modules), inquiry_{machine, policy_, locator, log_, provenance_},
       trace_(on_trace ? std::optional(CallTrace(machine, locator, inquiry_.signatures, std::move(on_trace)))
                       : std::nullopt),
       tracker_(inquiry_, coverage_, trace_ ? &*trace_ : nullptr), blocks_(machine.memory, policy_, provenance_) {
@@ -23,10 +23,18 @@ Checker::Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::
 
 void Checker::on_block(Address start, std::uint32_t size) {
     Block& block = blocks_.at(start, size);
+    const bool is_new = !std::exchange(block.has_run, true);
+    // What an indirect branch leads to is translated in a state of its own, which must not be taken for the usual one.
+    if (block.runs_left == 0 && idle_.note_lap(block) && tracker_.current_block().exit_register == Register::none) {
+        return inquiry_.machine.cpu.unhook_idle_blocks();
+    }
     if (block.origin.is_go || tracker_.is_in_go()) [[unlikely]] {
         return cross_go_boundary(block);
     }
     follow(block);
+    if (is_new) {
+        idle_.note_first_run(block, tracker_.unwritten());
+    }
 }
 
 void Checker::cross_go_boundary(Block& block) {
@@ -65,6 +73,12 @@ void Checker::on_module_loaded(const Module& module) {
 
 void Checker::on_code_changed(AddressRange range) {
     blocks_.forget(range);
+    // A proof may rest on any code of its image.
+    for (const Module* module : inquiry_.machine.modules.loaded()) {
+        if (module->range().overlaps(range)) {
+            blocks_.forget(module->range());
+        }
+    }
 }
 
 void Checker::on_thread_switch(ThreadNumber next, StackExtent stack) {
@@ -120,7 +134,7 @@ void Checker::restart(AddressRange stack) {
 
 void Checker::report_unseen_store(Address byte) const {
     if (inquiry_.last_library_call) {
-        check_buffer_access(scene(), inquiry_.last_library_call, true, {byte, byte + 1});
+        check_buffer_access(tracker_.scene(), inquiry_.last_library_call, true, {byte, byte + 1});
     }
 }
 
@@ -133,6 +147,7 @@ void Checker::on_debuggers_change(Address pc, bool moves) {
 }
 
 void Checker::on_fatal_fault(const Fault& fault) {
+    tracker_.give_proved_calls_frames();
     tracker_.on_fault(fault);
 }
 

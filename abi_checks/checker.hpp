@@ -1,6 +1,7 @@
 #pragma once
 
 #include "abi_checks/code/block_cache.hpp"
+#include "abi_checks/code/idle_blocks.hpp"
 #include "abi_checks/finding_log.hpp"
 #include "abi_checks/stack/call_tracker.hpp"
 #include "emulator/observer.hpp"
@@ -13,12 +14,21 @@ public:
     /// `on_trace` may be empty.
     Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::Sink on_finding, CallTrace::Sink on_trace);
 
-    bool try_quick_block(Address start, std::uint32_t size) noexcept {
+    // The ways past `on_block`: see Cpu::observe.
+    Block* known_block(Address start, std::uint32_t size) noexcept {
         Block* block = blocks_.recent(start, size);
-        return block != nullptr && tracker_.try_quick_step(*block);
+        return block != nullptr && --block->runs_left != 0 ? block : nullptr;
+    }
+    [[gnu::always_inline]] bool try_quick_block(Block& block) noexcept { return tracker_.try_quick_step(block); }
+    [[gnu::always_inline]] void on_known_block(Block& block) {
+        if (block.origin.is_go || tracker_.is_in_go() || !interrupted_.empty()) [[unlikely]] {
+            return on_block(block.start, block.size);
+        }
+        tracker_.step(block);
     }
     void on_block(Address start, std::uint32_t size) override;
     std::uint32_t on_instruction(Address address) override { return tracker_.check_instruction(address); }
+    std::vector<Address> idle_blocks(bool keeps_loops) override { return idle_.choose(keeps_loops); }
     void on_module_loaded(const Module& module) override;
     void on_code_changed(AddressRange range) override;
     void on_thread_switch(ThreadNumber next, StackExtent stack) override;
@@ -50,7 +60,10 @@ public:
     [[nodiscard]] const Coverage& coverage() const { return coverage_; }
     /// Whether a finding, or what followed from one, ended the run.
     [[nodiscard]] bool ended_run() const { return inquiry_.ended_run; }
-    [[nodiscard]] Scene scene() const { return tracker_.scene(); }
+    [[nodiscard]] Scene scene() {
+        tracker_.give_proved_calls_frames();
+        return tracker_.scene();
+    }
 
 private:
     /// A signal handler is followed like a thread of its own, while the code that it interrupted waits here.
@@ -72,8 +85,8 @@ private:
     Policy policy_;
     Coverage coverage_;
     FindingLog log_;
-    Inquiry inquiry_;
     Provenance provenance_;
+    Inquiry inquiry_;
     std::optional<CallTrace> trace_;
     std::vector<AddressRange> watched_;
     ThreadNumber thread_ = 0;
@@ -81,6 +94,7 @@ private:
     std::vector<Interrupted> interrupted_;
     CallTracker tracker_;
     BlockCache blocks_;
+    IdleBlocks idle_{inquiry_.machine.cpu, blocks_};
 };
 
 } // namespace abide

@@ -26,6 +26,7 @@ struct Policy {
     bool check_runtime_libraries = false;
     bool check_every_instruction = false; ///< And not only those of hand-written code.
     bool strict = false;
+    bool takes_shortcuts = true; ///< They change no finding.
     std::vector<Allowance> allowances;
     std::vector<Prototype> prototypes;       ///< They count for more than the debug information.
     std::vector<CodeSection> assembled_code; ///< The parts of the executable that were built from assembly.

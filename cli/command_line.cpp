@@ -49,6 +49,7 @@ struct RunFlags {
     std::string target;
     std::string portable_to;
     bool no_check = false;
+    bool no_shortcuts = false;
     bool no_aslr = false;
     std::optional<std::uint64_t> seed;
     std::optional<std::string> sysroot;
@@ -96,6 +97,7 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
     add("--portable-to", flags.portable_to, "macos", "Warn of what in hand-written Linux code would break on a Mac")
         ->check(CLI::IsMember({"macos"}));
     app.add_flag("--no-check", flags.no_check, "Only run the program");
+    app.add_flag("--no-shortcuts", flags.no_shortcuts, "Check the slow, plain way, which finds the same");
     add_list("--proto", command.options.declarations.prototypes, "DECL",
              "A routine's C declaration, after the types that it needs");
     add_list("--header", flags.headers, "FILE", "Take the declarations from a C header");
@@ -253,6 +255,7 @@ void apply_build_flags(const RunFlags& flags, BuildOptions& build) {
 
 void apply_check_flags(const RunFlags& flags, Policy& policy) {
     policy.enabled = !flags.no_check;
+    policy.takes_shortcuts = !flags.no_shortcuts;
     policy.also_for = flags.portable_to.empty() ? std::nullopt : std::optional(apple_platform);
     policy.check_runtime_libraries = flags.check == "all";
     policy.check_every_instruction = flags.check_instructions == "all";

@@ -206,6 +206,25 @@ void Cpu::hook_blocks() {
     flush_tlb();
 }
 
+void Cpu::unhook_idle_blocks() {
+    wants_unhooking_ = true;
+    uc_emu_stop(engine_);
+}
+
+/// A translation keeps the hooks that there were when it was made, and deleting a hook drops those that have it.
+void Cpu::translate_idle_blocks() {
+    require(uc_hook_del(engine_, block_hook_handle_));
+    for (const Address start : observer_->idle_blocks(has_budget_)) {
+        uc_tb translation{};
+        require(uc_ctl_request_cache(engine_, start.value, &translation));
+    }
+    block_hook_handle_ = add_hook(engine_, UC_HOOK_BLOCK, has_budget_ ? counting_block_hook_ : block_hook_, this);
+}
+
+void Cpu::hook_again(AddressRange code) {
+    require(uc_ctl_remove_cache(engine_, code.start.value, code.end.value));
+}
+
 /// The engine was translating the block at pc, and none of that block has run.
 Fault Cpu::explain_abort() {
     aborted_ = halted_ = true;
@@ -234,6 +253,10 @@ Stop Cpu::run() {
         }
         if (!stop_ && !waits_for_hook(read_address(Register::pc))) {
             require(result);
+        }
+        if (std::exchange(wants_unhooking_, false) && !stop_) {
+            translate_idle_blocks();
+            stop_.reset(); // The engine has looked for code that is no longer mapped.
         }
     }
     if (turns_.release()) {

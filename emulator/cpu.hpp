@@ -76,8 +76,8 @@ public:
     void restore(const Context& context);
 
     /// Puts a hook on every block, and must come before the first `run`.
-    /// The hook is compiled for the observer's own type, and offers each block to its `try_quick_block` first.
-    /// That takes most blocks with no further call.
+    /// The hook is compiled for the observer's own type, and asks its `known_block` first. If that has the block,
+    /// `try_quick_block` mostly takes it with no further call, and `on_known_block` otherwise.
     template <typename Concrete>
     void observe(Concrete& observer) {
         observer_ = &observer;
@@ -88,6 +88,13 @@ public:
     /// `run` stops before a block that would exceed the budget. The first call puts a hook on every block.
     void set_budget(std::uint64_t instructions);
     [[nodiscard]] std::uint64_t budget() const { return static_cast<std::uint64_t>(budget_) / instruction_size; }
+    [[nodiscard]] bool has_budget() const { return has_budget_; }
+    /// The budget is a limit, and not only a clock, so no block may escape it.
+    void count_exactly() { counts_exactly_ = true; }
+    [[nodiscard]] bool can_unhook() const { return !counts_exactly_ && steppers_.empty(); }
+    /// For the observer's `on_block`: asks it for the blocks that can do without the hook. The block then starts again.
+    void unhook_idle_blocks();
+    void hook_again(AddressRange code);
     /// Until code outside all such ranges runs, blocks go unreported. It keeps hooks out of the dynamic linker's
     /// start-up.
     void observe_after(AddressRange range) { unobserved_.push_back(range); }
@@ -118,8 +125,23 @@ private:
         if constexpr (Counts) {
             cpu.budget_ -= size;
         }
-        if ((Counts && cpu.budget_ < 0) || !static_cast<Concrete*>(cpu.observer_)->try_quick_block({address}, size)) {
-            cpu.enter_block<Concrete>({address}, size);
+        auto& observer = *static_cast<Concrete*>(cpu.observer_);
+        auto* block = observer.known_block({address}, size);
+        if ((Counts && cpu.budget_ < 0) || block == nullptr) [[unlikely]] {
+            return cpu.enter_block<Concrete>({address}, size);
+        }
+        if (!observer.try_quick_block(*block)) {
+            cpu.enter_known_block(observer, *block);
+        }
+    }
+    template <typename Concrete, typename Known>
+    [[gnu::noinline]] void enter_known_block(Concrete& observer, Known& block) noexcept {
+        try {
+            if (!halted_) [[likely]] {
+                observer.on_known_block(block);
+            }
+        } catch (...) {
+            halt_with_current_exception();
         }
     }
     template <typename Concrete>
@@ -164,6 +186,7 @@ private:
     void enter_user_mode();
     [[nodiscard]] bool waits_for_hook(Address code) const;
     void hook_blocks();
+    void translate_idle_blocks();
     Fault explain_abort();
     void forget_code(AddressRange range);
     void flush_tlb();
@@ -186,6 +209,8 @@ private:
     std::size_t block_hook_handle_ = 0;
     bool blocks_hooked_ = false;
     bool has_budget_ = false;
+    bool counts_exactly_ = false;
+    bool wants_unhooking_ = false;
     bool aborted_ = false;
     std::vector<AddressRange> unobserved_;
     std::vector<Stepper*> steppers_;

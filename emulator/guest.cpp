@@ -170,6 +170,9 @@ Stop Guest::run_within_budget() {
     if (!instructions_left_ && !slice_left_) {
         return machine.cpu.run();
     }
+    if (instructions_left_) {
+        machine.cpu.count_exactly();
+    }
     machine.cpu.set_budget(std::min(instructions_left_.value_or(unlimited), slice_left_.value_or(unlimited)));
     const std::uint64_t budget = machine.cpu.budget();
     const Stop stop = machine.cpu.run();

@@ -3,6 +3,7 @@
 #include "support/address.hpp"
 
 #include <cstdint>
+#include <vector>
 
 namespace abide {
 
@@ -31,6 +32,8 @@ public:
     /// Only in the ranges given to Cpu::watch_instructions. Returns how many of those that follow in the block it need
     /// not hear of.
     virtual std::uint32_t on_instruction(Address address) = 0;
+    /// After Cpu::unhook_idle_blocks: those that it need not hear of. It may hear of them all the same.
+    virtual std::vector<Address> idle_blocks(bool keeps_loops) = 0;
     /// None of its code has run yet.
     virtual void on_module_loaded(const Module& module) = 0;
     /// What was learnt about the code in the range no longer holds.

@@ -21,7 +21,8 @@ struct Address {
     [[nodiscard]] constexpr std::int64_t distance_from(Address other) const {
         return static_cast<std::int64_t>(value - other.value);
     }
-    [[nodiscard]] constexpr bool aligned_to(std::uint64_t size) const { return value % size == 0; }
+    /// For a power of two.
+    [[nodiscard]] constexpr bool aligned_to(std::uint64_t size) const { return (value & (size - 1)) == 0; }
     [[nodiscard]] constexpr Address rounded_down(std::uint64_t size) const { return {value - value % size}; }
     [[nodiscard]] constexpr Address rounded_up(std::uint64_t size) const {
         return (*this + (size - 1)).rounded_down(size);

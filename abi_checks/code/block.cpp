@@ -130,6 +130,12 @@ bool is_stub_instruction(const Instruction& instruction) {
     return (instruction.writes - RegisterSet{Register::x16, Register::x17}).empty();
 }
 
+bool is_load_from_frame(const Instruction& instruction, const Platform& platform) {
+    const auto& access = instruction.memory;
+    return access && access->reads && (access->base == Register::sp || access->base == Register::fp) &&
+           instruction.writes.intersects(platform.callee_saved | RegisterSet{Register::lr});
+}
+
 /// Whether a step may misalign sp, or free a save slot while the routine goes on.
 bool has_notable_step(const Block& block, const Platform& platform) {
     std::int64_t level = 0;
@@ -185,7 +191,12 @@ bool may_get_veneer(const Block& block, const Provenance& provenance) {
 }
 
 /// Works out what the tracker has to do when the block starts and when it ends.
-void set_duties(Block& block, const Platform& platform) {
+void set_duties(Block& block, const Policy& policy) {
+    const Platform& platform = policy.platform;
+    // Outside hand-written code a save counts as the first write, so that the rest of the routine needs no look.
+    if (!block.origin.checks_instructions && !block.origin.trusted) {
+        block.writes |= block.saves - RegisterSet{Register::fp, Register::lr};
+    }
     block.saved_values.remove(block.saved_values.registers() - block.writes);
     // A system call may change memory behind the block's back.
     if (block.exit == Flow::trap) {
@@ -209,6 +220,7 @@ void set_duties(Block& block, const Platform& platform) {
         block.sp_source != SpSource::fixed || (is_users && (block.writes_fpcr || has_notable_step(block, platform)));
     const bool needs_look = block.irregular || !block.saved_values.registers().empty();
     block.exit_alarm = needs_look || block.exit >= Flow::jump ? any_block : RegisterSet{};
+    block.plain_return = block.exit == Flow::ret && !block.irregular && policy.takes_shortcuts;
     block.plain_jump =
         block.exit == Flow::indirect_jump && !needs_look && !block.link_by_hand && block.exit_register != Register::lr;
 }
@@ -234,7 +246,7 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
                       const Provenance& provenance) {
     const Platform& platform = policy.platform;
     Block block{.start = range.start,
-                .size = static_cast<std::uint32_t>(range.size()),
+                .size = static_cast<std::uint16_t>(range.size()),
                 .origin = provenance.origin_of(range.start)};
     if (block.origin.is_go) {
         block.concerns |= full_record; // It never takes the quick way for C code.
@@ -243,6 +255,7 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     }
     Values values;
     bool could_be_stub = true;
+    bool may_restore = false;
     for (Address pc = range.start; pc < range.end; pc = pc + instruction_size) {
         const Instruction instruction = decode_at(memory, pc);
         add_accesses(block, pc, instruction, values, platform);
@@ -264,12 +277,14 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
         }
         block.exit = instruction.flow;
         block.exit_register = instruction.target;
+        may_restore = may_restore || is_load_from_frame(instruction, platform);
         could_be_stub = could_be_stub && is_stub_instruction(instruction);
     }
 
     // The engine reports only the instructions in hand-written code, which may end inside the block.
     find_stretches(provenance.origin_of(block.last_instruction()).checks_instructions ? std::span(block.steps)
                                                                                       : std::span<Step>{});
+    find_shared_bases(policy.takes_shortcuts ? std::span(block.steps) : std::span<Step>{});
     block.sp_source = source_of(values[Register::sp]);
     block.sp_change = block.sp_source == SpSource::fixed ? values[Register::sp].offset : 0;
     block.is_stub = could_be_stub && block.exit == Flow::indirect_jump &&
@@ -282,7 +297,15 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     block.is_landmark = block.is_stub || block.origin.entry != Entry::none ||
                         decode_at(memory, range.start - instruction_size).is_call();
     block.needs_frame_record = !block.origin.trusted && policy.wants_frame_record_in(block.origin);
-    set_duties(block, platform);
+    set_duties(block, policy);
+    if (block.exit == Flow::conditional || block.exit == Flow::jump || block.exit == Flow::call) {
+        block.branch_target = block.last_instruction().moved(decode_at(memory, block.last_instruction()).distance);
+    }
+    block.may_be_idle = policy.takes_shortcuts && block.origin.author != Author::person &&
+                        !block.origin.checks_instructions && !block.is_landmark && block.sp_steps.empty() &&
+                        !block.writes_fpcr && !(may_restore && block.watched) &&
+                        (block.exit == Flow::next || block.exit == Flow::conditional || block.exit == Flow::jump) &&
+                        block.saved_values.registers().empty();
     return block;
 }
 

@@ -61,10 +61,22 @@ private:
 constexpr RegisterSet any_block{Register::x0};
 constexpr RegisterSet full_record{Register::x1};
 
+struct Block;
+
+/// A call that has been found to need no more than bookkeeping.
+struct Shortcut {
+    const Block* target = nullptr;
+    CallClass call_class = CallClass::private_call;
+    bool is_checked = false;
+    bool is_users_private = false;
+};
+
 struct alignas(64) Block {
     // What every run of the block looks at comes first, in one cache line.
     Address start;
-    std::uint32_t size = 0;
+    std::uint16_t size = 0;
+    static constexpr std::uint16_t lap = 4096;
+    std::uint16_t runs_left = lap;
     Flow exit = Flow::next;
     bool watched = false;     ///< It writes or saves something that a return has to answer for.
     bool plain_jump = false;  ///< It ends in a `br`, and has nothing else to be looked at, as a jump table has not.
@@ -74,21 +86,30 @@ struct alignas(64) Block {
     /// any_block if the way out of it needs a look: it may call, return or leave, is irregular, or has saved values.
     RegisterSet exit_alarm;
     std::int64_t sp_change = 0; ///< 0 unless `sp_source` is fixed.
+    Shortcut shortcut;
+    bool plain_return = false;            ///< It ends in a `ret`, and is not irregular.
+    bool only_reads = false;              ///< It is watched for no other reason.
+    bool irregular = false;               ///< It moves sp in a way that needs a closer look, or writes FPCR.
+    bool is_stub = false;                 ///< A PLT entry, veneer or thunk, which passes a call on.
+    bool is_proved = false;               ///< A routine begins here that needs no watching: see proof.hpp.
+    std::uint8_t calls_before_proof = 20; ///< A proof pays only for a routine that is called often.
     Origin origin;
 
     RegisterSet writes; ///< The callee-saved registers and x30.
     RegisterSet saves;
-    bool only_reads = false; ///< It is watched for no other reason.
-    bool irregular = false;  ///< It moves sp in a way that needs a closer look, or writes FPCR.
+    mutable Shortcut shortcut_past_stub;
     const Block* last_callee = nullptr;
     CallClass last_callee_class = CallClass::private_call;
     SpSource sp_source = SpSource::fixed;
     Register exit_register = Register::none;
-    bool is_stub = false; ///< A PLT entry, veneer or thunk, which passes a call on.
     bool writes_fpcr = false;
     bool saves_through_fp = false;
+    bool has_run = false;
     bool was_called = false;
     bool was_checked = false;
+    bool may_be_idle = false;                ///< As far as its own instructions tell: see IdleBlocks.
+    mutable bool had_first_use = false;      ///< It has been the first in a frame to write or save a register.
+    Address branch_target;                   ///< Of a direct branch or call.
     mutable bool needs_frame_record = false; ///< At the call that it ends in.
     Address reserved_use; ///< Its first use of a register that the platform reserves, until that is reported.
     Mirror saved_values;  ///< What the registers that it saves and then writes held at its start.

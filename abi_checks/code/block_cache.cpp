@@ -15,10 +15,16 @@ Block& BlockCache::find_or_summarize(Address start, std::uint32_t size) {
         if (const Mapping* mapping = memory_->find(start);
             mapping != nullptr && (mapping->permissions.write || mapping->shared)) {
             known.bytes.assign(code().begin(), code().end());
+            has_writable_code_ = true;
         }
     }
     slot(start) = known.bytes.empty() ? &known.block : nullptr;
     return known.block;
+}
+
+const Block* BlockCache::find(Address start) const {
+    const auto known = known_.find(start);
+    return known != known_.end() && known->second.valid ? &known->second.block : nullptr;
 }
 
 bool BlockCache::has_run(Address instruction) const {

@@ -24,6 +24,9 @@ public:
         return block != nullptr ? *block : find_or_summarize(start, size);
     }
 
+    /// Null unless it has run.
+    [[nodiscard]] const Block* find(Address start) const;
+    [[nodiscard]] bool has_writable_code() const { return has_writable_code_; }
     void forget(AddressRange range);
     /// Forgets the untrusted blocks, and returns where they are.
     std::vector<AddressRange> take_executed();
@@ -35,12 +38,13 @@ private:
         bool valid = false;
         std::vector<std::byte> bytes; ///< Only for code that the guest can overwrite without a system call.
     };
-    static constexpr std::size_t slot_count = 1U << 15;
+    static constexpr std::size_t slot_count = 1U << 17;
 
     Block*& slot(Address start) { return recent_[start.value / instruction_size % slot_count]; }
     Block& find_or_summarize(Address start, std::uint32_t size);
 
     std::array<Block*, slot_count> recent_{};
+    bool has_writable_code_ = false;
     const AddressSpace* memory_;
     const Policy* policy_;
     const Provenance* provenance_;

@@ -23,11 +23,22 @@ bool moves_on_stack(const Instruction& instruction, Register reg) {
            std::ranges::find(access->data, reg) != access->data.end();
 }
 
+/// For a save that stands for the first write: the next write in the order of the code, or else the block.
+Address next_writer(const Scene& scene, const Block& block, Register reg) {
+    constexpr std::uint64_t reach = 4096;
+    for (Address pc = block.end(); pc < block.end() + reach && scene.decode(pc).known; pc = pc + instruction_size) {
+        if (scene.decode(pc).writes.contains(reg)) {
+            return pc;
+        }
+    }
+    return block.start;
+}
+
 void find_writes(const Scene& scene, Register reg, RegisterHistory& history) {
     const auto writes = scene.stack.top_writes();
     if (const auto first = std::ranges::find(writes, reg, &FirstWrite::reg); first != writes.end()) {
         const auto writers = writers_in(scene, *first->block, reg);
-        history.first_write = writers.empty() ? first->block->start : writers.front();
+        history.first_write = writers.empty() ? next_writer(scene, *first->block, reg) : writers.front();
     }
     for (const Block* block : scene.frame().recent_blocks()) {
         const auto writers = writers_in(scene, *block, reg);

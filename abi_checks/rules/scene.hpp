@@ -7,6 +7,7 @@
 #include "emulator/location.hpp"
 #include "emulator/machine.hpp"
 
+#include "abi_checks/code/provenance.hpp"
 #include "abi_checks/go/go_flow.hpp"
 #include <unordered_map>
 
@@ -23,6 +24,7 @@ struct Inquiry {
     const Policy& policy;
     Locator& locator;
     FindingLog& log;
+    const Provenance& provenance;
     /// For a save slot's address, the hand-written store that last hit it.
     std::unordered_map<std::uint64_t, SlotOverwrite> slot_overwrites;
     std::map<std::pair<Rule, Address>, Address> first_instructions;

@@ -13,28 +13,19 @@ CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace,
     stack_ = &stacks_->current();
 }
 
-void CallTracker::step(Block& block) {
-    constexpr RegisterSet every_concern = RegisterSet::span(Register::x1, v_register(31));
+void CallTracker::step_generally(Block& block) {
+    give_proved_calls_frames();
     Block& previous = *current_;
     current_ = &block;
     sp_ = sp_.moved(previous.sp_change);
     if (!previous.exit_alarm.empty()) {
         leave(previous, block);
     }
-    Frame& frame = stack_->top();
-    if (block.watched && !block.only_reads) {
-        frame.remember(block);
-    }
-    if (block.concerns.intersects(every_concern - frame.written)) {
-        record_first_uses(frame, block);
-    }
-    frame_ = &frame;
-    frame_alarms_ = every_concern - frame.written;
-    alarms_ = frame_alarms_ | block.exit_alarm;
-    frame_is_ordinary_ = !frame.sp_replaced && !frame.sp_computed && frame.sender == nullptr && !frame.linked_by_hand;
+    enter(stack_->top(), block);
 }
 
-[[gnu::always_inline]] inline void CallTracker::record_first_uses(Frame& frame, const Block& block) {
+void CallTracker::record_first_uses(Frame& frame, const Block& block) {
+    block.had_first_use = true;
     if (const RegisterSet saved = block.saves - frame.saved - frame.written; !saved.empty()) {
         stack_->saves.push(&block, sp_, block.saves_through_fp ? cpu_->read_address(Register::fp) : Address{}, saved,
                            saved);
@@ -48,12 +39,13 @@ void CallTracker::step(Block& block) {
     for (const Register reg : written - block.saved_values.registers()) {
         stack_->writes.push(cpu_->read(reg), &block, reg);
     }
-    std::size_t count = 0;
-    for (const Register reg : written& block.saved_values.registers()) {
-        stack_->writes.push(sp_.moved(block.saved_values.offset_of(reg)).value, &block, reg);
-        ++count;
-    }
-    values_to_collect_ = count;
+    const Address sp = sp_;
+    const Mirror& mirror = block.saved_values;
+    values_to_collect_ = stack_->writes.push_each(written & mirror.registers(), [&](Register reg) {
+        return FirstWrite{sp.moved(mirror.offset_of(reg)).value, &block, reg};
+    });
+    frame_alarms_ = every_concern - frame.written;
+    alarms_ = frame_alarms_ | block.exit_alarm;
 }
 
 [[gnu::noinline]] void CallTracker::record_hand_written(Frame& frame, const Block& block) {
@@ -66,12 +58,6 @@ void CallTracker::step(Block& block) {
     if (block.writes_fpcr && !frame.wrote_fpcr) {
         stack_->writes.push(cpu_->read(Register::fpcr), &block, Register::fpcr);
         frame.wrote_fpcr = true;
-    }
-}
-
-void CallTracker::collect_saved_values() {
-    for (FirstWrite& write : stack_->writes.last(std::exchange(values_to_collect_, 0))) {
-        write.entry_value = peek({write.entry_value});
     }
 }
 
@@ -190,11 +176,13 @@ void CallTracker::call(Block& from, Block& to, Address return_address) {
     Frame& frame = stack_->push(return_address, sp_, from, to);
     if (to.is_stub) {
         frame.sender = &from;
-        if (from.last_callee_class == CallClass::private_call) {
-            return;
-        }
     }
-    begin_activation(from, to, from.last_callee_class, TraceEvent::Kind::call);
+    if (!to.is_stub || from.last_callee_class != CallClass::private_call) {
+        begin_activation(from, to, from.last_callee_class, TraceEvent::Kind::call);
+    }
+    if (from.exit == Flow::call || from.exit == Flow::indirect_call) {
+        note_shortcut(from, to, from.shortcut);
+    }
 }
 
 void CallTracker::begin_activation(const Block& from, Block& to, CallClass call_class, TraceEvent::Kind kind) {
@@ -357,6 +345,9 @@ void CallTracker::check_step(const Step& step, Address address, AddressRange byt
     }
     begin_activation(sender, to, std::max(call_class, stack_->top().call_class),
                      is_tail_call ? TraceEvent::Kind::tail_call : TraceEvent::Kind::call);
+    if (!is_tail_call) {
+        note_shortcut(sender, to, sender.shortcut_past_stub);
+    }
 }
 
 Changes CallTracker::compare_registers(const Block& last) const {

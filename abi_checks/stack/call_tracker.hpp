@@ -16,9 +16,9 @@ public:
     CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace, std::optional<StackExtent> memory = {});
 
     /// Does what `step` does, if that is no more than to note the block. Otherwise does nothing.
-    bool try_quick_step(Block& block) {
+    [[gnu::always_inline]] bool try_quick_step(Block& block) {
         if (block.concerns.intersects(alarms_) && !is_plain_jump_to(block)) {
-            return in_go_ && block.origin.is_go;
+            return proved_calls_.empty() ? in_go_ && block.origin.is_go : try_proved_step(block);
         }
         sp_ = sp_.moved(current_->sp_change);
         current_ = &block;
@@ -29,7 +29,31 @@ public:
         return true;
     }
 
-    void step(Block& block);
+    [[gnu::always_inline]] void step(Block& to) {
+        Block& from = *current_;
+        if (!proved_calls_.empty()) {
+            return step_in_proved_code(to);
+        }
+        if (values_to_collect_ != 0) {
+            collect_saved_values();
+        }
+        if (from.shortcut.target == &to) {
+            return call_shortly(from, to);
+        }
+        if (from.plain_return) {
+            return return_shortly(from, to);
+        }
+        if (from.is_stub) {
+            return arrive_shortly(from, to);
+        }
+        if (from.exit <= Flow::conditional && !from.irregular && from.size != 0) {
+            sp_ = sp_.moved(from.sp_change);
+            return enter(stack_->top(), to);
+        }
+        step_generally(to);
+    }
+    /// Must come before the shadow stack is looked at between two steps.
+    void give_proved_calls_frames();
 
     /// An instruction of the current block is about to run. Returns how many after it need no look.
     std::uint32_t check_instruction(Address address) {
@@ -43,7 +67,7 @@ public:
         }
         const Step& step = block.steps[offset / instruction_size];
         const auto& access = step.instruction.memory;
-        const AddressRange bytes = access ? access->range(*cpu_, address) : AddressRange{};
+        const AddressRange bytes = access ? range_of(step, *access, address) : AddressRange{};
         const bool follows_values = block.origin.tracks_values;
         const bool is_calm = follows_values
                                  ? values_ && values_->is_calm(step.stretch, address) && !values_->awaits_result()
@@ -67,7 +91,10 @@ public:
     void leave_go(Block& block);
 
     /// Every value counts as defined from now on.
-    void forget_values() { values_.reset(); }
+    void forget_values() {
+        values_.reset();
+        last_base_ = {};
+    }
     /// Another thread or a signal handler runs now.
     void on_interruption();
     /// The same, and the memory below sp is about to be overwritten.
@@ -75,6 +102,8 @@ public:
     /// The current block ends at the fault.
     void on_handled_fault(const Fault& fault);
 
+    /// After the current block, in the top frame.
+    [[nodiscard]] RegisterSet unwritten() const { return frame_alarms_; }
     [[nodiscard]] const Block& current_block() const { return *current_; }
     [[nodiscard]] Scene scene() const { return {*inquiry_, *stack_, *current_, sp_}; }
 
@@ -88,8 +117,34 @@ private:
         return current_->plain_jump && !block.is_landmark && frame_is_ordinary_ &&
                block.origin.module == current_->origin.module && !block.concerns.intersects(frame_alarms_);
     }
+    AddressRange range_of(const Step& step, const MemoryAccess& access, Address pc) {
+        if (!step.shares_base || !last_base_) {
+            last_base_ = access.base_address(*cpu_, pc);
+        }
+        return access.range_from(last_base_);
+    }
     void record_hand_written(Frame& frame, const Block& block);
-    void collect_saved_values();
+    void collect_saved_values() {
+        for (FirstWrite& write : stack_->writes.last(std::exchange(values_to_collect_, 0))) {
+            write.entry_value = peek({write.entry_value});
+        }
+    }
+    /// The way out of the last block has been dealt with.
+    [[gnu::always_inline]] void enter(Frame& frame, Block& block) {
+        current_ = &block;
+        if (block.watched && !block.only_reads) {
+            frame.remember(block);
+        }
+        frame_ = &frame;
+        frame_is_ordinary_ =
+            !frame.sp_replaced && !frame.sp_computed && frame.sender == nullptr && !frame.linked_by_hand;
+        frame_alarms_ = every_concern - frame.written;
+        alarms_ = frame_alarms_ | block.exit_alarm;
+        if (block.concerns.intersects(frame_alarms_)) {
+            record_first_uses(frame, block);
+        }
+    }
+    void step_generally(Block& block);
     /// Only for memory that the block which has just run has accessed.
     [[nodiscard]] std::uint64_t peek(Address address) const {
         std::uint64_t value = 0;
@@ -118,6 +173,39 @@ private:
     void finish_call_with_changes(const Block& from, Changes changes);
     /// `last` has just run.
     [[nodiscard]] Changes compare_registers(const Block& last) const;
+    // shortcuts.cpp
+    void note_shortcut(const Block& from, Block& to, Shortcut& shortcut);
+    void count(const Shortcut& shortcut) const {
+        coverage_->checked_calls += shortcut.is_checked ? 1 : 0;
+        coverage_->private_calls += shortcut.is_users_private ? 1 : 0;
+    }
+    void call_shortly(Block& from, Block& to);
+    void arrive_shortly(const Block& from, Block& to);
+    void return_shortly(const Block& from, Block& to);
+    void attempt_proof(Block& entry);
+    bool try_proved_step(Block& to) {
+        const Block& from = *current_;
+        const Address sp = sp_.moved(from.sp_change);
+        if (from.exit == Flow::call) {
+            if (from.shortcut.target != &to || sp <= stack_->bounds.start || !proved_calls_.has_room()) [[unlikely]] {
+                return false;
+            }
+            count(from.shortcut);
+            proved_calls_.push_into_room(&from, &to, sp, from.end());
+        } else if (from.exit == Flow::ret) {
+            if (proved_calls_.size() == 1 || to.start != proved_calls_.top().return_address) {
+                return false;
+            }
+            proved_calls_.pop();
+        }
+        sp_ = sp;
+        current_ = &to;
+        alarms_ = to.exit_alarm;
+        return true;
+    }
+    void step_in_proved_code(Block& to);
+
+    // non_local.cpp
     void unmatched_return(const Block& from, Block& to);
     bool return_to_outer_frame(const Block& from, const Block& to);
     bool follow_moved_sp(const Block& from, Block& to);
@@ -130,6 +218,9 @@ private:
     void check_faulting_jump(const Fault& fault);
     [[nodiscard]] bool follows_call(const Block& block) const;
 
+    static constexpr RegisterSet every_concern = RegisterSet::span(Register::x1, v_register(31));
+    /// Takes what is noted for the top frame while that is a proved call.
+    static inline Frame unkept_frame{{}, {}, nullptr, nullptr};
     /// Stands for the last block when that has nothing to do with the next.
     static inline Block unrelated{.exit_alarm = any_block};
     /// Stands for it when the next goes on from its middle.
@@ -144,6 +235,14 @@ private:
     RegisterSet alarms_ = any_block;
     bool frame_is_ordinary_ = false;
     ShadowStack* stack_ = nullptr;
+    /// An open call to a routine that is proved right. These lie above the shadow stack, and need no frames.
+    struct ProvedCall {
+        const Block* site;
+        const Block* entry;
+        Address sp;
+        Address return_address;
+    };
+    Pile<ProvedCall> proved_calls_;
     std::size_t values_to_collect_ = 0; ///< So many of the last writes hold a slot's address in place of a value.
     const Cpu* cpu_;
     const std::byte* window_;
@@ -155,6 +254,7 @@ private:
     std::unique_ptr<ValueFlow> values_; ///< Made when it is first needed.
     Address main_; ///< What _start passes to its first call. In a stripped static program nothing else marks main.
     Address sp_before_replacement_;
+    Address last_base_; ///< Of the last access that was checked.
     bool saw_other_stack_ = false;
     std::uint64_t users_fpcr_ = 0; ///< What the user's own code last wrote.
 

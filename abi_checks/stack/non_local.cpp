@@ -137,6 +137,7 @@ void CallTracker::land(const Block& from, const Block& to) {
 }
 
 void CallTracker::continue_elsewhere() {
+    give_proved_calls_frames();
     if (in_go_) {
         go_flow_->abandon();
     } else if (current_ != before_start_.get()) {
@@ -237,6 +238,7 @@ void CallTracker::check_faulting_jump(const Fault& fault) {
 }
 
 void CallTracker::on_handled_fault(const Fault& fault) {
+    give_proved_calls_frames();
     const Block& block = *current_;
     if (fault.access == Access::execute || fault.kind == Fault::Kind::misaligned_pc) {
         return check_faulting_jump(fault);

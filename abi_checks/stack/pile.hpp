@@ -1,5 +1,6 @@
 #pragma once
 
+#include "emulator/registers.hpp"
 #include <algorithm>
 #include <cstddef>
 #include <memory>
@@ -19,14 +20,41 @@ public:
     Pile() = default;
     Pile(const Pile&) = delete;
     Pile& operator=(const Pile&) = delete;
+    Pile(Pile&& other) noexcept { *this = std::move(other); }
+    Pile& operator=(Pile&& other) noexcept {
+        std::swap(begin_, other.begin_);
+        std::swap(end_, other.end_);
+        std::swap(limit_, other.limit_);
+        return *this;
+    }
     ~Pile() { std::allocator<T>().deallocate(begin_, static_cast<std::size_t>(limit_ - begin_)); }
 
     template <typename... Arguments>
     [[gnu::always_inline]] T& push(Arguments&&... arguments) {
-        if (end_ == limit_) [[unlikely]] {
+        make_room();
+        return push_into_room(std::forward<Arguments>(arguments)...);
+    }
+    void make_room() {
+        if (!has_room()) [[unlikely]] {
             grow();
         }
+    }
+    [[nodiscard]] bool has_room() const { return end_ != limit_; }
+    template <typename... Arguments>
+    [[gnu::always_inline]] T& push_into_room(Arguments&&... arguments) {
         return *::new (static_cast<void*>(end_++)) T{std::forward<Arguments>(arguments)...};
+    }
+    /// Pushes a record for each of the registers, and returns how many.
+    template <typename Make>
+    [[gnu::always_inline]] std::size_t push_each(RegisterSet registers, Make make) {
+        while (limit_ - end_ < index_of(Register::fpcr)) [[unlikely]] {
+            grow();
+        }
+        T* next = end_;
+        for (const Register reg : registers) {
+            ::new (static_cast<void*>(next++)) T(make(reg));
+        }
+        return static_cast<std::size_t>(next - std::exchange(end_, next));
     }
     void pop() { --end_; }
     void shrink_to(std::size_t count) { end_ = begin_ + count; }
@@ -38,13 +66,14 @@ public:
     }
 
     [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(end_ - begin_); }
+    [[nodiscard]] bool empty() const { return end_ == begin_; }
     [[nodiscard]] T& top() const { return end_[-1]; }
     [[nodiscard]] std::span<T> from(std::size_t first) const { return {begin_ + first, end_}; }
     [[nodiscard]] std::span<T> last(std::size_t count) const { return {end_ - count, end_}; }
 
 private:
     [[gnu::noinline]] void grow() {
-        const std::size_t count = size();
+        const auto count = static_cast<std::size_t>(limit_ - begin_);
         const std::size_t capacity = std::max<std::size_t>(2 * count, 16);
         T* larger = std::allocator<T>().allocate(capacity);
         end_ = std::uninitialized_copy(begin_, end_, larger);

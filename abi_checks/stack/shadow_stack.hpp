@@ -115,13 +115,21 @@ public:
     [[nodiscard]] std::span<const FirstWrite> top_writes() const { return writes.from(top().first_write); }
     [[nodiscard]] std::span<SaveRecord> saves_of(std::size_t depth) const;
 
-    [[gnu::always_inline]] Frame& push(Address return_address, Address sp, const Block& call_site, const Block& entry) {
+    Frame& push(Address return_address, Address sp, const Block& call_site, const Block& entry) {
         if ((top().depth + 1) % stackless_limit == 0) [[unlikely]] {
             fold_stackless_calls(sp);
         }
+        frames_.make_room();
+        return push_plainly(return_address, sp, call_site, entry);
+    }
+    [[nodiscard]] bool can_push_plainly() const {
+        return (top().depth + 1) % stackless_limit != 0 && frames_.has_room();
+    }
+    [[gnu::always_inline]] Frame& push_plainly(Address return_address, Address sp, const Block& call_site,
+                                               const Block& entry) {
         const std::uint32_t depth = top().depth + 1;
         const std::uint32_t public_depth = top().public_depth;
-        Frame& frame = frames_.push(return_address, sp, &call_site, &entry);
+        Frame& frame = frames_.push_into_room(return_address, sp, &call_site, &entry);
         frame.depth = depth;
         frame.public_depth = public_depth;
         frame.first_write = static_cast<std::uint32_t>(writes.size());

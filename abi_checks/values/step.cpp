@@ -37,6 +37,22 @@ Step make_step(std::uint32_t word, const Instruction& instruction) {
     return step;
 }
 
+void find_shared_bases(std::span<Step> steps) {
+    const auto parts = [](const MemoryAccess& access) {
+        return std::tuple(access.base, access.index, access.extend, access.shift);
+    };
+    const MemoryAccess* last = nullptr;
+    for (Step& step : steps) {
+        if (const auto& access = step.instruction.memory) {
+            step.shares_base = last != nullptr && access->base != Register::pc && parts(*last) == parts(*access);
+            last = &*access;
+        }
+        if (last != nullptr && step.instruction.writes.intersects({last->base, last->index})) {
+            last = nullptr;
+        }
+    }
+}
+
 void find_stretches(std::span<Step> steps) {
     const Step* following = nullptr;
     for (auto step = steps.rbegin(); step != steps.rend(); following = &*step++) {

@@ -23,6 +23,7 @@ struct Step {
     RegisterSet writes;
     RegisterSet passes_pointer; ///< Its result points where one of these does.
     bool only_moves = false;
+    bool shares_base = false; ///< With the block's access before it, so that no register has to be read.
 
     Instruction instruction;
     Transfer transfer;
@@ -32,5 +33,6 @@ struct Step {
 Step make_step(std::uint32_t word, const Instruction& instruction);
 /// For the steps of one block.
 void find_stretches(std::span<Step> steps);
+void find_shared_bases(std::span<Step> steps);
 
 } // namespace abide

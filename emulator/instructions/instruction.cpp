@@ -45,12 +45,11 @@ Address faulting_address(const AddressSpace& memory, const Cpu& cpu, const Fault
     return start.rounded_down(page_size) + page_size == fault.page ? fault.page : start;
 }
 
-AddressRange MemoryAccess::range(const Cpu& cpu, Address pc) const {
+Address MemoryAccess::base_address(const Cpu& cpu, Address pc) const {
     Address start = base == Register::pc ? pc : Address{};
     if (base != Register::pc && base != Register::none) {
         start = cpu.read_address(base);
     }
-    start = start.moved(offset);
     if (index != Register::none) {
         std::uint64_t value = cpu.read(index);
         if (extend == Extend::zero_from_32) {
@@ -60,8 +59,7 @@ AddressRange MemoryAccess::range(const Cpu& cpu, Address pc) const {
         }
         start = start + (value << shift);
     }
-    start = untagged(rounds_down ? start.rounded_down(size) : start);
-    return {start, start + size};
+    return start;
 }
 
 } // namespace abide

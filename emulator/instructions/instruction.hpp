@@ -44,7 +44,14 @@ struct MemoryAccess {
     Elements elements;
 
     /// The bytes touched, if the instruction at `pc` runs now.
-    [[nodiscard]] AddressRange range(const Cpu& cpu, Address pc) const;
+    [[nodiscard]] AddressRange range(const Cpu& cpu, Address pc) const { return range_from(base_address(cpu, pc)); }
+    /// With the index, and without the offset.
+    [[nodiscard]] Address base_address(const Cpu& cpu, Address pc) const;
+    [[nodiscard]] AddressRange range_from(Address base_and_index) const {
+        const Address exact = base_and_index.moved(offset);
+        const Address start = untagged(rounds_down ? exact.rounded_down(size) : exact);
+        return {start, start + size};
+    }
 };
 
 /// result = source + constant in 64 bits: add, sub, mov, adr, adrp, and the write-back of a load or store.

@@ -300,7 +300,7 @@ RunResult Session::describe_trouble(bool returned) {
     RunResult result = totals();
     result.limits = guest.options.limits;
     result.ending = returned ? Ending{} : guest.ending.value_or(Ending{});
-    const Checker* checker = loaded_->checker.get();
+    Checker* checker = loaded_->checker.get();
     if (checker != nullptr && checker->ended_run()) {
         result.ending = {.kind = Ending::Kind::halted_by_observer};
     }

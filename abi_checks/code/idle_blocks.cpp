@@ -1,0 +1,96 @@
+#include "abi_checks/code/idle_blocks.hpp"
+
+#include "loader/layout.hpp"
+
+namespace abide {
+namespace {
+
+/// Of guest code. The engine crashes if its buffer fills up while it is translating on request.
+constexpr std::uint64_t most_bytes_translated = 2 * mebibyte;
+
+/// Translating a block costs about as much as a lap of its hook, and few of those known ever run again.
+constexpr std::uint64_t blocks_for_a_lap = 8;
+
+bool closes_loop(const Block& block) {
+    return block.branch_target && block.branch_target < block.end();
+}
+
+} // namespace
+
+bool IdleBlocks::is_idle(const Block& block, const Ways& ways) {
+    return block.may_be_idle && !block.was_called && !block.had_first_use && !ways.ends_passage &&
+           !block.writes.intersects(ways.unwritten) && (block.exit != Flow::jump || block.exit_alarm.empty());
+}
+
+void IdleBlocks::note_first_run(const Block& block, RegisterSet unwritten) {
+    ++known_blocks_;
+    known_bytes_ += block.size;
+    struct Edge {
+        Address to;
+        RegisterSet unwritten;
+        bool ends_passage;
+    };
+    std::vector<Edge> edges;
+    const auto leave = [&](const Block& from, RegisterSet still_unwritten) {
+        const bool is_call = from.exit == Flow::call || from.exit == Flow::indirect_call;
+        const bool is_passage =
+            is_call || from.irregular || from.link_by_hand || !from.saved_values.registers().empty();
+        if (from.branch_target) {
+            edges.push_back({from.branch_target,
+                             is_call ? RegisterSet::span(Register::x0, v_register(31)) : still_unwritten, is_passage});
+        }
+        if (from.exit <= Flow::conditional || is_call) {
+            edges.push_back({from.end(), still_unwritten, is_passage});
+        }
+    };
+    for (leave(block, unwritten); !edges.empty();) {
+        const Edge edge = edges.back();
+        edges.pop_back();
+        Ways& ways = ways_[edge.to.value];
+        const RegisterSet added = edge.unwritten - ways.unwritten;
+        ways.unwritten |= added;
+        ways.ends_passage = ways.ends_passage || edge.ends_passage;
+        const Block* next = blocks_->find(edge.to);
+        if (next != nullptr && ways.is_chosen && !is_idle(*next, ways)) {
+            ways.is_chosen = false;
+            cpu_->hook_again({next->start, next->end()});
+        }
+        if (next != nullptr && !added.empty()) {
+            leave(*next, added - next->writes);
+        }
+    }
+    // The ways to it that were found before it ran go on from it.
+    if (const RegisterSet more = ways_[block.start.value].unwritten - block.writes - unwritten; !more.empty()) {
+        note_first_run(block, unwritten | more);
+    }
+}
+
+bool IdleBlocks::note_lap(Block& block) {
+    block.runs_left = Block::lap;
+    Ways& ways = ways_[block.start.value];
+    if (ways.is_chosen || !is_idle(block, ways) || !cpu_->can_unhook() || (cpu_->has_budget() && closes_loop(block)) ||
+        blocks_->has_writable_code() || known_bytes_ + bytes_translated_again_ > most_bytes_translated) {
+        return false;
+    }
+    if (!std::exchange(ways.is_busy, true)) {
+        busy_.push_back(block.start);
+    }
+    return ++laps_ * blocks_for_a_lap >= known_blocks_;
+}
+
+std::vector<Address> IdleBlocks::choose(bool keeps_loops) {
+    laps_ = 0;
+    bytes_translated_again_ += known_bytes_;
+    std::vector<Address> chosen;
+    for (const Address start : busy_) {
+        Ways& ways = ways_[start.value];
+        const Block* block = blocks_->find(start);
+        ways.is_chosen = block != nullptr && is_idle(*block, ways) && !(keeps_loops && closes_loop(*block));
+        if (ways.is_chosen) {
+            chosen.push_back(start);
+        }
+    }
+    return chosen;
+}
+
+} // namespace abide

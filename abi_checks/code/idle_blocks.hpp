@@ -1,0 +1,47 @@
+#pragma once
+
+#include "abi_checks/code/block_cache.hpp"
+
+#include "emulator/cpu.hpp"
+#include <unordered_map>
+
+namespace abide {
+
+/// Finds the busy blocks in which the tracker has nothing to do, so that they can run without the engine's hook.
+///
+/// Such a block moves no sp, saves and restores nothing, and is no end of a call or a return. Each callee-saved
+/// register that it writes is on record along every way that leads there. A way that opens later begins at a block that
+/// has not run yet and so has the hook, and the block then gets its hook back in time.
+class IdleBlocks {
+public:
+    IdleBlocks(Cpu& cpu, BlockCache& blocks) : cpu_(&cpu), blocks_(&blocks) {}
+
+    /// The block is about to run for the first time, and the frame has no first write of the `unwritten` registers
+    /// after it.
+    void note_first_run(const Block& block, RegisterSet unwritten);
+    /// The block has run another `Block::lap` times. Returns whether taking hooks away now pays for translating again.
+    bool note_lap(Block& block);
+    /// With `keeps_loops`, each loop keeps a hook, at which a time slice can end.
+    std::vector<Address> choose(bool keeps_loops);
+
+private:
+    struct Ways {
+        RegisterSet unwritten;     ///< On some way to the address.
+        bool ends_passage = false; ///< A block that leads here leaves the tracker something to do.
+        bool is_busy = false;
+        bool is_chosen = false;
+    };
+
+    [[nodiscard]] static bool is_idle(const Block& block, const Ways& ways);
+
+    Cpu* cpu_;
+    BlockCache* blocks_;
+    std::unordered_map<std::uint64_t, Ways> ways_;
+    std::vector<Address> busy_;
+    std::uint64_t laps_ = 0;
+    std::uint64_t known_blocks_ = 0;
+    std::uint64_t known_bytes_ = 0;
+    std::uint64_t bytes_translated_again_ = 0;
+};
+
+} // namespace abide
