@@ -21,7 +21,8 @@ public:
     }
     [[gnu::always_inline]] bool try_quick_block(Block& block) noexcept { return tracker_.try_quick_step(block); }
     [[gnu::always_inline]] void on_known_block(Block& block) {
-        if (block.origin.is_go || tracker_.is_in_go() || !interrupted_.empty()) [[unlikely]] {
+        const bool is_go = block.concerns.intersects(full_record) && block.origin.is_go;
+        if (is_go || tracker_.is_in_go() || !interrupted_.empty()) [[unlikely]] {
             return on_block(block.start, block.size);
         }
         tracker_.step(block);

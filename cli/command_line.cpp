@@ -269,6 +269,7 @@ void apply_check_flags(const RunFlags& flags, Policy& policy) {
 
 void apply_process_flags(const RunFlags& flags, ProcessOptions& process) {
     process.sysroot = flags.sysroot;
+    process.takes_shortcuts = !flags.no_shortcuts;
     process.aslr = !flags.no_aslr;
     process.seeded_entropy = flags.seed.has_value();
     process.seed = flags.seed ? *flags.seed : std::random_device("/dev/urandom")();

@@ -30,9 +30,18 @@ endfunction()
 
 abide_find_library(unicorn unicorn/unicorn.h pthread m)
 abide_require_version(unicorn unicorn/unicorn.h UC_API 2.1.2)
-# Debian 12's GNU ld otherwise relaxes a `push` in conda-forge's libunicorn.a into a `call`, and the first slow
-# 64-bit load recurses until the stack ends.
-target_link_options(abide_unicorn INTERFACE LINKER:--no-relax)
+# A linker can turn the calls within conda-forge's libunicorn.a into direct ones. Debian 12's GNU ld also turns a `push` into a
+# `call`, and the first slow 64-bit load then recurses until the stack ends.
+find_program(LLD_PROGRAM ld.lld PATHS /usr/lib/llvm-19/bin)
+if(LLD_PROGRAM)
+  cmake_path(GET LLD_PROGRAM PARENT_PATH lld_folder)
+  target_link_options(abide_unicorn INTERFACE -B${lld_folder} -fuse-ld=lld)
+else()
+  target_link_options(abide_unicorn INTERFACE LINKER:--no-relax)
+endif()
+foreach(name __fpclassify __isinf __isinff) # See emulator/float_classes.cpp.
+  target_link_options(abide_unicorn INTERFACE LINKER:--wrap=${name} LINKER:--undefined=__wrap_${name})
+endforeach()
 
 abide_find_library(capstone capstone/capstone.h)
 abide_require_version(capstone capstone/capstone.h CS_API 5.0)

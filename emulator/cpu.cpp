@@ -55,10 +55,10 @@ void set_system_register_bits(uc_engine* engine, uc_arm64_cp_reg reg, std::uint6
 }
 
 template <typename Callback>
-uc_hook add_hook(uc_engine* engine, uc_hook_type type, Callback* callback, Cpu* cpu, std::uint64_t first = 1,
+uc_hook add_hook(uc_engine* engine, uc_hook_type type, Callback* callback, void* context, std::uint64_t first = 1,
                  std::uint64_t last = 0) {
     uc_hook handle = 0;
-    require(uc_hook_add(engine, &handle, type, reinterpret_cast<void*>(callback), cpu, first, last));
+    require(uc_hook_add(engine, &handle, type, reinterpret_cast<void*>(callback), context, first, last));
     return handle;
 }
 
@@ -103,6 +103,17 @@ struct Cpu::Hooks {
         }
     }
 
+    static void intercept(uc_engine* /*engine*/, std::uint64_t address, std::uint32_t /*size*/, void* context) {
+        Interception& interception = *static_cast<Interception*>(context);
+        Cpu& cpu = *interception.cpu;
+        const Verdict verdict = cpu.watches_instructions_ ? Verdict{.is_last = true} : interception.decide();
+        interception.is_over = verdict.is_last;
+        if (verdict.go_on_at || verdict.is_last) {
+            cpu.wants_pause_ = true;
+            cpu.go_to(verdict.go_on_at ? verdict.go_on_at : Address{address});
+        }
+    }
+
     static bool fill_tlb(uc_engine* /*engine*/, std::uint64_t address, uc_mem_type type, uc_tlb_entry* entry,
                          void* context) {
         Cpu& cpu = *static_cast<Cpu*>(context);
@@ -115,6 +126,9 @@ struct Cpu::Hooks {
         }
         if ((mapping->from_file || mapping->shared) && !page_has_contents(cpu.memory_->window() + page.value)) {
             cpu.stop_ = Fault{.kind = Fault::Kind::past_end_of_file, .page = page, .access = access};
+            return false;
+        }
+        if (access == Access::execute && cpu.wants_pause_ && cpu.is_executing_) {
             return false;
         }
         // Stores to a page that the TLB thinks executable take a slow path, so data pages must not say so.
@@ -215,14 +229,37 @@ void Cpu::unhook_idle_blocks() {
 void Cpu::translate_idle_blocks() {
     require(uc_hook_del(engine_, block_hook_handle_));
     for (const Address start : observer_->idle_blocks(has_budget_)) {
-        uc_tb translation{};
-        require(uc_ctl_request_cache(engine_, start.value, &translation));
+        // The engine does not survive a fault here.
+        if (uc_tb translation{}; memory_->accessible(start, instruction_size, Access::execute) != 0 &&
+                                 page_has_contents(memory_->window() + start.rounded_down(page_size).value)) {
+            require(uc_ctl_request_cache(engine_, start.value, &translation));
+        }
     }
     block_hook_handle_ = add_hook(engine_, UC_HOOK_BLOCK, has_budget_ ? counting_block_hook_ : block_hook_, this);
 }
 
+void Cpu::intercept(Address instruction, std::function<Verdict()> decide) {
+    if (!can_unhook() || watches_instructions_) {
+        return;
+    }
+    Interception& added = interceptions_.emplace_back(this, std::move(decide));
+    added.hook = add_hook(engine_, UC_HOOK_CODE, Hooks::intercept, &added, instruction.value, instruction.value);
+    hook_again({instruction, instruction + instruction_size});
+}
+
+void Cpu::attend_pause() {
+    const std::optional<Stop> reason = stop_;
+    std::erase_if(interceptions_, [&](const Interception& each) {
+        return each.is_over && uc_hook_del(engine_, each.hook) == UC_ERR_OK;
+    });
+    on_heavy_use();
+    stop_ = reason; // The engine may have looked for code that is no longer mapped.
+}
+
 void Cpu::hook_again(AddressRange code) {
+    const bool was_executing = std::exchange(is_executing_, false);
     require(uc_ctl_remove_cache(engine_, code.start.value, code.end.value));
+    is_executing_ = was_executing;
 }
 
 /// The engine was translating the block at pc, and none of that block has run.
@@ -248,10 +285,15 @@ Stop Cpu::run() {
         }
         skipped_instructions_ = 0;
         uc_err result = UC_ERR_OK;
-        if (!survive_abort([&] { result = uc_emu_start(engine_, read(Register::pc), 0, 0, 0); })) {
+        is_executing_ = true;
+        const bool survived = survive_abort([&] { result = uc_emu_start(engine_, read(Register::pc), 0, 0, 0); });
+        is_executing_ = false;
+        if (!survived) {
             return explain_abort();
         }
-        if (!stop_ && !waits_for_hook(read_address(Register::pc))) {
+        if (std::exchange(wants_pause_, false)) {
+            attend_pause();
+        } else if (!stop_ && !waits_for_hook(read_address(Register::pc))) {
             require(result);
         }
         if (std::exchange(wants_unhooking_, false) && !stop_) {
@@ -387,6 +429,7 @@ void Cpu::watch_instructions(AddressRange range) {
     if (!steppers_.empty()) {
         return watched_.push_back(range);
     }
+    watches_instructions_ = true;
     add_hook(engine_, UC_HOOK_CODE, instruction_hook_, this, range.start.value, range.end.value - 1);
 }
 
@@ -409,6 +452,7 @@ void Cpu::grow_tlb() {
         const std::uint64_t fills = tlb_fills_;
         flush_tlb();
         fills_before_growth_ = std::max(fills, initial_tlb_entries);
+        wants_pause_ = on_heavy_use && can_unhook() && !watches_instructions_;
     }
 }
 

@@ -11,6 +11,7 @@
 #include <atomic>
 #include <exception>
 #include <limits>
+#include <list>
 #include <span>
 #include <variant>
 #include <vector>
@@ -101,6 +102,16 @@ public:
     /// Must come before code in the range runs. Each range slows down the others, so give few.
     void watch_instructions(AddressRange range);
 
+    /// Called outside the engine, each time that the memory in use has doubled, and after an interception. May be
+    /// empty.
+    std::function<void()> on_heavy_use;
+    struct Verdict {
+        Address go_on_at; ///< Null to let the instruction run.
+        bool is_last = false;
+    };
+    /// For `on_heavy_use`: asks before each run of the instruction, as long as nothing else needs to see each one.
+    void intercept(Address instruction, std::function<Verdict()> decide);
+
     /// Must come before the first `run`, and before the observer has asked for instructions.
     void step_through(std::vector<Stepper*> steppers);
     [[nodiscard]] std::span<Stepper* const> steppers() const { return steppers_; }
@@ -187,6 +198,7 @@ private:
     [[nodiscard]] bool waits_for_hook(Address code) const;
     void hook_blocks();
     void translate_idle_blocks();
+    void attend_pause();
     Fault explain_abort();
     void forget_code(AddressRange range);
     void flush_tlb();
@@ -215,6 +227,16 @@ private:
     std::vector<AddressRange> unobserved_;
     std::vector<Stepper*> steppers_;
     std::vector<AddressRange> watched_; ///< Only with steppers, whose one hook serves the observer too.
+    struct Interception {
+        Cpu* cpu;
+        std::function<Verdict()> decide;
+        std::size_t hook = 0;
+        bool is_over = false;
+    };
+    std::list<Interception> interceptions_;
+    bool watches_instructions_ = false;
+    bool is_executing_ = false; ///< If not, the engine asks for code only to look after its translations.
+    bool wants_pause_ = false;  ///< For `on_heavy_use`, at the next fetch from a new page.
     std::uint64_t tlb_fills_ = 0;
     std::uint64_t fills_before_growth_ = 0;
 };

@@ -44,6 +44,7 @@ struct ProcessOptions {
         libraries; ///< Mach-O libraries that were named with the sources. Their install names may be anything.
     std::uint64_t seed = 0;
     bool aslr = true;
+    bool takes_shortcuts = true;
     bool seeded_entropy = false; ///< The guest's random bytes follow the seed too.
     bool confined = false;       ///< It may not reach files or other processes.
     bool owns_folder = false;    ///< Though confined, it may use what lies in the current folder.

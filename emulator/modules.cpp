@@ -5,6 +5,7 @@
 namespace abide {
 
 const Module& Modules::add(Module module) {
+    module.number = static_cast<std::uint16_t>(all_.size() + 1);
     loaded_.push_back(&all_.emplace_back(std::move(module)));
     return all_.back();
 }

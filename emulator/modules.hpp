@@ -13,6 +13,7 @@ struct Module {
     std::unique_ptr<Image> image;
     std::uint64_t slide = 0;
     bool is_built_in = false; ///< Stubs, behind which abide does the work.
+    std::uint16_t number = 0; ///< From 1, in the order of loading.
 
     [[nodiscard]] Address slid(Address linked) const { return linked + slide; }
     [[nodiscard]] AddressRange slid(AddressRange linked) const { return {slid(linked.start), slid(linked.end)}; }

@@ -6,6 +6,7 @@
 #include "support/address.hpp"
 #include "support/file.hpp"
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -66,8 +67,9 @@ public:
     [[nodiscard]] virtual std::vector<Address> function_starts() const = 0;
     /// Null if it holds no Go code.
     [[nodiscard]] virtual const GoTable* go_table() const { return nullptr; }
-    /// The function that a slot of the PLT stands for, if the slot is one.
-    [[nodiscard]] virtual std::string_view import_at(Address /*slot*/) const { return {}; }
+    /// For each slot of the PLT, the function that it stands for.
+    [[nodiscard]] virtual const std::map<Address, std::string_view>& imports() const;
+    [[nodiscard]] std::string_view import_at(Address slot) const;
 };
 
 /// Throws an Error that says what the file is, if it is not a linked AArch64 ELF image.

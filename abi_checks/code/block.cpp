@@ -248,6 +248,7 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     Block block{.start = range.start,
                 .size = static_cast<std::uint16_t>(range.size()),
                 .origin = provenance.origin_of(range.start)};
+    block.module_number = block.origin.module != nullptr ? block.origin.module->number : 0;
     if (block.origin.is_go) {
         block.concerns |= full_record; // It never takes the quick way for C code.
         block.is_landmark = true;

@@ -93,6 +93,7 @@ struct alignas(64) Block {
     bool is_stub = false;                 ///< A PLT entry, veneer or thunk, which passes a call on.
     bool is_proved = false;               ///< A routine begins here that needs no watching: see proof.hpp.
     std::uint8_t calls_before_proof = 20; ///< A proof pays only for a routine that is called often.
+    std::uint16_t module_number = 0;
     Origin origin;
 
     RegisterSet writes; ///< The callee-saved registers and x30.

@@ -38,7 +38,7 @@ private:
         bool valid = false;
         std::vector<std::byte> bytes; ///< Only for code that the guest can overwrite without a system call.
     };
-    static constexpr std::size_t slot_count = 1U << 17;
+    static constexpr std::size_t slot_count = 1U << 15;
 
     Block*& slot(Address start) { return recent_[start.value / instruction_size % slot_count]; }
     Block& find_or_summarize(Address start, std::uint32_t size);

@@ -25,6 +25,21 @@ bool IdleBlocks::is_idle(const Block& block, const Ways& ways) {
 void IdleBlocks::note_first_run(const Block& block, RegisterSet unwritten) {
     ++known_blocks_;
     known_bytes_ += block.size;
+    first_runs_.emplace_back(&block, unwritten);
+    if (!busy_.empty()) {
+        catch_up();
+    }
+}
+
+void IdleBlocks::catch_up() {
+    for (const auto& [block, unwritten] : first_runs_) {
+        // The ways to it that were found before it ran go on from it too.
+        follow_ways(*block, unwritten | (ways_[block->start.value].unwritten - block->writes));
+    }
+    first_runs_.clear();
+}
+
+void IdleBlocks::follow_ways(const Block& block, RegisterSet unwritten) {
     struct Edge {
         Address to;
         RegisterSet unwritten;
@@ -59,14 +74,11 @@ void IdleBlocks::note_first_run(const Block& block, RegisterSet unwritten) {
             leave(*next, added - next->writes);
         }
     }
-    // The ways to it that were found before it ran go on from it.
-    if (const RegisterSet more = ways_[block.start.value].unwritten - block.writes - unwritten; !more.empty()) {
-        note_first_run(block, unwritten | more);
-    }
 }
 
 bool IdleBlocks::note_lap(Block& block) {
     block.runs_left = Block::lap;
+    catch_up();
     Ways& ways = ways_[block.start.value];
     if (ways.is_chosen || !is_idle(block, ways) || !cpu_->can_unhook() || (cpu_->has_budget() && closes_loop(block)) ||
         blocks_->has_writable_code() || known_bytes_ + bytes_translated_again_ > most_bytes_translated) {

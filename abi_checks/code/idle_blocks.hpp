@@ -34,9 +34,13 @@ private:
 
     [[nodiscard]] static bool is_idle(const Block& block, const Ways& ways);
 
+    void catch_up();
+    void follow_ways(const Block& block, RegisterSet unwritten);
+
     Cpu* cpu_;
     BlockCache* blocks_;
     std::unordered_map<std::uint64_t, Ways> ways_;
+    std::vector<std::pair<const Block*, RegisterSet>> first_runs_; ///< Not followed yet. A short run never needs them.
     std::vector<Address> busy_;
     std::uint64_t laps_ = 0;
     std::uint64_t known_blocks_ = 0;

@@ -115,7 +115,7 @@ public:
 private:
     [[nodiscard]] bool is_plain_jump_to(const Block& block) const {
         return current_->plain_jump && !block.is_landmark && frame_is_ordinary_ &&
-               block.origin.module == current_->origin.module && !block.concerns.intersects(frame_alarms_);
+               block.module_number == current_->module_number && !block.concerns.intersects(frame_alarms_);
     }
     AddressRange range_of(const Step& step, const MemoryAccess& access, Address pc) {
         if (!step.shares_base || !last_base_) {

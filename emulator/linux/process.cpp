@@ -40,6 +40,9 @@ Process::Process(Machine& hardware, ProcessOptions given) : Guest(hardware, std:
     scheduler.current().stack = {machine.stack};
     scheduler.current().name = options.program.filename().native().substr(0, 15);
     inherit_signals(*this);
+    if (interpreter != nullptr && options.takes_shortcuts) {
+        machine.cpu.on_heavy_use = [this] { bulk_routines_.look_for_more(); };
+    }
 }
 
 Process::~Process() {

@@ -7,6 +7,7 @@
 
 #include <sys/resource.h>
 
+#include "emulator/linux/bulk_routines.hpp"
 #include "emulator/linux/scheduler.hpp"
 #include <array>
 #include <map>
@@ -79,6 +80,8 @@ public:
     void for_each_thread(const std::function<void(const std::string&)>& visit) override;
 
 private:
+    BulkRoutines bulk_routines_{machine};
+
     void before_running() override;
     void on_supervisor_call() override;
     void on_fault(const Fault& fault) override;

@@ -167,12 +167,8 @@ public:
     [[nodiscard]] const GoTable* go_table() const override {
         return (go_table_ ? *go_table_ : go_table_.emplace(find_go_table(elf_, plan_))).get();
     }
-    [[nodiscard]] std::string_view import_at(Address slot) const override {
-        if (!imports_) {
-            imports_ = read_imports(elf_);
-        }
-        const auto found = imports_->find(slot);
-        return found != imports_->end() ? found->second : "";
+    [[nodiscard]] const std::map<Address, std::string_view>& imports() const override {
+        return imports_ ? *imports_ : imports_.emplace(read_imports(elf_));
     }
 
 private:

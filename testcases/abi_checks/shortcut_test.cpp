@@ -1,0 +1,114 @@
+#include "helpers/workspace.hpp"
+
+namespace abide::test {
+namespace {
+
+/// Runs a program with and without the shortcuts, and returns the run if the two say just the same.
+Run run_both_ways(const Words& words) {
+    const Words common{"--seed", "5", "--timeout", "30", "--summary"};
+    Run fast = abide_run(common + words);
+    const Run plain = abide_run(common + Words{"--no-shortcuts"} + words);
+    CHECK_EQ(fast.status, plain.status);
+    CHECK_EQ(fast.output, plain.output);
+    CHECK_EQ(fast.errors, plain.errors);
+    return fast;
+}
+
+/// A routine that passes for compiled, and is told when the last of a million calls has come.
+void build_routine(const std::string& body) {
+    write_file("main.c", R"(#include <signal.h>
+        #include <unistd.h>
+        long work(long is_last, long* cell);
+        int main(int count, char** words) {
+            long cell = 0;
+            if (count > 1) signal(SIGUSR1, (void (*)(int))main);
+            for (volatile long left = 1000000; left >= 0; --left) work(left == 0, &cell);
+            _exit(0);
+        })");
+    write_file("work.s", ".globl work\n.type work, %function\nwork:\n" + body + "\n.size work, . - work\n");
+    gcc("work.o", {"-c", "work.s"});
+    gcc("prog", {"-O2", "-g", "main.c", "work.o"});
+}
+
+} // namespace
+
+TEST_CASE("a break that comes only once the code is hot is found as without the shortcuts") {
+    const std::string frame =
+        "stp x29, x30, [sp, #-32]!\nmov x29, sp\nstr x19, [sp, #16]\nmov x2, #4\ncbz x2, 1f\nb 1f\n";
+    const std::string loop =
+        "1: add x19, x19, #1\ncbz x2, 2f\nadd x19, x19, #1\ncbz x2, 2f\nsubs x2, x2, #1\nb.ne 1b\n2:\n";
+    const std::string leave = "\nldr x19, [sp, #16]\n3: ldp x29, x30, [sp], #32\nret\n";
+    for (const auto& [rule, body] : std::vector<std::pair<std::string, std::string>>{
+             {"callee-saved-gpr", "cbz x0, 1f\nmov x20, #1\n1: ret"},
+             {"callee-saved-fpr", "cbz x0, 1f\nfmov d9, #1.0\n1: ret"},
+             {"sp-restored", "cbz x0, 1f\nsub sp, sp, #16\n1: ret"},
+             {"callee-saved-gpr", frame + loop + "cbnz x0, 3f" + leave},
+             // A pointer that leads to a save slot only the last time.
+             {"callee-saved-gpr",
+              frame + loop + "add x3, sp, #16\ncmp x0, #0\ncsel x1, x1, x3, eq\nstr x19, [x1]\ncbz x2, 4f\n4:" + leave},
+             {"return-address",
+              frame + loop + "add x3, sp, #8\ncmp x0, #0\ncsel x1, x1, x3, eq\nstr xzr, [x1]" + leave},
+             // A new way into a loop that has lost its hooks, past the saves.
+             {"callee-saved-gpr",
+              "mov x2, #4\ncbnz x0, 5f\n" + frame + "5: cbz x2, 2f\n" + loop + "cbnz x0, 6f" + leave + "6: ret"},
+             {"callee-saved-gpr", "mov x2, #4\ncbnz x0, 7f\n" + frame + "5: cbz x2, 2f\n" + loop + "cbnz x0, 6f" +
+                                      leave + "6: ret\n7: b 5b"},
+             {"sp-aligned-call", "lsl x3, x0, #3\nstp x3, x30, [sp, #-16]!\nsub sp, sp, x3\nbl abs\nmov x3, sp\nadd "
+                                 "x3, x3, #8\nand x3, x3, #-16\nmov sp, x3\nldp x3, x30, [sp], #16\nret"},
+         }) {
+        const Workspace workspace;
+        CAPTURE(body);
+        build_routine(body);
+        run_both_ways({"prog"}).check_says("error[" + rule + "]");
+        run_both_ways({"prog", "with time slices"}).check_says("error[" + rule + "]");
+    }
+}
+
+TEST_CASE("a crash inside proved code has its call stack") {
+    const Workspace workspace;
+    write_file("main.c", R"(
+        __attribute__((noinline)) long peek(volatile long* cell) { return *cell; }
+        __attribute__((noinline)) long down(long* cell, long depth) { return depth == 0 ? peek(cell) + 1 : down(cell, depth - 1) ^ depth; }
+        int main(int count, char** words) {
+            long cell = 0;
+            for (int round = 0; round < 1000; ++round) cell += down(&cell, 5);
+            return count > 1 ? down(&cell, -1) : down(0, 5);
+        })");
+    gcc("prog", {"-O1", "-g", "main.c"});
+    const Run crash = run_both_ways({"prog"});
+    CHECK_EQ(crash.status, 139);
+    crash.check_says("called from main (main.c:7)");
+    run_both_ways({"prog", "endless"}).check_says("the recursion in down overflows the stack");
+}
+
+TEST_CASE("large calls of memcpy and its kin give the results and the faults of the guest's own") {
+    const Workspace workspace;
+    write_file("main.c", R"(#include <stdio.h>
+        #include <stdlib.h>
+        #include <string.h>
+        #include <sys/mman.h>
+        int main(void) {
+            enum { size = 4 << 20 };
+            char* area = mmap(0, size + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            mprotect(area + size, 4096, PROT_READ);
+            memset(area, 1, size);
+            unsigned long sum = 0;
+            for (int round = 0; round < 2000; ++round) {
+                char* to = area + rand() % 100000;
+                char* from = area + rand() % 100000;
+                size_t count = rand() % (round % 2 ? 50000 : 3000);
+                from[rand() % 5000] = round;
+                sum += (char*)(round % 3 == 0 ? memcpy(to, from, count) : round % 3 == 1 ? memmove(to, from, count) : memset(to, round, count)) - area;
+                sum = sum * 31 + strlen(from) + to[count] + to[count / 2];
+            }
+            printf("%lu\n", sum);
+            fflush(stdout);
+            memcpy(area + size - 100000, area, 100001);
+        })");
+    gcc("prog", {"-g", "-fno-builtin", "main.c"});
+    const Run run = run_both_ways({"prog"});
+    CHECK_EQ(run.status, 139);
+    CHECK_EQ(run.output, shell("qemu-aarch64 -L /usr/aarch64-linux-gnu prog").output);
+}
+
+} // namespace abide::test
