@@ -5,7 +5,7 @@ namespace {
 
 /// Runs a program with and without the shortcuts, and returns the run if the two say just the same.
 Run run_both_ways(const Words& words) {
-    const Words common{"--seed", "5", "--timeout", "30", "--summary"};
+    const Words common{"--seed", "5", "--timeout", "20", "--summary"};
     Run fast = abide_run(common + words);
     const Run plain = abide_run(common + Words{"--no-shortcuts"} + words);
     CHECK_EQ(fast.status, plain.status);
@@ -20,10 +20,14 @@ void build_routine(const std::string& body) {
         #include <unistd.h>
         long work(long is_last, long* cell);
         int main(int count, char** words) {
+            static volatile long left = 1000000;
             long cell = 0;
             if (count > 1) signal(SIGUSR1, (void (*)(int))main);
-            for (volatile long left = 1000000; left >= 0; --left) work(left == 0, &cell);
-            _exit(0);
+            for (;; --left) {
+                work(left == 0, &cell);
+                __asm__ volatile("" ::: "x19");
+                if (left == 0) _exit(0);
+            }
         })");
     write_file("work.s", ".globl work\n.type work, %function\nwork:\n" + body + "\n.size work, . - work\n");
     gcc("work.o", {"-c", "work.s"});
@@ -39,7 +43,7 @@ TEST_CASE("a break that comes only once the code is hot is found as without the 
         "1: add x19, x19, #1\ncbz x2, 2f\nadd x19, x19, #1\ncbz x2, 2f\nsubs x2, x2, #1\nb.ne 1b\n2:\n";
     const std::string leave = "\nldr x19, [sp, #16]\n3: ldp x29, x30, [sp], #32\nret\n";
     for (const auto& [rule, body] : std::vector<std::pair<std::string, std::string>>{
-             {"callee-saved-gpr", "cbz x0, 1f\nmov x20, #1\n1: ret"},
+             {"callee-saved-gpr", "cbz x0, 1f\nmov x20, #77\n1: ret"},
              {"callee-saved-fpr", "cbz x0, 1f\nfmov d9, #1.0\n1: ret"},
              {"sp-restored", "cbz x0, 1f\nsub sp, sp, #16\n1: ret"},
              {"callee-saved-gpr", frame + loop + "cbnz x0, 3f" + leave},
