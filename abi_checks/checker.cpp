@@ -24,14 +24,14 @@ Checker::Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::
 void Checker::on_block(Address start, std::uint32_t size) {
     Block& block = blocks_.at(start, size);
     const bool is_new = !std::exchange(block.has_run, true);
-    // What an indirect branch leads to is translated in a state of its own, which must not be taken for the usual one.
-    if (block.runs_left == 0 && idle_.note_lap(block) && tracker_.current_block().exit_register == Register::none) {
+    if (block.runs_left == 0 && idle_.note_lap(block) && !inquiry_.machine.cpu.follows_indirect_branch()) {
         return inquiry_.machine.cpu.unhook_idle_blocks();
     }
     if (block.origin.is_go || tracker_.is_in_go()) [[unlikely]] {
-        return cross_go_boundary(block);
+        cross_go_boundary(block);
+    } else {
+        follow(block);
     }
-    follow(block);
     if (is_new) {
         idle_.note_first_run(block, tracker_.unwritten());
     }

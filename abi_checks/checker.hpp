@@ -28,7 +28,9 @@ public:
         tracker_.step(block);
     }
     void on_block(Address start, std::uint32_t size) override;
-    std::uint32_t on_instruction(Address address) override { return tracker_.check_instruction(address); }
+    [[gnu::always_inline]] std::uint32_t on_instruction(Address address) override {
+        return tracker_.check_instruction(address);
+    }
     std::vector<Address> idle_blocks(bool keeps_loops) override { return idle_.choose(keeps_loops); }
     void on_module_loaded(const Module& module) override;
     void on_code_changed(AddressRange range) override;

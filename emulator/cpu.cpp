@@ -256,6 +256,13 @@ void Cpu::attend_pause() {
     stop_ = reason; // The engine may have looked for code that is no longer mapped.
 }
 
+bool Cpu::follows_indirect_branch() const {
+    constexpr std::uint64_t branch_type = 3U << 10;
+    std::uint64_t state = 0;
+    require(uc_reg_read(engine_, UC_ARM64_REG_PSTATE, &state));
+    return (state & branch_type) != 0;
+}
+
 void Cpu::hook_again(AddressRange code) {
     const bool was_executing = std::exchange(is_executing_, false);
     require(uc_ctl_remove_cache(engine_, code.start.value, code.end.value));

@@ -95,6 +95,9 @@ public:
     [[nodiscard]] bool can_unhook() const { return !counts_exactly_ && steppers_.empty(); }
     /// For the observer's `on_block`: asks it for the blocks that can do without the hook. The block then starts again.
     void unhook_idle_blocks();
+    /// Then the engine is in a state for which it keeps translations apart, and `unhook_idle_blocks` would gain
+    /// nothing.
+    [[nodiscard]] bool follows_indirect_branch() const;
     void hook_again(AddressRange code);
     /// Until code outside all such ranges runs, blocks go unreported. It keeps hooks out of the dynamic linker's
     /// start-up.

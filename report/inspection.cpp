@@ -7,6 +7,11 @@
 namespace abide {
 namespace {
 
+std::string import_text(const Contents::Import& each) {
+    return text("{}{}{}{}", each.name, each.library.empty() ? "" : " from " + each.library,
+                each.is_weak ? ", weak" : "", each.is_missing ? "  MISSING: abide cannot supply it" : "");
+}
+
 class Listing {
 public:
     Listing(const Contents& contents, std::optional<std::uint64_t> slide, const TextSink& write)
@@ -24,10 +29,7 @@ public:
                 return text("{} => {}", each.name, each.found_at.empty() ? "NOT FOUND" : each.found_at);
             });
         } else if (part == "imports") {
-            table(part, "", contents_->imports, [](const Contents::Import& each) {
-                return text("{}{}{}{}", each.name, each.library.empty() ? "" : " from " + each.library,
-                            each.is_weak ? ", weak" : "", each.is_missing ? "  MISSING: abide cannot supply it" : "");
-            });
+            table(part, "", contents_->imports, import_text);
         } else if (part == "symbols") {
             table(part, address_title() + "      size  binding  section           name", contents_->symbols,
                   [&](const Contents::Name& each) {

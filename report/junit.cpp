@@ -85,6 +85,7 @@ std::string junit_report(const Gradebook& book) {
     return suites_xml([&](pugi::xml_node suites) {
         for (const SubmissionMarks& marks : book.submissions) {
             std::vector<TestCase> cases;
+            cases.reserve(marks.tests.size());
             for (const TestMark& test : marks.tests) {
                 cases.push_back(marks.is_graded()
                                     ? TestCase{test.name, test.passed() ? "" : "failure", test.status, test.output}

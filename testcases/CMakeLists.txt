@@ -12,6 +12,16 @@ target_precompile_headers(abide_tests PRIVATE helpers/workspace.hpp)
 target_compile_options(abide_tests PRIVATE -O0)
 set_source_files_properties(helpers/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]*fuzzer")
+  add_executable(abide_fuzz fuzz/main.cpp fuzz/targets.cpp)
+  target_link_options(abide_fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  add_library(abide_fuzz OBJECT EXCLUDE_FROM_ALL fuzz/main.cpp fuzz/targets.cpp) # For the lint.
+endif()
+target_include_directories(abide_fuzz PRIVATE .)
+target_link_libraries(abide_fuzz PRIVATE harness)
+target_compile_definitions(abide_fuzz PRIVATE ABIDE_ROOT="${PROJECT_SOURCE_DIR}")
+
 # One CTest test for each file, so that they run side by side.
 foreach(source IN LISTS sources)
   file(RELATIVE_PATH name ${CMAKE_CURRENT_SOURCE_DIR} ${source})
@@ -21,4 +31,8 @@ foreach(source IN LISTS sources)
   endif()
 endforeach()
 
-add_test(NAME outside_suites COMMAND ${PROJECT_SOURCE_DIR}/scripts/stand-in --quick --abide $<TARGET_FILE:abide>)
+foreach(campaign stand-in false-alarms misses wild-calls)
+  add_test(NAME ${campaign} COMMAND ${PROJECT_SOURCE_DIR}/scripts/${campaign} --quick --abide $<TARGET_FILE:abide>)
+  set_tests_properties(${campaign} PROPERTIES RESOURCE_LOCK torture_sources)
+endforeach()
+add_test(NAME packages COMMAND ${PROJECT_SOURCE_DIR}/scripts/try-packages ${PROJECT_BINARY_DIR})

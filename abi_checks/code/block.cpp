@@ -249,9 +249,18 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
                 .size = static_cast<std::uint16_t>(range.size()),
                 .origin = provenance.origin_of(range.start)};
     block.module_number = block.origin.module != nullptr ? block.origin.module->number : 0;
+    const Instruction last = decode_at(memory, block.last_instruction());
+    if (last.flow == Flow::conditional || last.flow == Flow::jump || last.flow == Flow::call) {
+        block.branch_target = block.last_instruction().moved(last.distance);
+    }
     if (block.origin.is_go) {
         block.concerns |= full_record; // It never takes the quick way for C code.
         block.is_landmark = true;
+        // Its blocks matter only where C code begins and ends, and a program that Go alone has linked has none.
+        const Image& image = *block.origin.module->image;
+        block.may_be_idle = policy.takes_shortcuts && image.go_table()->text().contains(image.plan().entry) &&
+                            image.plan().interpreter.empty() && (block.branch_target || last.flow == Flow::next);
+        block.exit = last.flow;
         return block;
     }
     Values values;
@@ -299,9 +308,6 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
                         decode_at(memory, range.start - instruction_size).is_call();
     block.needs_frame_record = !block.origin.trusted && policy.wants_frame_record_in(block.origin);
     set_duties(block, policy);
-    if (block.exit == Flow::conditional || block.exit == Flow::jump || block.exit == Flow::call) {
-        block.branch_target = block.last_instruction().moved(decode_at(memory, block.last_instruction()).distance);
-    }
     block.may_be_idle = policy.takes_shortcuts && block.origin.author != Author::person &&
                         !block.origin.checks_instructions && !block.is_landmark && block.sp_steps.empty() &&
                         !block.writes_fpcr && !(may_restore && block.watched) &&

@@ -6,10 +6,11 @@ namespace abide {
 
 Block& BlockCache::find_or_summarize(Address start, std::uint32_t size) {
     Known& known = known_[start];
+    known.block = known.block != nullptr ? known.block : &blocks_.emplace_back();
     const auto code = [&] { return memory_->bytes(start, size); };
-    if (!known.valid || known.block.size != size ||
+    if (!known.valid || known.block->size != size ||
         (!known.bytes.empty() && !std::ranges::equal(known.bytes, code()))) {
-        known.block = summarize_block(*memory_, {start, start + size}, *policy_, *provenance_);
+        *known.block = summarize_block(*memory_, {start, start + size}, *policy_, *provenance_);
         known.valid = true;
         known.bytes.clear();
         if (const Mapping* mapping = memory_->find(start);
@@ -18,26 +19,34 @@ Block& BlockCache::find_or_summarize(Address start, std::uint32_t size) {
             has_writable_code_ = true;
         }
     }
-    slot(start) = known.bytes.empty() ? &known.block : nullptr;
-    return known.block;
+    slot(start) = known.bytes.empty() ? known.block : nullptr;
+    return *known.block;
 }
 
 const Block* BlockCache::find(Address start) const {
     const auto known = known_.find(start);
-    return known != known_.end() && known->second.valid ? &known->second.block : nullptr;
+    return known != known_.end() && known->second.valid ? known->second.block : nullptr;
+}
+
+void BlockCache::for_each(const std::function<void(const Block&)>& visit) const {
+    for (const auto& [start, known] : known_) {
+        if (known.valid) {
+            visit(*known.block);
+        }
+    }
 }
 
 bool BlockCache::has_run(Address instruction) const {
     return std::any_of(known_.lower_bound(instruction.rounded_down(page_size)), known_.upper_bound(instruction),
-                       [&](const auto& entry) { return instruction < entry.second.block.end(); });
+                       [&](const auto& entry) { return instruction < entry.second.block->end(); });
 }
 
 std::vector<AddressRange> BlockCache::take_executed() {
     std::vector<AddressRange> ranges;
     for (auto& [start, known] : known_) {
-        if (known.valid && !known.block.origin.trusted &&
-            (!known.block.is_stub || known.block.origin.author == Author::person)) {
-            ranges.push_back({start, known.block.end()});
+        if (known.valid && !known.block->origin.trusted &&
+            (!known.block->is_stub || known.block->origin.author == Author::person)) {
+            ranges.push_back({start, known.block->end()});
             known.valid = false;
             slot(start) = nullptr;
         }

@@ -3,6 +3,8 @@
 #include "abi_checks/code/block.hpp"
 
 #include <array>
+#include <deque>
+#include <functional>
 #include <map>
 #include <memory_resource>
 
@@ -26,6 +28,7 @@ public:
 
     /// Null unless it has run.
     [[nodiscard]] const Block* find(Address start) const;
+    void for_each(const std::function<void(const Block&)>& visit) const;
     [[nodiscard]] bool has_writable_code() const { return has_writable_code_; }
     void forget(AddressRange range);
     /// Forgets the untrusted blocks, and returns where they are.
@@ -34,7 +37,7 @@ public:
 
 private:
     struct Known {
-        Block block;
+        Block* block = nullptr;
         bool valid = false;
         std::vector<std::byte> bytes; ///< Only for code that the guest can overwrite without a system call.
     };
@@ -49,6 +52,7 @@ private:
     const Policy* policy_;
     const Provenance* provenance_;
     std::pmr::monotonic_buffer_resource arena_;
+    std::pmr::deque<Block> blocks_{&arena_};
     std::pmr::map<Address, Known> known_{&arena_};
 };
 

@@ -1,6 +1,8 @@
 #include "abi_checks/code/idle_blocks.hpp"
 
 #include "loader/layout.hpp"
+#include <algorithm>
+#include <set>
 
 namespace abide {
 namespace {
@@ -11,8 +13,12 @@ constexpr std::uint64_t most_bytes_translated = 2 * mebibyte;
 /// Translating a block costs about as much as a lap of its hook, and few of those known ever run again.
 constexpr std::uint64_t blocks_for_a_lap = 8;
 
-bool closes_loop(const Block& block) {
-    return block.branch_target && block.branch_target < block.end();
+std::vector<Address> successors(const Block& block) {
+    std::vector<Address> next(block.exit == Flow::jump || block.exit == Flow::call ? 0 : 1, block.end());
+    if (block.branch_target) {
+        next.push_back(block.branch_target);
+    }
+    return next;
 }
 
 } // namespace
@@ -25,7 +31,9 @@ bool IdleBlocks::is_idle(const Block& block, const Ways& ways) {
 void IdleBlocks::note_first_run(const Block& block, RegisterSet unwritten) {
     ++known_blocks_;
     known_bytes_ += block.size;
-    first_runs_.emplace_back(&block, unwritten);
+    if (!block.origin.is_go) {
+        first_runs_.emplace_back(&block, unwritten);
+    }
     if (!busy_.empty()) {
         catch_up();
     }
@@ -80,24 +88,53 @@ bool IdleBlocks::note_lap(Block& block) {
     block.runs_left = Block::lap;
     catch_up();
     Ways& ways = ways_[block.start.value];
-    if (ways.is_chosen || !is_idle(block, ways) || !cpu_->can_unhook() || (cpu_->has_budget() && closes_loop(block)) ||
+    if (ways.is_chosen || ways.keeps_time || !is_idle(block, ways) || !cpu_->can_unhook() ||
         blocks_->has_writable_code() || known_bytes_ + bytes_translated_again_ > most_bytes_translated) {
         return false;
     }
     if (!std::exchange(ways.is_busy, true)) {
         busy_.push_back(block.start);
     }
-    return ++laps_ * blocks_for_a_lap >= known_blocks_;
+    return ++laps_ * blocks_for_a_lap >= known_blocks_ * patience_;
+}
+
+/// Whether chosen blocks alone lead from it back to it.
+bool IdleBlocks::closes_loop(const Block& block) const {
+    std::set<Address> seen;
+    for (std::vector<Address> waiting = successors(block); !waiting.empty();) {
+        const Address next = waiting.back();
+        waiting.pop_back();
+        if (next == block.start) {
+            return true;
+        }
+        if (const auto ways = ways_.find(next.value);
+            ways != ways_.end() && ways->second.is_chosen && seen.insert(next).second) {
+            std::ranges::copy(successors(*blocks_->find(next)), std::back_inserter(waiting));
+        }
+    }
+    return false;
 }
 
 std::vector<Address> IdleBlocks::choose(bool keeps_loops) {
     laps_ = 0;
+    patience_ *= 2;
     bytes_translated_again_ += known_bytes_;
+    // Those that are only warm go along, which saves a later round.
+    blocks_->for_each([&](const Block& block) {
+        if (block.may_be_idle && block.runs_left < Block::lap - Block::lap / 16 &&
+            !std::exchange(ways_[block.start.value].is_busy, true)) {
+            busy_.push_back(block.start);
+        }
+    });
+    for (const Address start : busy_) {
+        ways_[start.value].is_chosen = false;
+    }
     std::vector<Address> chosen;
     for (const Address start : busy_) {
         Ways& ways = ways_[start.value];
         const Block* block = blocks_->find(start);
-        ways.is_chosen = block != nullptr && is_idle(*block, ways) && !(keeps_loops && closes_loop(*block));
+        ways.keeps_time = keeps_loops && block != nullptr && closes_loop(*block);
+        ways.is_chosen = block != nullptr && is_idle(*block, ways) && !ways.keeps_time;
         if (ways.is_chosen) {
             chosen.push_back(start);
         }

@@ -30,10 +30,12 @@ private:
         bool ends_passage = false; ///< A block that leads here leaves the tracker something to do.
         bool is_busy = false;
         bool is_chosen = false;
+        bool keeps_time = false; ///< It is the one hook of a loop.
     };
 
     [[nodiscard]] static bool is_idle(const Block& block, const Ways& ways);
 
+    [[nodiscard]] bool closes_loop(const Block& block) const;
     void catch_up();
     void follow_ways(const Block& block, RegisterSet unwritten);
 
@@ -43,6 +45,7 @@ private:
     std::vector<std::pair<const Block*, RegisterSet>> first_runs_; ///< Not followed yet. A short run never needs them.
     std::vector<Address> busy_;
     std::uint64_t laps_ = 0;
+    std::uint64_t patience_ = 1; ///< Grows, since each round of translations takes memory too.
     std::uint64_t known_blocks_ = 0;
     std::uint64_t known_bytes_ = 0;
     std::uint64_t bytes_translated_again_ = 0;

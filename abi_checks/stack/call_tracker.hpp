@@ -56,7 +56,7 @@ public:
     void give_proved_calls_frames();
 
     /// An instruction of the current block is about to run. Returns how many after it need no look.
-    std::uint32_t check_instruction(Address address) {
+    [[gnu::always_inline]] std::uint32_t check_instruction(Address address) {
         const Block& block = *current_;
         const std::uint64_t offset = address - block.start;
         if (offset >= block.size || !block.origin.checks_instructions) {

@@ -4,6 +4,22 @@
 
 namespace abide {
 
+namespace {
+
+void draw_saves(FramePicture& picture, std::span<const SaveRecord> records, Address entry_sp, bool are_its_own) {
+    for (const SaveRecord& record : records) {
+        for (const SaveSite& site : record.block->save_sites) {
+            if (record.saved.contains(site.reg) && (!are_its_own || record.slot(site).start < entry_sp)) {
+                picture.saves.push_back(
+                    {record.slot(site).start.distance_from(entry_sp), site.size,
+                     text("{}saved {}", are_its_own ? "" : "the caller's ", name_of(site.reg, site.size))});
+            }
+        }
+    }
+}
+
+} // namespace
+
 std::optional<FramePicture> picture_frame(const Scene& scene, const Finding& finding) {
     using enum Rule;
     constexpr std::array of_accesses{below_sp_write, below_sp_read, saved_slot_overwrite, caller_frame_write};
@@ -18,17 +34,8 @@ std::optional<FramePicture> picture_frame(const Scene& scene, const Finding& fin
     }
     const Address entry_sp = scene.stack.frames()[depth].entry_sp;
     FramePicture picture{.sp = scene.cpu().read_address(Register::sp).distance_from(entry_sp)};
-    for (const std::size_t owner : {depth - 1, depth}) {
-        for (const SaveRecord& record : scene.stack.saves_of(owner)) {
-            for (const SaveSite& site : record.block->save_sites) {
-                if (record.saved.contains(site.reg) && (owner != depth || record.slot(site).start < entry_sp)) {
-                    picture.saves.push_back({record.slot(site).start.distance_from(entry_sp), site.size,
-                                             text("{}{}", owner == depth ? "saved " : "the caller's saved ",
-                                                  name_of(site.reg, site.size))});
-                }
-            }
-        }
-    }
+    draw_saves(picture, scene.stack.saves_of(depth - 1), entry_sp, false);
+    draw_saves(picture, scene.stack.saves_of(depth), entry_sp, true);
     const Address instruction = finding.story.location.address;
     if (const auto access = scene.decode(instruction).memory;
         access && is_of_access && AddressRange{scene.block.start, scene.block.end()}.contains(instruction)) {

@@ -19,7 +19,7 @@ public:
     std::string answer(std::string_view packet);
 
 private:
-    std::string read_object(std::string_view request) const;
+    [[nodiscard]] std::string read_object(std::string_view request) const;
     std::string use_file(std::string_view request);
 
     Guest* guest_;

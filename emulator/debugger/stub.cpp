@@ -22,7 +22,9 @@ void Stub::before_instruction(Address pc) {
     }
     pc_ = pc;
     must_restart_ = false;
-    const bool has_stepped = steps_left_ != 0 && guest_->current_thread() == stepping_ && --steps_left_ == 0;
+    const bool is_step = steps_left_ != 0 && guest_->current_thread() == stepping_;
+    steps_left_ -= is_step ? 1 : 0;
+    const bool has_stepped = is_step && steps_left_ == 0;
     if (!std::exchange(has_started_, true)) {
         stop(SIGTRAP, "", true);
     } else if (!message_.empty() || has_stepped) {

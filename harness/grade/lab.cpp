@@ -19,7 +19,7 @@ constexpr std::string_view lab_keys = "name files target reference solution prov
 constexpr std::string_view test_keys = "name points visibility with args stdin stdout must_recurse must_call must_use ";
 constexpr std::string_view routine_keys = "proto returns buffers random runs read_block";
 constexpr std::string_view program_keys = "status input_files output_files";
-constexpr std::uint64_t most_instructions = 1'000'000'000'000;
+constexpr std::uint64_t largest_budget = 1'000'000'000'000;
 
 Words instruction_patterns(const LabTable& table, std::string_view key) {
     Words patterns = table.strings(key);
@@ -116,7 +116,7 @@ LabTest read_test(const toml::table& node, const LabTable& top, Lab& lab) {
                          instruction_patterns(top, "must_not_use") + instruction_patterns(table, "must_not_use")};
     test.prototype = table.string("proto").value_or("");
     test.max_instructions = (table.has("max_instructions") ? table : top)
-                                .whole("max_instructions", 1, most_instructions)
+                                .whole("max_instructions", 1, largest_budget)
                                 .value_or(test.calls_routine() ? 10'000'000 : 100'000'000);
     const LabValue arguments = table.value("args").value_or(LabValue{LabValue::Kind::list});
     if (arguments.kind != LabValue::Kind::list) {

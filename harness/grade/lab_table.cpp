@@ -77,7 +77,7 @@ Words LabTable::strings(std::string_view key) const {
         if (!item.is_string()) {
             refuse(key, "is not a list of strings", "put each in quotes");
         }
-        words.push_back(item.value_or(""));
+        words.emplace_back(item.value_or(""));
     }
     return words;
 }
@@ -103,7 +103,7 @@ std::optional<std::string> LabTable::contents(std::string_view key, bool is_text
     if (paths.size() != 1) {
         refuse(key, "needs one file", R"(write { file = "path" })");
     }
-    const std::string raw(MappedFile(paths.front()).characters());
+    std::string raw(MappedFile(paths.front()).characters());
     const bool is_utf16 = raw.starts_with("\xff\xfe") || raw.starts_with("\xfe\xff");
     if (!is_text && !is_utf16 && raw.find('\0') != std::string::npos) {
         return raw;

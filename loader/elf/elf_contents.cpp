@@ -3,6 +3,7 @@
 #include "loader/elf/relocation_names.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace abide {
 namespace {

@@ -107,18 +107,19 @@ std::set<std::int64_t, std::greater<>> words_to_draw(const FramePicture& frame) 
     return rows;
 }
 
+std::string label_at(std::int64_t offset, const std::vector<FramePicture::Slot>& slots) {
+    const auto found = std::ranges::find_if(slots, [&](const FramePicture::Slot& slot) {
+        return slot.offset < offset + 8 && offset < slot.offset + slot.size;
+    });
+    return found != slots.end() ? found->label : "";
+}
+
 std::string frame_table(const FramePicture& frame) {
     std::string table;
     std::optional<std::int64_t> above;
     for (const std::int64_t offset : words_to_draw(frame)) {
-        const auto label_in = [&](const std::vector<FramePicture::Slot>& slots) {
-            const auto found = std::ranges::find_if(slots, [&](const FramePicture::Slot& slot) {
-                return slot.offset < offset + 8 && offset < slot.offset + slot.size;
-            });
-            return found != slots.end() ? found->label : "";
-        };
-        const std::string hit = label_in(frame.accesses);
-        std::string contents = label_in(frame.saves);
+        const std::string hit = label_at(offset, frame.accesses);
+        std::string contents = label_at(offset, frame.saves);
         const char* kind = offset + 8 <= frame.sp ? "free" : "";
         if (contents.empty()) {
             contents = offset >= 0 ? "the caller's" : replaced(kind, "free", "not allocated");

@@ -83,9 +83,7 @@ void check_sizes(const std::string& file, const nlohmann::json& parts) {
     check_same(ours, theirs);
 }
 
-void check_relocations(const std::string& file, const nlohmann::json& parts) {
-    const bool is_object = parts[0]["kind"] == "object";
-    const bool has_fixups = !is_object && parts[0]["format"] == "Mach-O";
+Facts relocations_in(const nlohmann::json& parts, bool has_fixups) {
     Facts ours;
     for (const auto& part : parts) {
         for (const auto& each : part["relocations"]) {
@@ -96,6 +94,13 @@ void check_relocations(const std::string& file, const nlohmann::json& parts) {
                              symbol.empty() ? "*ABS*" : unversioned(symbol)));
         }
     }
+    return ours;
+}
+
+void check_relocations(const std::string& file, const nlohmann::json& parts) {
+    const bool is_object = parts[0]["kind"] == "object";
+    const bool has_fixups = !is_object && parts[0]["format"] == "Mach-O";
+    const Facts ours = relocations_in(parts, has_fixups);
     Facts theirs;
     const Words options = has_fixups ? Words{"--macho", "--rebase", "--bind", "--lazy-bind", "--weak-bind"}
                                      : Words{is_object ? "-r" : "-R"};
