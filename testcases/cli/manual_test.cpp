@@ -28,6 +28,7 @@ cp -r "$ROOT/examples" . && cp -r examples/labs/linux/* . && mv submissions hand
 mkdir -p bin scripts build/testcases && ln -s "$ABIDE" bin/abide && touch abide.allow
 for script in "$ROOT"/scripts/* abide_tests; do ln -s /bin/true "scripts/${script##*/}"; done
 mv scripts/abide_tests build/testcases && ln -sf "$ABIDE" scripts/abide
+printf '#!/bin/sh\nexec %s "$@" -batch -ex continue' "$(command -v gdb-multiarch)" >bin/gdb-multiarch && chmod +x bin/gdb*
 echo 'add_test(one abide --version)' >build/CTestTestfile.cmake)sh";
 
 } // namespace
@@ -45,7 +46,7 @@ TEST_CASE("every command in the manual works") {
             write_file("script",
                        replaced(replaced(script, "sum.s   #", "sum.s || test $? = 86 #"), "host1,host2", ":"));
             const Run run =
-                shell(text("echo continue | PATH=$PWD/bin:'{}':$PATH sh -e script", in_repository(".deps/go/bin")));
+                shell(text("PATH=$PWD/bin:'{}':$PATH sh -e script", in_repository(".deps/go/bin")));
             CHECK_MESSAGE(run.status == 0, page, "\n", script, run.errors);
             ++count;
         }
