@@ -27,8 +27,8 @@ void apply_shapes(const Domain& domain, Input& input) {
 void require_callable(const Prototype& prototype) {
     if (!prototype.is_complete()) {
         throw Error(prototype.name, "passes or returns a type whose place abide cannot work out",
-                    "define each struct that is passed by value; _BitInt, __bf16 and vectors of less than 8 bytes are "
-                    "not supported");
+                    "define each struct that is passed by value; _BitInt, __bf16, vectors of less than 8 bytes, and "
+                    "types of more than 40 levels or 20,000 parts are not supported");
     }
 }
 

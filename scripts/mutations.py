@@ -115,8 +115,10 @@ def broken_frames(routine: Routine) -> Iterator[Mutant]:
             return {each.line: re.sub(rf"{size}(\]!)?$", rf"{size + by}\1", routine.code[each.line]) for each in transfers}
 
         exits = routine.matching(r"^(ret|br? )")
-        yield Mutant(kind, routine, resized([save], 16), {"sp-restored"}, {save.line} | exits)
-        yield Mutant(kind, routine, resized(restores, -16), {"sp-restored"}, {each.line for each in restores} | exits)
+        # What was pushed before is then popped from the wrong place.
+        rules = {"sp-restored"}.union(*(rules_for(other.registers) for other, _ in pairs if other.line < save.line))
+        yield Mutant(kind, routine, resized([save], 16), rules, {save.line} | exits)
+        yield Mutant(kind, routine, resized(restores, -16), rules, {each.line for each in restores} | exits)
         # The witness cannot see these two, so it only has to reach the next use of sp.
         if uses := sorted(line for line in routine.matching(r"\[sp|^blr? ") if line > save.line):
             rules = {"sp-aligned-access", "sp-aligned-call"}
@@ -127,9 +129,10 @@ def broken_frames(routine: Routine) -> Iterator[Mutant]:
             yield Mutant(kind, routine, resized([save, *restores], -16), rules, lines, {min(outside): "brk 0"})
 
 
-def broken_homes(routine: Routine) -> Iterator[Mutant]:
+def broken_homes(routine: Routine, private: set[str]) -> Iterator[Mutant]:
     free = [number for number in range(9, 16) if not routine.naming([f"x{number}"])]
-    calls = routine.matching(r"^blr? ")
+    # The convention does not bind a call to a local routine.
+    calls = {line for line in routine.matching(r"^blr? ") if routine.code[line].split()[1] not in private}
     for save, restores in saves_and_restores(routine) if free and calls else []:
         for register in (each for each in save.registers if re.fullmatch(r"x(19|2[0-8])", each)):
             lines = routine.naming([register]) - {each.line for each in [save, *restores]}
@@ -147,8 +150,14 @@ def dropped_extensions(routine: Routine, argument_bits: list[int]) -> Iterator[M
                 yield Mutant("Drop an extension", routine, edits, {"narrow-argument-bits"}, {line}, {routine.label: f"{routine.name}: {junk}"})
 
 
-def mutants_of(routine: Routine, argument_bits: list[int]) -> list[Mutant]:
-    return [*broken_saves(routine), *broken_frames(routine), *broken_homes(routine), *dropped_extensions(routine, argument_bits)]
+def mutants_of(lines: list[str], argument_bits: dict[str, list[int]]) -> Iterator[Mutant]:
+    routines = routines_in(lines)
+    private = {line.split(":")[0] for line in lines if re.match(r"[\w.$]+:", line)} - {routine.name for routine in routines}
+    for routine in routines:
+        yield from broken_saves(routine)
+        yield from broken_frames(routine)
+        yield from broken_homes(routine, private)
+        yield from dropped_extensions(routine, argument_bits.get(routine.name, []))
 
 
 def edited(lines: list[str], edits: dict[int, str]) -> list[str]:

@@ -45,6 +45,8 @@ void check_frame_record(const Scene& scene, const Block& caller);
 
 // saved_slots.cpp
 
+/// Marks a callee-saved register that is loaded from where its value cannot be, and so can be right only by luck.
+void note_load_from_frame(const Scene& scene, Address instruction, const MemoryAccess& access, AddressRange bytes);
 void check_store_over_saves(const Scene& scene, Address instruction, AddressRange bytes);
 
 // stack_bounds.cpp

@@ -105,7 +105,42 @@ void check_frame(const Scene& scene, Address instruction, AddressRange bytes, st
     }
 }
 
+/// Whether the slot holds another register's save or half of its own, or the routine has kept the value nowhere.
+bool cannot_restore(const Scene& scene, Register reg, Address slot) {
+    const Frame& frame = scene.frame();
+    if (!(frame.saved | frame.read).contains(reg)) {
+        return slot < frame.entry_sp && !frame.sp_replaced && !frame.is_root();
+    }
+    return std::ranges::any_of(scene.stack.saves_of(scene.stack.depth()), [&](const SaveRecord& record) {
+        return std::ranges::any_of(record.block->save_sites, [&](const SaveSite& site) {
+            const AddressRange saved = record.slot(site);
+            // Two halves that were saved as a pair are loaded as one.
+            return record.live.contains(site.reg) &&
+                   (site.size < sizeof(Address)
+                        ? site.reg == reg && saved.start <= slot && slot - saved.start <= site.size
+                        : site.reg != reg && saved.start == slot);
+        });
+    });
+}
+
 } // namespace
+
+void note_load_from_frame(const Scene& scene, Address instruction, const MemoryAccess& access, AddressRange bytes) {
+    Frame& frame = scene.frame();
+    RegisterSet lost;
+    Address slot = bytes.start;
+    for (const Register reg : access.data) {
+        if (scene.inquiry.policy.platform.callee_saved.contains(reg) && cannot_restore(scene, reg, slot)) {
+            lost.add(reg);
+        }
+        slot = slot + access.data_size;
+    }
+    for (Address later = instruction + instruction_size; !lost.empty() && later < scene.block.end();
+         later = later + instruction_size) {
+        lost = lost - scene.decode(later).writes;
+    }
+    frame.destroyed |= lost;
+}
 
 void check_store_over_saves(const Scene& scene, Address instruction, AddressRange bytes) {
     // The root was not called, so nothing that it stores is a save.

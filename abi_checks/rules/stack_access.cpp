@@ -89,6 +89,8 @@ void check_stack_access(const Scene& scene, Address instruction, const MemoryAcc
     }
     if (access.writes) {
         check_store_over_saves(scene, instruction, bytes);
+    } else if (scene.block.origin.author == Author::person && scene.frame().entry->origin.author == Author::person) {
+        note_load_from_frame(scene, instruction, access, bytes);
     }
 }
 

@@ -58,6 +58,9 @@ public:
         const Address instruction = culprit();
         story.location = scene_->locate(instruction);
         story.operand = instruction == use_->instruction ? use_->reg : taint_.reg;
+        if (taint_.first_copy && taint_.first_copy != instruction) {
+            story.notes.push_back(text("{} was copied at {}", reg(), scene_->place(taint_.first_copy)));
+        }
         if (instruction != use_->instruction) {
             story.notes.push_back(text("at {} that {}", scene_->place(use_->instruction), consequence()));
         } else if (!is_never_set()) {

@@ -97,6 +97,7 @@ void ValueFlow::compute(const Step& next, Address pc) {
     Taint taint;
     if ((outcome.result | outcome.flags) != 0) {
         taint = registers_.taint(outcome.blame);
+        taint.first_copy = next.only_moves && !taint.has_moved ? pc : taint.first_copy;
         taint.has_moved = true;
         taint.first_reader = taint.first_reader || next.only_moves ? taint.first_reader : pc;
     }

@@ -12,6 +12,7 @@ struct Event;
 struct Taint {
     const Event* event = nullptr;
     Address first_reader;          ///< The first instruction that computed with them, as opposed to moving them.
+    Address first_copy;            ///< The instruction that moved them on from where the event left them.
     Register reg = Register::none; ///< That the event left undefined; none for the stack.
     bool has_moved = false;
 };

@@ -152,8 +152,17 @@ void read_files_to_hand_in(const LabTable& top, Lab& lab) {
 }
 
 toml::table parse_toml(const Path& path) {
+    constexpr int most_dots = 10'000; // The parser recurses once for each part of a dotted key.
+    const std::string source = read_text(path);
+    const auto lines = split_lines(source);
+    for (std::size_t index = 0; index < lines.size(); ++index) {
+        if (std::ranges::count(lines[index], '.') > most_dots) {
+            throw Error(text("{}:{}", path, index + 1), "has more than 10,000 dots in one line",
+                        "put long texts in files");
+        }
+    }
     try {
-        return toml::parse(read_text(path));
+        return toml::parse(source);
     } catch (const toml::parse_error& error) {
         throw Error(text("{}:{}", path, error.source().begin.line), std::string(error.description()),
                     "a lab file is TOML, in UTF-8, with straight quotes");

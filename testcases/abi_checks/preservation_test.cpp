@@ -311,4 +311,15 @@ TEST_CASE("code with no sign of being hand-written is judged from its stack slot
     CHECK_EQ(findings(prologue + "ldr x19, [sp], #32"), 1);
 }
 
+TEST_CASE("a restore that is right only by luck is found") {
+    for (const char* body : {
+             "stp d10, d11, [sp, #-16]!\nldp d11, d10, [sp], #16 // <- callee-saved-fpr\nret\n",
+             "stp xzr, xzr, [sp, #-16]!\nstr s10, [sp] // <- callee-saved-fpr\nfmov d10, #1.0\nldr d10, [sp], #16\nret\n",
+             "stp xzr, xzr, [sp, #-16]!\nfmov d10, #1.0 // <- callee-saved-fpr\nb 1f\n1: ldr d10, [sp], #16\nret\n",
+         }) {
+        const Workspace workspace;
+        check_marked(main_calling_f(body)).check_says("only by luck");
+    }
+}
+
 } // namespace abide::test
