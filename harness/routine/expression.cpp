@@ -77,7 +77,10 @@ void Expression::parse_chain(std::string_view& rest, const Prototype& prototype,
 
 void Expression::parse_operand(std::string_view& rest, const Prototype& prototype, unsigned depth) {
     constexpr unsigned deepest = 50;
-    if (depth < deepest && take_mark(rest, "(") != '\0') {
+    if (take_mark(rest, "(") != '\0') {
+        if (depth == deepest) {
+            throw BadText(text("its count has brackets more than {} deep", deepest));
+        }
         parse_chain(rest, prototype, true, depth + 1);
         return require_closing(rest);
     }
