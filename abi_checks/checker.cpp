@@ -17,7 +17,7 @@ Checker::Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::
       provenance_(policy_, machine.modules), inquiry_{machine, policy_, locator, log_, provenance_},
       trace_(on_trace ? std::optional(CallTrace(machine, locator, inquiry_.signatures, std::move(on_trace)))
                       : std::nullopt),
-      tracker_(inquiry_, coverage_, trace_ ? &*trace_ : nullptr), blocks_(machine.memory, policy_, provenance_) {
+      tracker_(inquiry_, idle_, coverage_, trace_ ? &*trace_ : nullptr), blocks_(machine.memory, policy_, provenance_) {
     machine.attach(*this);
 }
 
@@ -56,6 +56,7 @@ void Checker::cross_go_boundary(Block& block) {
 }
 
 void Checker::on_module_loaded(const Module& module) {
+    blocks_.forget_calls_into(module.range());
     std::vector<AddressRange> ranges = provenance_.add(module);
     std::ranges::copy(inquiry_.go_code.add(module, policy_), std::back_inserter(ranges));
     for (const AddressRange range : ranges) {

@@ -79,7 +79,9 @@ private:
         std::vector<Interrupted> interrupted;
     };
 
-    CallTracker new_tracker(StackExtent stack) { return {inquiry_, coverage_, trace_ ? &*trace_ : nullptr, stack}; }
+    CallTracker new_tracker(StackExtent stack) {
+        return {inquiry_, idle_, coverage_, trace_ ? &*trace_ : nullptr, stack};
+    }
     void follow(Block& block);
     void cross_go_boundary(Block& block);
     void leave_handler();

@@ -15,6 +15,7 @@ set_source_files_properties(helpers/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[^ ]*fuzzer")
   add_executable(abide_fuzz fuzz/main.cpp fuzz/targets.cpp)
   target_link_options(abide_fuzz PRIVATE -fsanitize=fuzzer)
+  target_compile_definitions(abide_tests PRIVATE ABIDE_SANITIZED)
 else()
   add_library(abide_fuzz OBJECT EXCLUDE_FROM_ALL fuzz/main.cpp fuzz/targets.cpp) # For the lint.
 endif()

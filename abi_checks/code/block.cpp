@@ -130,12 +130,6 @@ bool is_stub_instruction(const Instruction& instruction) {
     return (instruction.writes - RegisterSet{Register::x16, Register::x17}).empty();
 }
 
-bool is_load_from_frame(const Instruction& instruction, const Platform& platform) {
-    const auto& access = instruction.memory;
-    return access && access->reads && (access->base == Register::sp || access->base == Register::fp) &&
-           instruction.writes.intersects(platform.callee_saved | RegisterSet{Register::lr});
-}
-
 /// Whether a step may misalign sp, or free a save slot while the routine goes on.
 bool has_notable_step(const Block& block, const Platform& platform) {
     std::int64_t level = 0;
@@ -149,14 +143,18 @@ bool has_notable_step(const Block& block, const Platform& platform) {
 
 void add_accesses(Block& block, Address pc, const Instruction& instruction, Values& values, const Platform& platform) {
     const RegisterSet answerable = platform.callee_saved | RegisterSet{Register::lr};
-    if (instruction.memory) {
-        add_saves(block, pc, *instruction.memory, values, answerable - block.writes);
+    const RegisterSet saved_before = block.saves;
+    if (const auto& access = instruction.memory) {
+        add_saves(block, pc, *access, values, answerable - block.writes);
+        if (access->reads && (access->base == Register::sp || access->base == Register::fp)) {
+            block.reloads |= instruction.writes & answerable;
+        }
     }
     if (!block.origin.checks_instructions && !block.origin.trusted) {
         update_mirrors(block, instruction, values, platform.callee_saved);
     }
     if (block.origin.author == Author::person) {
-        block.reads_first |= (instruction.reads & answerable) - block.writes;
+        block.reads_first |= (instruction.reads & answerable) - block.writes - (block.saves - saved_before);
         block.loads |= instruction.memory ? instruction.writes & answerable : RegisterSet{};
         block.half_loads = block.half_loads - instruction.writes;
         if (const auto& access = instruction.memory;
@@ -216,6 +214,7 @@ void set_duties(Block& block, const Policy& policy) {
         block.concerns |= block.saves | (block.writes - RegisterSet{is_call ? Register::lr : Register::none});
         block.concerns |= block.writes_fpcr || block.origin.author == Author::person ? full_record : RegisterSet{};
     }
+    block.own_concerns = block.concerns;
     block.irregular =
         block.sp_source != SpSource::fixed || (is_users && (block.writes_fpcr || has_notable_step(block, platform)));
     const bool needs_look = block.irregular || !block.saved_values.registers().empty();
@@ -223,6 +222,22 @@ void set_duties(Block& block, const Policy& policy) {
     block.plain_return = block.exit == Flow::ret && !block.irregular && policy.takes_shortcuts;
     block.plain_jump =
         block.exit == Flow::indirect_jump && !needs_look && !block.link_by_hand && block.exit_register != Register::lr;
+}
+
+void summarize_go(Block& block, const Instruction& last, const Policy& policy) {
+    block.concerns |= full_record; // It never takes the quick way for C code.
+    block.is_landmark = true;
+    // Its blocks matter only where C code begins and ends, and a program that Go alone has linked has none.
+    const Image& image = *block.origin.module->image;
+    block.may_be_idle = policy.takes_shortcuts && image.go_table()->text().contains(image.plan().entry) &&
+                        image.plan().interpreter.empty() && (block.branch_target || last.flow == Flow::next);
+    block.exit = last.flow;
+}
+
+bool is_uneventful(const Block& block) {
+    return block.origin.author != Author::person && !block.origin.checks_instructions && !block.is_landmark &&
+           block.sp_steps.empty() && !block.writes_fpcr && block.saved_values.registers().empty() &&
+           (block.exit == Flow::next || block.exit == Flow::conditional || block.exit == Flow::jump);
 }
 
 } // namespace
@@ -254,18 +269,11 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
         block.branch_target = block.last_instruction().moved(last.distance);
     }
     if (block.origin.is_go) {
-        block.concerns |= full_record; // It never takes the quick way for C code.
-        block.is_landmark = true;
-        // Its blocks matter only where C code begins and ends, and a program that Go alone has linked has none.
-        const Image& image = *block.origin.module->image;
-        block.may_be_idle = policy.takes_shortcuts && image.go_table()->text().contains(image.plan().entry) &&
-                            image.plan().interpreter.empty() && (block.branch_target || last.flow == Flow::next);
-        block.exit = last.flow;
+        summarize_go(block, last, policy);
         return block;
     }
     Values values;
     bool could_be_stub = true;
-    bool may_restore = false;
     for (Address pc = range.start; pc < range.end; pc = pc + instruction_size) {
         const Instruction instruction = decode_at(memory, pc);
         add_accesses(block, pc, instruction, values, platform);
@@ -287,7 +295,6 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
         }
         block.exit = instruction.flow;
         block.exit_register = instruction.target;
-        may_restore = may_restore || is_load_from_frame(instruction, platform);
         could_be_stub = could_be_stub && is_stub_instruction(instruction);
     }
 
@@ -308,11 +315,7 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
                         decode_at(memory, range.start - instruction_size).is_call();
     block.needs_frame_record = !block.origin.trusted && policy.wants_frame_record_in(block.origin);
     set_duties(block, policy);
-    block.may_be_idle = policy.takes_shortcuts && block.origin.author != Author::person &&
-                        !block.origin.checks_instructions && !block.is_landmark && block.sp_steps.empty() &&
-                        !block.writes_fpcr && !(may_restore && block.watched) &&
-                        (block.exit == Flow::next || block.exit == Flow::conditional || block.exit == Flow::jump) &&
-                        block.saved_values.registers().empty();
+    block.may_be_idle = policy.takes_shortcuts && (block.reloads.empty() || !block.watched) && is_uneventful(block);
     return block;
 }
 

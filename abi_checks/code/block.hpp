@@ -61,6 +61,13 @@ private:
 constexpr RegisterSet any_block{Register::x0};
 constexpr RegisterSet full_record{Register::x1};
 
+/// Whether a routine is shown to need no watching: see proof.hpp.
+enum class Proof : std::uint8_t {
+    none,
+    while_alone, ///< It has save slots, which a signal handler or another thread could overwrite.
+    always,
+};
+
 struct Block;
 
 /// A call that has been found to need no more than bookkeeping.
@@ -81,7 +88,7 @@ struct alignas(64) Block {
     bool watched = false;     ///< It writes or saves something that a return has to answer for.
     bool plain_jump = false;  ///< It ends in a `br`, and has nothing else to be looked at, as a jump table has not.
     bool is_landmark = false; ///< A jump to it may be a call or a return.
-    /// What it writes and saves if it is watched; any_block; and full_record if it needs that each time.
+    /// `own_concerns` and `assumed_written`.
     RegisterSet concerns = any_block;
     /// any_block if the way out of it needs a look: it may call, return or leave, is irregular, or has saved values.
     RegisterSet exit_alarm;
@@ -91,13 +98,17 @@ struct alignas(64) Block {
     bool only_reads = false;              ///< It is watched for no other reason.
     bool irregular = false;               ///< It moves sp in a way that needs a closer look, or writes FPCR.
     bool is_stub = false;                 ///< A PLT entry, veneer or thunk, which passes a call on.
-    bool is_proved = false;               ///< A routine begins here that needs no watching: see proof.hpp.
+    Proof proof = Proof::none;            ///< Of the routine that begins here.
     std::uint8_t calls_before_proof = 20; ///< A proof pays only for a routine that is called often.
     std::uint16_t module_number = 0;
     Origin origin;
 
     RegisterSet writes; ///< The callee-saved registers and x30.
     RegisterSet saves;
+    /// What it writes and saves if it is watched; any_block; and full_record if it needs that each time.
+    RegisterSet own_concerns = any_block;
+    RegisterSet assumed_written; ///< On record after each of its runs so far. Idle blocks after it may rely on that.
+    RegisterSet reloads;         ///< From the frame.
     mutable Shortcut shortcut_past_stub;
     const Block* last_callee = nullptr;
     CallClass last_callee_class = CallClass::private_call;
@@ -109,7 +120,7 @@ struct alignas(64) Block {
     bool was_called = false;
     bool was_checked = false;
     bool may_be_idle = false;                ///< As far as its own instructions tell: see IdleBlocks.
-    mutable bool had_first_use = false;      ///< It has been the first in a frame to write or save a register.
+    bool had_first_use = false;              ///< It has been the first in a frame to write or save a register.
     Address branch_target;                   ///< Of a direct branch or call.
     mutable bool needs_frame_record = false; ///< At the call that it ends in.
     Address reserved_use; ///< Its first use of a register that the platform reserves, until that is reported.
@@ -117,7 +128,7 @@ struct alignas(64) Block {
     Mirror final_values;  ///< What the registers that it restores hold at its end.
 
     /// Only for hand-written code, to tell a register that is destroyed and ends up with the same value by luck.
-    RegisterSet reads_first;
+    RegisterSet reads_first; ///< Other than to save them.
     RegisterSet loads;
     RegisterSet half_loads; ///< Those whose last write loads less than 64 bits from the stack.
 

@@ -63,4 +63,14 @@ void BlockCache::forget(AddressRange range) {
     }
 }
 
+void BlockCache::forget_calls_into(AddressRange range) {
+    if (known_.lower_bound(range.start) == known_.lower_bound(range.end)) {
+        return;
+    }
+    for (Block& block : blocks_) {
+        block.shortcut = block.shortcut_past_stub = {};
+        block.last_callee = nullptr;
+    }
+}
+
 } // namespace abide

@@ -28,23 +28,33 @@ bool IdleBlocks::is_idle(const Block& block, const Ways& ways) {
            !block.writes.intersects(ways.unwritten) && (block.exit != Flow::jump || block.exit_alarm.empty());
 }
 
-void IdleBlocks::note_first_run(const Block& block, RegisterSet unwritten) {
+void IdleBlocks::note_first_run(Block& block, RegisterSet unwritten) {
     ++known_blocks_;
     known_bytes_ += block.size;
-    if (!block.origin.is_go) {
-        first_runs_.emplace_back(&block, unwritten);
+    if (block.origin.is_go) {
+        return;
     }
+    if (!block.origin.trusted && !block.is_stub) {
+        block.assumed_written = RegisterSet::span(x_register(18), v_register(31));
+    }
+    note_new_way(block, unwritten);
+}
+
+void IdleBlocks::note_new_way(Block& block, RegisterSet unwritten) {
+    block.assumed_written = block.assumed_written - unwritten;
+    block.concerns = block.own_concerns | block.assumed_written;
+    new_ways_.emplace_back(&block, unwritten);
     if (!busy_.empty()) {
         catch_up();
     }
 }
 
 void IdleBlocks::catch_up() {
-    for (const auto& [block, unwritten] : first_runs_) {
+    for (const auto& [block, unwritten] : new_ways_) {
         // The ways to it that were found before it ran go on from it too.
         follow_ways(*block, unwritten | (ways_[block->start.value].unwritten - block->writes));
     }
-    first_runs_.clear();
+    new_ways_.clear();
 }
 
 void IdleBlocks::follow_ways(const Block& block, RegisterSet unwritten) {
@@ -55,6 +65,8 @@ void IdleBlocks::follow_ways(const Block& block, RegisterSet unwritten) {
     };
     std::vector<Edge> edges;
     const auto leave = [&](const Block& from, RegisterSet still_unwritten) {
+        // A write that follows a restore is what a finding would have to name.
+        still_unwritten |= from.watched ? from.reloads : RegisterSet{};
         const bool is_call = from.exit == Flow::call || from.exit == Flow::indirect_call;
         const bool is_passage =
             is_call || from.irregular || from.link_by_hand || !from.saved_values.registers().empty();

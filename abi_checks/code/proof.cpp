@@ -23,16 +23,19 @@ public:
         : memory_(&memory), policy_(&policy), provenance_(&provenance), module_(provenance.origin_of(entry).module),
           answerable_(policy.platform.callee_saved | RegisterSet{Register::lr}) {}
 
-    bool proves(Address entry) {
+    Proof prove(Address entry) {
         reach(entry, {});
         while (!waiting_.empty()) {
             const Address pc = waiting_.back();
             waiting_.pop_back();
             if (!follow(pc, states_.at(pc))) {
-                return false;
+                return Proof::none;
             }
         }
-        return states_agree_;
+        if (!states_agree_) {
+            return Proof::none;
+        }
+        return saves_ ? Proof::while_alone : Proof::always;
     }
 
 private:
@@ -77,7 +80,7 @@ private:
             return true;
         case Flow::jump:
             reach(target, state);
-            return true;
+            return provenance_->origin_of(target).entry == Entry::none; // A tail call has to be counted.
         default:
             return false;
         }
@@ -143,8 +146,8 @@ private:
 
 } // namespace
 
-bool is_provably_right(Address entry, const AddressSpace& memory, const Policy& policy, const Provenance& provenance) {
-    return Prover(memory, policy, provenance, entry).proves(entry);
+Proof prove_right(Address entry, const AddressSpace& memory, const Policy& policy, const Provenance& provenance) {
+    return Prover(memory, policy, provenance, entry).prove(entry);
 }
 
 } // namespace abide

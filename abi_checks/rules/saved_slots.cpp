@@ -57,15 +57,19 @@ Story tell_overwrite(const Scene& scene, Address instruction, AddressRange bytes
             .calls = scene.callers()};
 }
 
+/// A record is made when its block starts, before the save and whatever precedes that.
+bool is_in_force(const Scene& scene, Address instruction, const SaveRecord& record, const SaveSite& site) {
+    const bool is_yet_to_come =
+        record.block == &scene.block && record.sp == scene.sp && instruction <= site.instruction;
+    return record.live.contains(site.reg) && !is_yet_to_come;
+}
+
 /// Takes the slots that the store hits out of the record, and returns their registers.
 RegisterSet take_hit_slots(const Scene& scene, Address instruction, AddressRange bytes, SaveRecord& record,
                            bool by_public_callee) {
     RegisterSet hit;
     for (const SaveSite& site : record.block->save_sites) {
-        // The record is made when its block starts, before the save and whatever precedes that.
-        const bool not_saved_yet =
-            record.block == &scene.block && record.sp == scene.sp && instruction <= site.instruction;
-        if (record.live.contains(site.reg) && record.slot(site).overlaps(bytes) && !not_saved_yet) {
+        if (is_in_force(scene, instruction, record, site) && record.slot(site).overlaps(bytes)) {
             hit.add(site.reg);
             scene.inquiry.slot_overwrites[record.slot(site).start.value] = {instruction, by_public_callee};
         }
@@ -106,16 +110,19 @@ void check_frame(const Scene& scene, Address instruction, AddressRange bytes, st
 }
 
 /// Whether the slot holds another register's save or half of its own, or the routine has kept the value nowhere.
-bool cannot_restore(const Scene& scene, Register reg, Address slot) {
+bool cannot_restore(const Scene& scene, Address instruction, Register reg, Address slot) {
     const Frame& frame = scene.frame();
-    if (!(frame.saved | frame.read).contains(reg)) {
+    if (frame.read.contains(reg)) {
+        return false; // It may have a copy elsewhere.
+    }
+    if (!frame.saved.contains(reg)) {
         return slot < frame.entry_sp && !frame.sp_replaced && !frame.is_root();
     }
     return std::ranges::any_of(scene.stack.saves_of(scene.stack.depth()), [&](const SaveRecord& record) {
         return std::ranges::any_of(record.block->save_sites, [&](const SaveSite& site) {
             const AddressRange saved = record.slot(site);
             // Two halves that were saved as a pair are loaded as one.
-            return record.live.contains(site.reg) &&
+            return is_in_force(scene, instruction, record, site) &&
                    (site.size < sizeof(Address)
                         ? site.reg == reg && saved.start <= slot && slot - saved.start <= site.size
                         : site.reg != reg && saved.start == slot);
@@ -130,7 +137,7 @@ void note_load_from_frame(const Scene& scene, Address instruction, const MemoryA
     RegisterSet lost;
     Address slot = bytes.start;
     for (const Register reg : access.data) {
-        if (scene.inquiry.policy.platform.callee_saved.contains(reg) && cannot_restore(scene, reg, slot)) {
+        if (scene.inquiry.policy.platform.callee_saved.contains(reg) && cannot_restore(scene, instruction, reg, slot)) {
             lost.add(reg);
         }
         slot = slot + access.data_size;

@@ -6,9 +6,10 @@
 
 namespace abide {
 
-CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace, std::optional<StackExtent> memory)
-    : cpu_(&inquiry.machine.cpu), window_(inquiry.machine.memory.window()), inquiry_(&inquiry), coverage_(&coverage),
-      trace_(trace), memory_(memory) {
+CallTracker::CallTracker(Inquiry& inquiry, IdleBlocks& idle, Coverage& coverage, CallTrace* trace,
+                         std::optional<StackExtent> memory)
+    : cpu_(&inquiry.machine.cpu), window_(inquiry.machine.memory.window()), inquiry_(&inquiry), idle_(&idle),
+      coverage_(&coverage), trace_(trace), memory_(memory) {
     stacks_ = std::make_unique<StackSet>(AddressRange{}, *before_start_);
     stack_ = &stacks_->current();
 }
@@ -24,7 +25,7 @@ void CallTracker::step_generally(Block& block) {
     enter(stack_->top(), block);
 }
 
-void CallTracker::record_first_uses(Frame& frame, const Block& block) {
+[[gnu::always_inline]] inline void CallTracker::record_first_uses(Frame& frame, Block& block) {
     block.had_first_use = true;
     if (const RegisterSet saved = block.saves - frame.saved - frame.written; !saved.empty()) {
         stack_->saves.push(&block, sp_, block.saves_through_fp ? cpu_->read_address(Register::fp) : Address{}, saved,
@@ -46,6 +47,15 @@ void CallTracker::record_first_uses(Frame& frame, const Block& block) {
     });
     frame_alarms_ = every_concern - frame.written;
     alarms_ = frame_alarms_ | block.exit_alarm;
+}
+
+void CallTracker::attend_concerns(Frame& frame, Block& block) {
+    if (block.own_concerns.intersects(frame_alarms_)) [[likely]] {
+        record_first_uses(frame, block);
+    }
+    if (block.assumed_written.intersects(frame_alarms_)) [[unlikely]] {
+        idle_->note_new_way(block, frame_alarms_);
+    }
 }
 
 [[gnu::noinline]] void CallTracker::record_hand_written(Frame& frame, const Block& block) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "abi_checks/code/block.hpp"
+#include "abi_checks/code/idle_blocks.hpp"
 #include "abi_checks/rules/scene.hpp"
 #include "abi_checks/stack/call_trace.hpp"
 #include "abi_checks/stack/stack_set.hpp"
@@ -13,7 +14,8 @@ namespace abide {
 class CallTracker {
 public:
     /// Without `memory` it is the first thread's.
-    CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace, std::optional<StackExtent> memory = {});
+    CallTracker(Inquiry& inquiry, IdleBlocks& idle, Coverage& coverage, CallTrace* trace,
+                std::optional<StackExtent> memory = {});
 
     /// Does what `step` does, if that is no more than to note the block. Otherwise does nothing.
     [[gnu::always_inline]] bool try_quick_step(Block& block) {
@@ -141,7 +143,7 @@ private:
         frame_alarms_ = every_concern - frame.written;
         alarms_ = frame_alarms_ | block.exit_alarm;
         if (block.concerns.intersects(frame_alarms_)) {
-            record_first_uses(frame, block);
+            attend_concerns(frame, block);
         }
     }
     void step_generally(Block& block);
@@ -151,7 +153,8 @@ private:
         std::memcpy(&value, window_ + untagged(address).value, sizeof value);
         return value;
     }
-    void record_first_uses(Frame& frame, const Block& block);
+    void attend_concerns(Frame& frame, Block& block);
+    void record_first_uses(Frame& frame, Block& block);
     void start(Block& entry);
     void leave(Block& from, Block& to);
     void follow_irregular(const Block& from);
@@ -247,6 +250,7 @@ private:
     const Cpu* cpu_;
     const std::byte* window_;
     Inquiry* inquiry_;
+    IdleBlocks* idle_;
     Coverage* coverage_;
     CallTrace* trace_;
     std::optional<StackExtent> memory_;

@@ -30,7 +30,9 @@ void CallTracker::unmatched_return(const Block& from, Block& to) {
     const bool into_own_body =
         returns_into_own_body(scene(), to.start) &&
         (!frame.sp_replaced || sp_ == frame.entry_sp || from.sp_source == SpSource::frame_pointer);
-    if (!into_own_body && (return_to_outer_frame(from, to) || follow_moved_sp(from, to))) {
+    // After a variable-length array sp counts as replaced, but this is no longjmp.
+    const bool is_epilogue = from.sp_source == SpSource::frame_pointer && sp_ == frame.entry_sp && !frame.is_root();
+    if (!into_own_body && (return_to_outer_frame(from, to) || (!is_epilogue && follow_moved_sp(from, to)))) {
         return;
     }
     if (frame.is_root() || frame.lenient || (sp_ == stack_->resumed_sp && sp_ != frame.entry_sp)) {
@@ -40,7 +42,10 @@ void CallTracker::unmatched_return(const Block& from, Block& to) {
     const bool strayed_before = frame.strayed;
     frame.strayed = into_own_body;
     if (frame.call_class == CallClass::public_call || (into_own_body && strayed_before)) {
-        frame.lenient = !report_bad_return(scene(), from, to.start);
+        // Idle blocks may have run since, so `to` is not always where it went.
+        const Address target = cpu_->read_address(from.exit_register);
+        const bool is_code = inquiry_->machine.memory.accessible(target, 1, Access::execute) != 0;
+        frame.lenient = !report_bad_return(scene(), from, is_code ? target : to.start);
     }
 }
 

@@ -25,8 +25,10 @@ void CallTracker::note_shortcut(const Block& from, Block& to, Shortcut& shortcut
         caller.sp_replaced || !stack_->can_push_plainly()) [[unlikely]] {
         return step_generally(to);
     }
-    if (to.calls_before_proof != 0 && --to.calls_before_proof == 0) [[unlikely]] {
-        return attempt_proof(to);
+    if (to.calls_before_proof != 0) [[unlikely]] {
+        if (--to.calls_before_proof == 0) {
+            return attempt_proof(to);
+        }
     }
     sp_ = sp;
     count(from.shortcut);
@@ -34,7 +36,7 @@ void CallTracker::note_shortcut(const Block& from, Block& to, Shortcut& shortcut
         caller.written.add(Register::lr);
         caller.last_call = &from;
     }
-    if (to.is_proved) {
+    if (to.proof > (cpu_->has_budget() ? Proof::while_alone : Proof::none)) {
         frame_ = &unkept_frame;
         frame_alarms_ = {};
         proved_calls_.push(&from, &to, sp, from.end());
@@ -90,7 +92,7 @@ void CallTracker::note_shortcut(const Block& from, Block& to, Shortcut& shortcut
 
 [[gnu::noinline]] void CallTracker::attempt_proof(Block& entry) {
     const Machine& machine = inquiry_->machine;
-    entry.is_proved = is_provably_right(entry.start, machine.memory, inquiry_->policy, inquiry_->provenance);
+    entry.proof = prove_right(entry.start, machine.memory, inquiry_->policy, inquiry_->provenance);
     step_generally(entry);
 }
 

@@ -11,7 +11,7 @@ namespace abide::linux_os {
 namespace {
 
 // Leaving the engine costs about as much as the guest takes for the least size, and a look at a call as for the toll.
-constexpr std::uint64_t least_size = 2048;
+constexpr std::uint64_t least_bulk = 2048;
 constexpr std::int64_t toll = 64;
 constexpr std::int64_t most_loss = 4 * mebibyte;
 
@@ -96,19 +96,19 @@ std::uint64_t BulkRoutines::carry_out(Kind kind) const {
         const Address start = cpu.read_address(Register::x0);
         const std::uint64_t room = plain_bytes(start, address_space_end.value, Access::read);
         const std::uint64_t length = room != 0 ? strnlen(reinterpret_cast<const char*>(window + start.value), room) : 0;
-        if (length < least_size || length == room) {
+        if (length < least_bulk || length == room) {
             return 0;
         }
         cpu.write(Register::x0, length);
         return length;
     }
     const std::uint64_t size = cpu.read(x_register(2));
-    if (size < least_size) {
+    if (size < least_bulk) {
         return 0;
     }
     const Address target = cpu.read_address(Register::x0);
     const Address source = cpu.read_address(Register::x1);
-    if (plain_bytes(target, size, Access::write) != size) {
+    if (machine_->memory.keeps_journal() || plain_bytes(target, size, Access::write) != size) {
         return 0;
     }
     if (kind == Kind::fill) {

@@ -26,7 +26,7 @@ private:
     void take_on(Routine& routine, Address entry);
     Cpu::Verdict on_call(Routine& routine);
     /// Returns the bytes that it has dealt with.
-    std::uint64_t carry_out(Kind kind) const;
+    [[nodiscard]] std::uint64_t carry_out(Kind kind) const;
     [[nodiscard]] std::uint64_t plain_bytes(Address start, std::uint64_t size, Access access) const;
 
     Machine* machine_;

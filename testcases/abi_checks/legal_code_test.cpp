@@ -156,7 +156,7 @@ TEST_CASE("hand-written control flow") {
 TEST_CASE("endless calls that use no stack do not use up abide's memory") {
     const Workspace workspace;
     write_file("loop.s", main_calling_f("1: sub sp, sp, #16\nbl 2f\nnop\n2: bl 3f\nnop\n3: add sp, sp, #16\nbl 1b"));
-    CHECK_EQ(shell("ulimit -v 700000; $ABIDE run --max-instructions 20000000 loop.s").status, 124);
+    CHECK_EQ(shell(memory_cap(700) + "$ABIDE run --max-instructions 20000000 loop.s").status, 124);
 }
 
 TEST_CASE("a new sp may come by any way") {

@@ -311,10 +311,27 @@ TEST_CASE("code with no sign of being hand-written is judged from its stack slot
     CHECK_EQ(findings(prologue + "ldr x19, [sp], #32"), 1);
 }
 
+TEST_CASE("a slot that serves twice, a copy in a register and a save in halves are no luck") {
+    for (const char* body : {
+             "str x19, [sp, #-16]!\nmov x19, #1\nldr x19, [sp], #16\nstr x20, [sp, #-16]!\nmov x20, #2\nldr x20, [sp], "
+             "#16\nret\n",
+             "str x19, [sp, #-16]!\nmov x19, #1\nb 1f\n1: ldr x19, [sp]\nstr x20, [sp]\nmov x20, #2\nb 2f\n2: ldr x20, "
+             "[sp], #16\nret\n",
+             "stp x29, x30, [sp, #-16]!\nmov x9, x19\nldr x19, [sp, #8]\nb 1f\n1: mov x19, x9\nldp x29, x30, [sp], "
+             "#16\nret\n",
+             "lsr x9, x19, #32\nstr w19, [sp, #-16]!\nstr w9, [sp, #4]\nmov x19, #3\nb 1f\n1: ldr x19, [sp], "
+             "#16\nret\n",
+         }) {
+        const Workspace workspace;
+        check_marked(main_calling_f(body));
+    }
+}
+
 TEST_CASE("a restore that is right only by luck is found") {
     for (const char* body : {
              "stp d10, d11, [sp, #-16]!\nldp d11, d10, [sp], #16 // <- callee-saved-fpr\nret\n",
-             "stp xzr, xzr, [sp, #-16]!\nstr s10, [sp] // <- callee-saved-fpr\nfmov d10, #1.0\nldr d10, [sp], #16\nret\n",
+             "stp xzr, xzr, [sp, #-16]!\nstr s10, [sp] // <- callee-saved-fpr\nfmov d10, #1.0\nldr d10, [sp], "
+             "#16\nret\n",
              "stp xzr, xzr, [sp, #-16]!\nfmov d10, #1.0 // <- callee-saved-fpr\nb 1f\n1: ldr d10, [sp], #16\nret\n",
          }) {
         const Workspace workspace;

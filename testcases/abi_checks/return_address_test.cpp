@@ -111,6 +111,13 @@ TEST_CASE("recursion without end, and other ways out of the stack") {
                                 "// <- sp-in-bounds\n1: .asciz \"x\""));
 }
 
+TEST_CASE("a wrong return after a variable-length array does not pass for longjmp") {
+    check_marked(
+        main_calling_f("stp x29, x30, [sp, #-32]!\nmov x29, sp\nadr x9, 2f\nstr x9, [sp, #16]\nmov x9, sp\nb 1f\n"
+                       "1: mov sp, x9\nb 1f\n1: mov sp, x29\nldr x29, [sp]\n"
+                       "ldr x30, [sp, #16] // <- return-address\nadd sp, sp, #32\nret\nbl getpid\n2: bl _exit"));
+}
+
 TEST_CASE("`blr x30` is a return") {
     check_marked(main_calling_f("blr x30"));
     check_marked(main_calling_f("mov x19, #1 // <- callee-saved-gpr\nblr x30"));

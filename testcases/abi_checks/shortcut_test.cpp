@@ -42,24 +42,32 @@ TEST_CASE("a break that comes only once the code is hot is found as without the 
     const std::string loop =
         "1: add x19, x19, #1\ncbz x2, 2f\nadd x19, x19, #1\ncbz x2, 2f\nsubs x2, x2, #1\nb.ne 1b\n2:\n";
     const std::string leave = "\nldr x19, [sp, #16]\n3: ldp x29, x30, [sp], #32\nret\n";
-    for (const auto& [rule, body] : std::vector<std::pair<std::string, std::string>>{
-             {"callee-saved-gpr", "cbz x0, 1f\nmov x20, #77\n1: ret"},
-             {"callee-saved-fpr", "cbz x0, 1f\nfmov d9, #1.0\n1: ret"},
-             {"sp-restored", "cbz x0, 1f\nsub sp, sp, #16\n1: ret"},
-             {"callee-saved-gpr", frame + loop + "cbnz x0, 3f" + leave},
-             // A pointer that leads to a save slot only the last time.
-             {"callee-saved-gpr",
-              frame + loop + "add x3, sp, #16\ncmp x0, #0\ncsel x1, x1, x3, eq\nstr x19, [x1]\ncbz x2, 4f\n4:" + leave},
-             {"return-address",
-              frame + loop + "add x3, sp, #8\ncmp x0, #0\ncsel x1, x1, x3, eq\nstr xzr, [x1]" + leave},
-             // A new way into a loop that has lost its hooks, past the saves.
-             {"callee-saved-gpr",
-              "mov x2, #4\ncbnz x0, 5f\n" + frame + "5: cbz x2, 2f\n" + loop + "cbnz x0, 6f" + leave + "6: ret"},
-             {"callee-saved-gpr", "mov x2, #4\ncbnz x0, 7f\n" + frame + "5: cbz x2, 2f\n" + loop + "cbnz x0, 6f" +
-                                      leave + "6: ret\n7: b 5b"},
-             {"sp-aligned-call", "lsl x3, x0, #3\nstp x3, x30, [sp, #-16]!\nsub sp, sp, x3\nbl abs\nmov x3, sp\nadd "
-                                 "x3, x3, #8\nand x3, x3, #-16\nmov sp, x3\nldp x3, x30, [sp], #16\nret"},
-         }) {
+    const std::vector<std::pair<std::string, std::string>> breaks{
+        {"callee-saved-gpr", "cbz x0, 1f\nmov x20, #77\n1: ret"},
+        {"callee-saved-fpr", "cbz x0, 1f\nfmov d9, #1.0\n1: ret"},
+        {"sp-restored", "cbz x0, 1f\nsub sp, sp, #16\n1: ret"},
+        {"callee-saved-gpr", frame + loop + "cbnz x0, 3f" + leave},
+        // A pointer that leads to a save slot only the last time.
+        {"callee-saved-gpr",
+         frame + loop + "add x3, sp, #16\ncmp x0, #0\ncsel x1, x1, x3, eq\nstr x19, [x1]\ncbz x2, 4f\n4:" + leave},
+        {"return-address", frame + loop + "add x3, sp, #8\ncmp x0, #0\ncsel x1, x1, x3, eq\nstr xzr, [x1]" + leave},
+        // A new way into a loop that has lost its hooks, past the saves.
+        {"callee-saved-gpr",
+         "mov x2, #4\ncbnz x0, 5f\n" + frame + "5: cbz x2, 2f\n" + loop + "cbnz x0, 6f" + leave + "6: ret"},
+        {"callee-saved-gpr",
+         "mov x2, #4\ncbnz x0, 7f\n" + frame + "5: cbz x2, 2f\n" + loop + "cbnz x0, 6f" + leave + "6: ret\n7: b 5b"},
+        {"sp-aligned-call", "lsl x3, x0, #3\nstp x3, x30, [sp, #-16]!\nsub sp, sp, x3\nbl abs\nmov x3, sp\nadd "
+                            "x3, x3, #8\nand x3, x3, #-16\nmov sp, x3\nldp x3, x30, [sp], #16\nret"},
+        // The same through a jump table, to a block that has run before.
+        {"callee-saved-gpr", "mov x2, #4\nadr x3, 7f\nadr x4, 5f\ncmp x0, #0\ncsel x3, x3, x4, eq\nbr x3\n7:" + frame +
+                                 "5: cbz x2, 2f\n" + loop + "cbnz x0, 6f" + leave + "6: ret"},
+        // A write after the restore, and a return into a loop.
+        {"callee-saved-gpr", frame + "1: ldr x19, [sp, #16]\ncbz x1, 2f\n2: cbz x1, 4f\n4: add x19, x19, x0\ncbz x1, "
+                                     "3f\n3: ldp x29, x30, [sp], #32\nret"},
+        {"return-address", "mov x2, #4\nadr x3, 3f\ncmp x0, #0\ncsel x9, x30, x3, eq\ncbz x1, 3f\n3: subs x2, x2, "
+                           "#1\nb.gt 3b\ncbz x1, 4f\n4: cbz x1, 5f\n5: ret x9"},
+    };
+    for (const auto& [rule, body] : breaks) {
         const Workspace workspace;
         CAPTURE(body);
         build_routine(body);
@@ -68,20 +76,69 @@ TEST_CASE("a break that comes only once the code is hot is found as without the 
     }
 }
 
+TEST_CASE("a late way into hot code that saves nothing there is no false alarm") {
+    const Workspace workspace;
+    build_routine(
+        "mov x9, x19\nadr x3, 1f\nadr x4, 2f\ncmp x0, #0\ncsel x3, x3, x4, eq\nmov x2, #4\nbr x3\n"
+        "1: mov x19, #0\nb 2f\n2: cbz x2, 4f\n3: add x19, x19, #1\nsubs x2, x2, #1\nb.ne 3b\n4: mov x19, x9\nret");
+    CHECK_EQ(run_both_ways({"prog"}).status, 0);
+}
+
+TEST_CASE("a save slot of proved code is watched once a signal handler could overwrite it") {
+    const Workspace workspace;
+    write_file("main.c", R"(#include <signal.h>
+        #include <unistd.h>
+        volatile long go_on = 1;
+        void wait_for(volatile long*);
+        __asm__(".text\n.globl wait_for\n.type wait_for, %function\nwait_for: str x22, [sp, #-16]!\n1: ldr x22, [x0]\n"
+                "cbz x22, 1b\nldr x22, [sp], #16\nret\n.size wait_for, . - wait_for");
+        void scribble(int, siginfo_t*, void* context) { *(long*)((ucontext_t*)context)->uc_mcontext.sp = go_on = 77; }
+        int main(void) {
+            for (volatile int round = 0; round <= 100; ++round) {
+                if (round == 100) {
+                    go_on = sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = scribble, .sa_flags = SA_SIGINFO}, 0);
+                    ualarm(300000, 0);
+                }
+                wait_for(&go_on);
+            }
+            _exit(0);
+        })");
+    run_both_ways({gcc("prog", {"-g", "main.c"})}).check_says("error[callee-saved-gpr]");
+}
+
+TEST_CASE("a library that is loaded in the place of another is checked afresh") {
+    const Workspace workspace;
+    write_file("main.c", R"(#include <dlfcn.h>
+        int main(int count, char** words) {
+            while (*++words) {
+                void* library = dlopen(*words, RTLD_NOW);
+                ((long (*)(long))dlsym(library, "work"))(1);
+                dlclose(library);
+            }
+        })");
+    const std::string source =
+        ".globl work\n.type work, %function\nwork: cbz x0, 1f\nnop\n1: ret\n.size work, . - work\n";
+    gcc("first.so", {"-shared", "-Wl,-z,max-page-size=4096", write_file("first.s", source)});
+    gcc("second.so",
+        {"-g", "-shared", "-Wl,-z,max-page-size=4096", write_file("second.s", replaced(source, "x0", "x9"))});
+    run_both_ways({gcc("prog", {"main.c"}), "./first.so", "./second.so"}).check_says("unpassed-register-use");
+}
+
 TEST_CASE("a crash inside proved code has its call stack") {
     const Workspace workspace;
     write_file("main.c", R"(
         __attribute__((noinline)) long peek(volatile long* cell) { return *cell; }
+        __attribute__((noinline, optimize("O2"))) long pass_on(long* cell) { return peek(cell); }
         __attribute__((noinline)) long down(long* cell, long depth) { return depth == 0 ? peek(cell) + 1 : down(cell, depth - 1) ^ depth; }
         int main(int count, char** words) {
             long cell = 0;
-            for (int round = 0; round < 1000; ++round) cell += down(&cell, 5);
+            for (int round = 0; round < 1000; ++round) cell += down(&cell, 5) + pass_on(&cell);
             return count > 1 ? down(&cell, -1) : down(0, 5);
         })");
     gcc("prog", {"-O1", "-g", "main.c"});
     const Run crash = run_both_ways({"prog"});
     CHECK_EQ(crash.status, 139);
-    crash.check_says("called from main (main.c:7)");
+    crash.check_says("called from main (main.c:8)");
     run_both_ways({"prog", "endless"}).check_says("the recursion in down overflows the stack");
 }
 
@@ -91,6 +148,7 @@ TEST_CASE("large calls of memcpy and its kin give the results and the faults of 
         #include <stdlib.h>
         #include <string.h>
         #include <sys/mman.h>
+        #include <unistd.h>
         int main(void) {
             enum { size = 4 << 20 };
             char* area = mmap(0, size + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -105,6 +163,8 @@ TEST_CASE("large calls of memcpy and its kin give the results and the faults of 
                 sum += (char*)(round % 3 == 0 ? memcpy(to, from, count) : round % 3 == 1 ? memmove(to, from, count) : memset(to, round, count)) - area;
                 sum = sum * 31 + strlen(from) + to[count] + to[count / 2];
             }
+            if (vfork() == 0) _exit(!memset(area, 7, 50000));
+            fprintf(stderr, "the child wrote %d\n", area[20000]);
             printf("%lu\n", sum);
             fflush(stdout);
             memcpy(area + size - 100000, area, 100001);
@@ -112,6 +172,7 @@ TEST_CASE("large calls of memcpy and its kin give the results and the faults of 
     gcc("prog", {"-g", "-fno-builtin", "main.c"});
     const Run run = run_both_ways({"prog"});
     CHECK_EQ(run.status, 139);
+    run.check_says("the child wrote 7");
     CHECK_EQ(run.output, shell("qemu-aarch64 -L /usr/aarch64-linux-gnu prog").output);
 }
 

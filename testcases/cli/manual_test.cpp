@@ -45,8 +45,7 @@ TEST_CASE("every command in the manual works") {
             // The README's first command finds a break, and this host stands for the others.
             write_file("script",
                        replaced(replaced(script, "sum.s   #", "sum.s || test $? = 86 #"), "host1,host2", ":"));
-            const Run run =
-                shell(text("PATH=$PWD/bin:'{}':$PATH sh -e script", in_repository(".deps/go/bin")));
+            const Run run = shell(text("PATH=$PWD/bin:'{}':$PATH sh -e script", in_repository(".deps/go/bin")));
             CHECK_MESSAGE(run.status == 0, page, "\n", script, run.errors);
             ++count;
         }

@@ -150,7 +150,7 @@ TEST_CASE("a signal from outside ends the run with its report written") {
 TEST_CASE("abide starts with little address space, and with a closed standard error") {
     const Workspace workspace;
     gcc("hello", {in_repository("scripts/workloads/hello.c")});
-    CHECK_EQ(shell("ulimit -v 1000000; $ABIDE hello").output, "hello\n");
+    CHECK_EQ(shell(memory_cap(1000) + "$ABIDE hello").output, "hello\n");
     CHECK_EQ(shell("$ABIDE hello 2>&-").output, "hello\n");
 }
 

@@ -6,7 +6,7 @@ TEST_CASE("input past a limit is refused, under a cap on memory and time") {
     const Workspace workspace;
     const std::string routine = in_repository("examples/add_seven/add_seven.s");
     const auto capped = [](const std::string& words) {
-        return shell("ulimit -v 4000000; ulimit -t 10; $ABIDE " + words);
+        return shell(memory_cap(4000) + "ulimit -t 10; $ABIDE " + words);
     };
     const std::string by_pointer = routine + " --proto 'long add_seven(long* p)' ";
     capped("call " + by_pointer + "-- '" + std::string(50'000, '[') + "'").check_refused("p of add_seven");

@@ -63,6 +63,15 @@ Run abide_job(const std::string& job, const Words& words) {
     return run;
 }
 
+std::string memory_cap(int megabytes) {
+#ifdef ABIDE_SANITIZED
+    // AddressSanitizer reserves terabytes of addresses, and has a cap of its own on what is used.
+    return text("export ASAN_OPTIONS=$ASAN_OPTIONS:hard_rss_limit_mb={}; ", megabytes);
+#else
+    return text("ulimit -v {}; ", megabytes * 1000);
+#endif
+}
+
 Run shell(const std::string& command) {
     return {run_command({"env", text("ABIDE={}", ABIDE_PROGRAM), "bash", "-c", command}), {}};
 }

@@ -51,6 +51,8 @@ Run abide_run(const Words& words);
 Run abide_job(const std::string& job, const Words& words);
 /// A shell command in which $ABIDE is the program.
 Run shell(const std::string& command);
+/// The start of a command line for shell().
+std::string memory_cap(int megabytes);
 /// Runs a tool that has to succeed, and returns its output.
 std::string tool(const Words& command);
 /// Builds with GCC, or with Clang and LLD, and returns the output's name.
