@@ -300,7 +300,12 @@ BuiltProgram build_program(const BuildOptions& options, const Path& folder, cons
     }
     // In a folder of its own, so that its name can be anything.
     std::filesystem::create_directory(folder / "bin");
-    return builder.link(units, folder / "bin" / options.inputs.front().stem());
+    BuiltProgram built = builder.link(units, folder / "bin" / options.inputs.front().stem());
+    std::erase_if(units, [](const Unit& unit) { return unit.assembled_code.empty(); });
+    for (const ObjectSummary& object : objects_of(units)) {
+        built.assembled_symbols = built.assembled_symbols + object.global_symbols;
+    }
+    return built;
 }
 
 } // namespace abide

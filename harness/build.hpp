@@ -24,7 +24,8 @@ struct BuiltProgram {
     Target target = Target::linux_os;
     std::vector<Path> libraries;
     std::vector<CodeSection> assembled_code;
-    std::string warnings; ///< The compiler's.
+    std::string warnings;    ///< The compiler's.
+    Words assembled_symbols; ///< The global ones.
 };
 
 /// The assembly that a program starts in. It is linked last.

@@ -4,6 +4,7 @@
 #include "loader/macho/debug_map.hpp"
 #include "support/subprocess.hpp"
 
+#include "harness/input_kind.hpp"
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -65,6 +66,23 @@ public:
             }
         }
         std::ranges::sort(found, {}, &Prototype::name);
+        return found;
+    }
+
+    [[nodiscard]] std::vector<Prototype> from_caller(const Path& source, const Words& symbols) const {
+        const Path output = folder_.path() / "caller";
+        const Words flags{"-g", "-O1", "-fno-lto", "-w", "-c", "-o", output, std::filesystem::absolute(source)};
+        std::vector<Prototype> found;
+        if (run_command(toolchain_.driver + build_->compile_flags + flags).status != 0) {
+            return found;
+        }
+        const MappedFile file(output);
+        const DebugInfo info({macho::dwarf_in(macho::MachFile({file.bytes(), output}))});
+        for (const std::string& symbol : symbols) {
+            if (auto declared = symbol.starts_with('_') ? info.prototype_named(symbol.substr(1), {}) : std::nullopt) {
+                found.push_back(std::move(*declared));
+            }
+        }
         return found;
     }
 
@@ -136,6 +154,17 @@ private:
 };
 
 } // namespace
+
+std::vector<Prototype> callers_declarations(const BuildOptions& build, const BuiltProgram& program) {
+    std::vector<Prototype> all;
+    for (const Path& input : build.inputs) {
+        if (program.target == Target::macos && !program.assembled_symbols.empty() && is_compiled(kind_of(input))) {
+            std::ranges::copy(DeclarationCompiler(program.target, build).from_caller(input, program.assembled_symbols),
+                              std::back_inserter(all));
+        }
+    }
+    return all;
+}
 
 std::vector<Prototype> compile_declarations(const Declarations& declarations, Target target,
                                             const BuildOptions& build) {

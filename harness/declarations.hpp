@@ -17,4 +17,8 @@ struct Declarations {
 /// Those of `prototypes` come first. Throws an Error that holds the compiler's messages.
 std::vector<Prototype> compile_declarations(const Declarations& declarations, Target target, const BuildOptions& build);
 
+/// What the C sources of a macOS program declare of its routines in assembly. Clang leaves that out of the debug
+/// information unless it optimises, so each is compiled once more.
+std::vector<Prototype> callers_declarations(const BuildOptions& build, const BuiltProgram& program);
+
 } // namespace abide

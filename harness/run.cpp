@@ -185,9 +185,11 @@ private:
 RunResult run_program(RunOptions options, const RunEvents& events) {
     const Path named = options.build.inputs.empty() ? options.process.program : options.build.inputs.front();
     std::optional<TemporaryFolder> folder;
+    std::vector<Prototype> declared_by_callers;
     if (!options.build.inputs.empty()) {
         BuiltProgram built = build_program(options.build, folder.emplace().path());
         events.on_build_warnings(built.warnings);
+        declared_by_callers = options.policy.enabled ? callers_declarations(options.build, built) : declared_by_callers;
         options.process.program = built.executable;
         options.process.libraries = std::move(built.libraries);
         options.policy.assembled_code = std::move(built.assembled_code);
@@ -195,6 +197,7 @@ RunResult run_program(RunOptions options, const RunEvents& events) {
     options.policy.platform = platform_of(choose_target({&options.process.program, 1}, options.build.target));
     std::ranges::copy(compile_declarations(options.declarations, options.policy.platform.target, options.build),
                       std::back_inserter(options.policy.prototypes));
+    std::ranges::copy(declared_by_callers, std::back_inserter(options.policy.prototypes));
     options.process.arguments.insert(options.process.arguments.begin(),
                                      options.argument_zero.value_or(options.process.program));
     RunResult result = Runner(std::move(options), events).run();

@@ -107,17 +107,17 @@ std::optional<SourceLine> DebugInfo::line_at(Address address) const {
     return SourceLine{Path(folder != nullptr ? folder : "") / unescaped(file), static_cast<std::uint32_t>(line)};
 }
 
-bool DebugInfo::has_own_convention(Address entry) const {
+std::optional<DwarfEntry> DebugInfo::function_at(Address entry) const {
     struct Search {
         Address entry;
-        bool found = false;
+        std::optional<DwarfEntry> found;
     } search{entry};
     const auto visit = [](Dwarf_Die* function, void* context) -> int {
         Search& wanted = *static_cast<Search*>(context);
         if (dwarf_haspc(function, wanted.entry.value) <= 0) {
             return DWARF_CB_OK;
         }
-        wanted.found = DwarfEntry(*function).number(DW_AT_calling_convention) >= DW_CC_lo_user;
+        wanted.found = DwarfEntry(*function);
         return DWARF_CB_ABORT;
     };
     const UnitRange* piece = unit_at(entry);
@@ -127,6 +127,11 @@ bool DebugInfo::has_own_convention(Address entry) const {
         dwarf_getfuncs(&unit, visit, &search, 0);
     }
     return search.found;
+}
+
+bool DebugInfo::has_own_convention(Address entry) const {
+    const auto function = function_at(entry);
+    return function && function->number(DW_AT_calling_convention) >= DW_CC_lo_user;
 }
 
 } // namespace abide

@@ -16,6 +16,8 @@ struct Elf;
 
 namespace abide {
 
+class DwarfEntry;
+
 struct SourceLine {
     Path file;
     std::uint32_t line = 0;
@@ -61,10 +63,14 @@ public:
     [[nodiscard]] const std::vector<std::string_view>& stray_labels() const { return stray_labels_; }
     /// The declaration or definition of a function with external linkage. `user` is in the unit to ask first.
     [[nodiscard]] std::optional<Prototype> prototype_named(std::string_view name, Address user) const;
+    /// Of the function that begins there, whatever its linkage. Nothing for a copy that the compiler has specialised.
+    [[nodiscard]] std::optional<Prototype> prototype_at(Address entry, std::string_view name) const;
     /// The functions that have code, and for each global pointer to a function its type under the pointer's name.
     [[nodiscard]] std::vector<Prototype> defined_prototypes() const;
 
 private:
+    [[nodiscard]] std::optional<DwarfEntry> function_at(Address entry) const;
+
     struct Unit {
         Dwarf* dwarf;
         std::uint64_t offset;

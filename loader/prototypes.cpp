@@ -258,6 +258,14 @@ std::optional<Prototype> DebugInfo::prototype_named(std::string_view name, Addre
     return entry ? TypeReader().prototype(*entry, name) : std::nullopt;
 }
 
+std::optional<Prototype> DebugInfo::prototype_at(Address entry, std::string_view name) const {
+    const auto function = function_at(entry);
+    if (!function || symbol_of(*function) != name || !function->has(DW_AT_prototyped)) {
+        return std::nullopt;
+    }
+    return TypeReader().prototype(function->reference(DW_AT_abstract_origin).value_or(*function), name);
+}
+
 std::vector<Prototype> DebugInfo::defined_prototypes() const {
     std::vector<Prototype> prototypes;
     for (const Unit& unit : roots_) {

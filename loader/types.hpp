@@ -41,7 +41,8 @@ struct Type {
     bool is_signed = false;
     bool is_character = false;
     bool is_const = false;
-    TypeRef element; ///< What a pointer points to, or what a vector or an array holds.
+    bool is_taken_as_byte = false; ///< An int that its receiver converts to char, as memset does.
+    TypeRef element;               ///< What a pointer points to, or what a vector or an array holds.
     std::vector<Member> members;
 
     [[nodiscard]] bool is_record() const { return kind == Kind::structure || kind == Kind::overlay; }

@@ -224,6 +224,16 @@ void set_duties(Block& block, const Policy& policy) {
         block.exit == Flow::indirect_jump && !needs_look && !block.link_by_hand && block.exit_register != Register::lr;
 }
 
+void note_reserved_use(Block& block, Address pc, const Instruction& instruction, const Policy& policy) {
+    // A context switch may store every register.
+    const auto& access = instruction.memory;
+    const RegisterSet used =
+        instruction.writes | (access && access->writes ? RegisterSet{access->base, access->index} : instruction.reads);
+    if (!block.reserved_use && !block.origin.trusted && used.intersects(policy.reserved_in(block.origin))) {
+        block.reserved_use = pc;
+    }
+}
+
 void summarize_go(Block& block, const Instruction& last, const Policy& policy) {
     block.concerns |= full_record; // It never takes the quick way for C code.
     block.is_landmark = true;
@@ -285,14 +295,7 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
             block.sp_steps.push_back({pc, source_of(sp) == SpSource::fixed ? std::optional(sp.offset) : std::nullopt});
         }
         block.writes_fpcr |= instruction.writes_fpcr && !provenance.may_set_fpcr(pc);
-        // A context switch may store every register.
-        const bool only_stores = instruction.memory && instruction.memory->writes;
-        const RegisterSet used =
-            instruction.writes |
-            (only_stores ? RegisterSet{instruction.memory->base, instruction.memory->index} : instruction.reads);
-        if (!block.reserved_use && !block.origin.trusted && used.intersects(policy.reserved_in(block.origin))) {
-            block.reserved_use = pc;
-        }
+        note_reserved_use(block, pc, instruction, policy);
         block.exit = instruction.flow;
         block.exit_register = instruction.target;
         could_be_stub = could_be_stub && is_stub_instruction(instruction);

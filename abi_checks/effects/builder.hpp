@@ -83,7 +83,7 @@ public:
     }
     /// Of the first two operands, in which a lane of zeros makes the other's irrelevant.
     Builder& product(unsigned lane) {
-        return combine(Combine::product).set(&Transfer::product_lane, static_cast<std::uint8_t>(lane));
+        return combine(Combine::product).set(&Transfer::settling_lane, static_cast<std::uint8_t>(lane));
     }
     template <typename T>
     Builder& set(T Transfer::* member, std::type_identity_t<T> value) {

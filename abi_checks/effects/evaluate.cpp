@@ -120,6 +120,9 @@ private:
             return shifted();
         case Combine::leading_zeros:
             return first > (value(0) & ~first) ? low_bits(std::bit_width(unsigned{transfer_->width})) : 0;
+        case Combine::least:
+        case Combine::greatest:
+            return first & ~settled_by_extremes();
         case Combine::table:
             return looked_up();
         case Combine::is_zero:
@@ -133,11 +136,22 @@ private:
 
     [[nodiscard]] Bits product() const {
         const auto [first, second, third] = undefined_;
-        const unsigned lane = transfer_->product_lane;
+        const unsigned lane = transfer_->settling_lane;
         const Bits bits = (first != 0 ? first & nonzero_lanes(value(1) | second, lane) : 0) |
                           (second != 0 ? second & nonzero_lanes(value(0) | first, lane) : 0);
         // A dot product sums narrow products into a wide lane.
         return (lane < transfer_->carry_lane ? nonzero_lanes(bits, transfer_->carry_lane) : bits) | third;
+    }
+
+    [[nodiscard]] Bits settled_by_extremes() const {
+        Bits settled = 0;
+        for (const Term& term : transfer_->terms) {
+            const Bits value = operands_->value(term.source);
+            const Bits others =
+                (transfer_->combine == Combine::least ? value : ~value) | operands_->undefined(term.source);
+            settled |= route(term, ~nonzero_lanes(others, transfer_->settling_lane));
+        }
+        return settled;
     }
 
     Bits selected() {

@@ -41,6 +41,8 @@ enum class Combine : std::uint8_t {
     select,     ///< The condition chooses the first, or else the second.
     shift,      ///< The first by the second.
     leading_zeros,
+    least, ///< Unsigned, so a lane of zeros settles it.
+    greatest,
     table,   ///< The first holds indices into `table_size` registers. The second stays where they are too large.
     is_zero, ///< Whether the first is zero.
     condition,
@@ -62,8 +64,8 @@ struct Transfer {
     std::vector<Term> terms;
     Combine combine = Combine::merge;
     std::uint8_t width = 128;
-    std::uint8_t carry_lane = 0; ///< In lanes of this size, a bit also affects those above it.
-    std::uint8_t product_lane = 0;
+    std::uint8_t carry_lane = 0;    ///< In lanes of this size, a bit also affects those above it.
+    std::uint8_t settling_lane = 0; ///< The size of the lanes that can settle a product, a least or a greatest.
     FlagEffect flags = FlagEffect::none;
     std::uint64_t constant = 0; ///< Part of the second operand.
     bool inverts_second = false;

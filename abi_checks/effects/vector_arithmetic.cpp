@@ -251,6 +251,30 @@ Transfer across_lanes(Word word) {
                                  {word.bits(16, 12) == 3 ? 2 * size : size});
 }
 
+/// UMIN and UMAX in their three forms. Scans for a byte end in one.
+template <Transfer (*Form)(Word), unsigned LeastBit>
+Transfer unsigned_extreme(Word word) {
+    Transfer transfer = Form(word);
+    transfer.combine = word.bit(LeastBit) ? Combine::least : Combine::greatest;
+    transfer.settling_lane = static_cast<std::uint8_t>(integer_size(word));
+    return transfer;
+}
+
+Transfer add_pairs(Word word) {
+    const Lanes lanes = lanes_of(word, integer_size(word));
+    Builder builder = into_vector(word);
+    for (const unsigned first : {0U, 1U}) {
+        builder.copy(v(word.n()), lanes.alternate(first), lanes.half(0))
+            .copy(v(word.m()), lanes.alternate(first), lanes.half(1));
+    }
+    return builder.carry(lanes.size);
+}
+
+Transfer add_across(Word word) {
+    const Lanes lanes = lanes_of(word, integer_size(word));
+    return into_vector(word).copy(v(word.n()), lanes, lanes.element(0)).carry(lanes.size);
+}
+
 // clang-format off
 constexpr auto vector_arithmetic_rows = std::to_array<TransferRow>({
     // Three same
@@ -264,7 +288,10 @@ constexpr auto vector_arithmetic_rows = std::to_array<TransferRow>({
     {"MLA, MLS",                        "0..0 1110 .. 1 ..... 100101 ..... .....", multiply_accumulate},
     {"MUL, PMUL",                       "0..0 1110 .. 1 ..... 100111 ..... .....", multiply_vector},
     {"SQDMULH",                         "0... 1110 .. 1 ..... 101101 ..... .....", multiply_doubling},
-    {"SMAXP, SMINP, ADDP",              "0..0 1110 .. 1 ..... 101..1 ..... .....", integer_pairs},
+    {"UMAX, UMIN",                      "0.10 1110 .. 1 ..... 0110.1 ..... .....", unsigned_extreme<integer_lanes<false>, 11>},
+    {"UMAXP, UMINP",                    "0.10 1110 .. 1 ..... 1010.1 ..... .....", unsigned_extreme<integer_pairs, 11>},
+    {"SMAXP, SMINP",                    "0.00 1110 .. 1 ..... 1010.1 ..... .....", integer_pairs},
+    {"ADDP",                            "0.00 1110 .. 1 ..... 101111 ..... .....", add_pairs},
     {"Other three same",                "0... 1110 .. 1 ..... .....1 ..... .....", integer_lanes<false>},
     {"SQRDMLAH, SQRDMLSH",              "0.1. 1110 .. 0 ..... 1000.1 ..... .....", multiply_doubling_accumulate},
     {"SDOT",                            "0..0 1110 10 0 ..... 100101 ..... .....", dot_product},
@@ -290,6 +317,8 @@ constexpr auto vector_arithmetic_rows = std::to_array<TransferRow>({
     {"SQXTN, SQXTUN, FCVTN",            "0... 1110 .. 1 00001 0..010 ..... .....", narrow_unary},
     {"Floating-point two-register",     "0... 1110 .. 1 00001 1...10 ..... .....", floating_unary},
     {"Half-precision two-register",     "0... 1110 .1 1 1100. ....10 ..... .....", floating_unary},
+    {"UMAXV, UMINV",                    "0.10 1110 .. 1 1000. 101010 ..... .....", unsigned_extreme<across_lanes, 16>},
+    {"ADDV",                            "0.00 1110 .. 1 10001 101110 ..... .....", add_across},
     {"Across lanes, scalar pairwise",   "0... 1110 .. 1 1000. ....10 ..... .....", across_lanes},
     // By element
     {"FCMLA (by element)",              "0.10 1111 .. . ..... 0..1.0 ..... .....", complex_multiply},

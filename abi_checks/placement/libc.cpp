@@ -5,7 +5,7 @@ namespace abide {
 namespace {
 
 /// The result, a colon, and the parameters: v void, i int, l long or size_t, p a pointer, s a string,
-/// f float, d double.
+/// f float, d double, c an int of which only the low byte matters.
 /// A last P or S stands for the `...` after the format of printf or of scanf, and a dot for any other.
 struct Shape {
     std::string_view types;
@@ -21,10 +21,12 @@ constexpr auto shapes = std::to_array<Shape>({
     {"v:pp", "setbuf"},
     {"v:pllp", "qsort"},
     {"i:", "getchar rand getpid getppid getuid geteuid"},
-    {"i:i", "putchar abs close dup isatty raise sleep usleep alarm toupper tolower isalpha isdigit isalnum isspace "
+    {"i:c", "putchar"},
+    {"i:i", "abs close dup isatty raise sleep usleep alarm toupper tolower isalpha isdigit isalnum isspace "
             "isupper islower isprint ispunct isxdigit"},
     {"i:ii", "dup2 kill"},
-    {"i:ip", "fputc putc ungetc fstat clock_gettime"},
+    {"i:cp", "fputc putc"},
+    {"i:ip", "ungetc fstat clock_gettime"},
     {"i:p", "fclose fflush fgetc getc feof ferror fileno atexit pipe"},
     {"i:s", "puts atoi remove unlink rmdir chdir system"},
     {"i:si", "access mkdir"},
@@ -56,11 +58,11 @@ constexpr auto shapes = std::to_array<Shape>({
     {"p:ll", "calloc aligned_alloc"},
     {"p:p", "gets"},
     {"s:s", "getenv strdup"},
-    {"p:si", "strchr strrchr"},
+    {"p:sc", "strchr strrchr"},
     {"p:pl", "realloc strndup"},
     {"p:ps", "strcpy stpcpy strcat strtok"},
     {"p:ss", "strstr strpbrk fopen"},
-    {"p:pil", "memset memchr"},
+    {"p:pcl", "memset memchr"},
     {"p:pip", "fgets"},
     {"p:ppl", "memcpy memmove strncpy strncat"},
     {"p:ppllp", "bsearch"},
@@ -77,6 +79,9 @@ TypeRef type_for(char letter) {
     switch (letter) {
     case 'i':
         return scalar_type(integer, "int", 4, true);
+    case 'c':
+        return std::make_shared<Type>(Type{
+            .kind = integer, .name = "int", .size = 4, .alignment = 4, .is_signed = true, .is_taken_as_byte = true});
     case 'l':
         return scalar_type(integer, "long", 8, true);
     case 'f':

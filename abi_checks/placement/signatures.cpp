@@ -68,7 +68,12 @@ std::optional<Signature> Signatures::find(const Block& caller, const Block& call
         }
     }
     if (callee.origin.entry == Entry::local) {
-        return std::nullopt; // A function of the same name elsewhere is another one.
+        // A function of the same name elsewhere is another one.
+        auto defined = caller.origin.author == Author::person && callee.origin.author == Author::compiler
+                           ? module->image->debug_info().prototype_at(module->unslid(callee.start), name)
+                           : std::nullopt;
+        return defined && defined->is_complete() ? std::optional(Signature(std::move(*defined), policy_->platform))
+                                                 : std::nullopt;
     }
     const bool is_library = callee.origin.trusted ||
                             (callee.origin.author == Author::unknown &&
@@ -76,6 +81,7 @@ std::optional<Signature> Signatures::find(const Block& caller, const Block& call
     if (const auto function = is_library ? library_function(name) : std::nullopt) {
         Signature signature(function->prototype, policy_->platform);
         signature.format = function->format;
+        signature.is_of_library = true;
         return signature;
     }
     for (const Block* block : {&caller, &callee}) {

@@ -14,6 +14,7 @@ struct Signature {
     Prototype prototype;
     CallLayout layout;
     std::optional<FormatFamily> format;
+    bool is_of_library = false; ///< Then it is known to use what its pointers point to.
 };
 
 /// Finds the prototype of a callee: among those that the user gave, in the debug information, or in the C library.

@@ -1,5 +1,6 @@
 // The rules that need a prototype and no undefined value: argument-extended, result-extended, bool-value,
-// indirect-result and caller-frame-write, and argument-placement for a slot that cannot be an argument.
+// indirect-result and caller-frame-write, argument-placement for a slot that cannot be an argument, and a pointer below
+// sp that is given to the C library.
 
 #include "abi_checks/rules/rules.hpp"
 #include "abi_checks/rules/value_rules.hpp"
@@ -38,6 +39,12 @@ const SaveSite* save_in(const Scene& scene, AddressRange range) {
     return nullptr;
 }
 
+/// The top frame is the callee's.
+bool is_below_sp(const Scene& scene, Address address) {
+    return scene.stack.has_exact_bounds && scene.stack.bounds.contains(address) && address < scene.sp &&
+           !scene.stack.frames()[scene.stack.depth() - 1].sp_replaced;
+}
+
 } // namespace
 
 void check_narrow_integer(const Scene& scene, const Type& type, std::uint32_t bits, bool rest_is_undefined,
@@ -61,7 +68,7 @@ void check_narrow_integer(const Scene& scene, const Type& type, std::uint32_t bi
     if ((binds_here || binds_there) && use.piece->reg != Register::none && (rest_is_undefined || bits != extended)) {
         const std::string reg = name_of(use.piece->reg, 4);
         report_at(scene, is_call ? Rule::argument_extended : Rule::result_extended, use.instruction, is_call,
-                  {.message = text("{} a {} that is not extended to 32 bits", verb, type.name),
+                  {.message = text("{} a value of type {} that is not extended to 32 bits", verb, type.name),
                    .label = rest_is_undefined ? text("the upper bits of {} are undefined", reg)
                                               : text("{} is {:#x}, and should be {:#x}", reg, bits, extended),
                    .notes = {text("on macOS whoever receives {} relies on that", use.value_name())},
@@ -97,6 +104,25 @@ bool report_argument_over_saves(const Scene& scene, const Piece& piece, const Us
     return true;
 }
 
+void check_library_pointer(const Scene& scene, const Piece& piece, bool may_be_written, const Use& use) {
+    const Address pointer =
+        untagged(piece.reg != Register::none
+                     ? scene.cpu().read_address(piece.reg)
+                     : scene.memory().try_read<Address>(scene.sp + piece.stack_offset).value_or(Address{}));
+    if (may_be_written && scene.stack.bounds.contains(pointer)) {
+        scene.inquiry.last_stack_buffer = {use.instruction, pointer};
+    }
+    const Platform& platform = scene.inquiry.policy.platform;
+    if (is_below_sp(scene, pointer + platform.red_zone) && !scene.frame().sp_replaced &&
+        scene.is_first_at(Rule::below_sp_write, scene.entry_of(use.instruction), use.instruction)) {
+        report_at(scene, may_be_written ? Rule::below_sp_write : Rule::below_sp_read, use.instruction, true,
+                  {.message = text("gives {} an address below sp", use.signature->prototype.name),
+                   .label = text("{} is sp-{}", use.value_name(), scene.sp - pointer),
+                   .notes = {"the callee builds its own frame there"},
+                   .fix = "allocate the buffer with `sub sp`, and free it only after the call"});
+    }
+}
+
 void check_variadic_portability(const Scene& scene, Address call, const Signature& signature) {
     const Policy& policy = scene.inquiry.policy;
     const Prototype& prototype = signature.prototype;
@@ -120,8 +146,7 @@ void check_result_address(const Scene& scene, Address call, const Signature& sig
         fault = text("x8 is {}, where {} cannot be stored", start, counted(type.size, "byte"));
     } else if (!start.aligned_to(type.alignment)) {
         fault = text("x8 is {}, which is not a multiple of {}", start, type.alignment);
-    } else if (scene.stack.has_exact_bounds && scene.stack.bounds.contains(start) && start < scene.sp &&
-               !scene.stack.frames()[scene.stack.depth() - 1].sp_replaced) {
+    } else if (is_below_sp(scene, start)) {
         fault = "x8 points below sp";
     } else if (const SaveSite* save = save_in(scene, {start, start + type.size})) {
         fault = text("the {} at x8 reach the saved {}", counted(type.size, "byte"), name_of(save->reg));

@@ -42,12 +42,13 @@ Rule rule_for(Register reg) {
     return is_vector(reg) ? Rule::callee_saved_fpr : Rule::callee_saved_gpr;
 }
 
-std::string never_saved_fix(Register reg, const std::string& names, bool several) {
+std::string never_saved_fix(Register reg, const std::string& names, bool several, bool makes_calls) {
     if (reg == Register::fp) {
         return "save it with `stp x29, x30, [sp, #-16]!` on entry and restore it with `ldp x29, x30, [sp], #16`";
     }
-    return text("save {} on entry and restore {} before `ret`, or use {}{}", names, several ? "them" : "it",
-                several ? "" : "one of ", is_vector(reg) ? "v16-v31" : "x9-x15");
+    const std::string fix = text("save {} on entry and restore {} before `ret`", names, several ? "them" : "it");
+    return makes_calls ? fix
+                       : text("{}, or use {}{}", fix, several ? "" : "one of ", is_vector(reg) ? "v16-v31" : "x9-x15");
 }
 
 /// The register whose saved value this one got, if any.
@@ -73,7 +74,9 @@ Story tell_mistake(const Return& ending, Register reg, const RegisterHistory& hi
     const std::string saved_at = history.save ? text("{} was saved at {}", name, scene.place(history.save)) : "";
     switch (history.mistake) {
     case Mistake::never_saved:
-        return {.message = unrestored, .label = held, .fix = never_saved_fix(reg, names, several)};
+        return {.message = unrestored,
+                .label = held,
+                .fix = never_saved_fix(reg, names, several, scene.frame().last_call != nullptr)};
     case Mistake::not_restored:
         return {.message = unrestored,
                 .label = held,
@@ -106,7 +109,7 @@ Story tell_mistake(const Return& ending, Register reg, const RegisterHistory& hi
                         : text("{} restores {} from a slot that has been overwritten", routine, names),
                 .label = history.overwrite ? text("this store hits the saved {}", name)
                                            : text("the slot no longer holds {:#x}", ending.entry_value(reg)),
-                .notes = {saved_at},
+                .notes = with_suspect(scene, history, {saved_at}),
                 .fix = "keep variables and buffers clear of the save slots; the frame may be too small"};
     case Mistake::wrong_slot:
         break;

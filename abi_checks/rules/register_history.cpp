@@ -154,6 +154,19 @@ std::string describe_sp_moves(const Scene& scene) {
     return moves.empty() ? "" : "sp moves " + prose_list(moves);
 }
 
+std::vector<std::string> with_suspect(const Scene& scene, const RegisterHistory& history,
+                                      std::vector<std::string> notes) {
+    if (const auto [call, start] = scene.inquiry.last_stack_buffer;
+        call && !history.overwrite && start < history.slot.end &&
+        scene.entry_of(call) == scene.entry_of(history.save)) {
+        notes.push_back(text("the call at {} was given {}", scene.place(call),
+                             start < history.slot.start ? text("a buffer that has only {} before this slot",
+                                                               counted(history.slot.start - start, "byte"))
+                                                        : "the address of this slot"));
+    }
+    return notes;
+}
+
 std::string describe_unbalanced(const Scene& scene, const Block& last) {
     return text("{} returned at {} with another sp than it was called with", scene.routine(last.last_instruction()),
                 scene.place(last.last_instruction()));

@@ -40,6 +40,10 @@ Address last_write_in(const Scene& scene, std::size_t depth, Register reg);
 /// The instructions that moved sp in the top frame, as far as they are known, as a sentence; or nothing.
 std::string describe_sp_moves(const Scene& scene);
 
+/// For a slot that no watched store has hit: `notes`, and the call that is likely to have done it.
+std::vector<std::string> with_suspect(const Scene& scene, const RegisterHistory& history,
+                                      std::vector<std::string> notes);
+
 /// `last` is the block with which a private routine returned.
 std::string describe_unbalanced(const Scene& scene, const Block& last);
 

@@ -70,7 +70,7 @@ Diagnosis diagnose_restore(const Scene& scene, const std::string& routine, const
                 history.culprit,
                 {.message = text("the return address that {} saved is overwritten", routine),
                  .label = history.overwrite ? "this store hits the saved x30" : "the slot has changed since the save",
-                 .notes = {saved_at},
+                 .notes = with_suspect(scene, history, {saved_at}),
                  .fix = "keep variables and buffers clear of the saved x29 and x30; the frame or a buffer may be too "
                         "small"}};
         }

@@ -38,6 +38,11 @@ struct Inquiry {
     WaitingGoCalls waiting_go_calls;
     const GivenBuffers* buffers = nullptr;
     Address last_library_call; ///< From watched code.
+    /// The last place on the stack that hand-written code gave the C library to write to.
+    struct {
+        Address call;
+        Address start;
+    } last_stack_buffer;
 
     /// For a break after which the guest cannot go on.
     void end_run() {

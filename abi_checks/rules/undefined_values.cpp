@@ -14,7 +14,7 @@ using Kind = Event::Kind;
 class Misuse {
 public:
     Misuse(const Scene& scene, const Undefined& value, const Use& use)
-        : scene_(&scene), taint_(value.taint), event_(value.taint.event), use_(&use), bits_(value.bits) {}
+        : scene_(&scene), taint_(value.taint), event_(value.taint.event), use_(&use) {}
 
     [[nodiscard]] Address set_at() const {
         const std::size_t index = index_of(set_member(taint_.reg));
@@ -207,13 +207,13 @@ private:
                     .label = "undefined since the call",
                     .notes = {why_undefined()},
                     .fix = text("keep the value in one of {}, which you save on entry, or on the stack",
-                                is_vector(taint_.reg) ? "d8-d15" : "x19-x28")};
+                                is_vector(taint_.reg) ? "d8-d15" : "x19-x28") +
+                           (is_vector(taint_.reg) ? "; more than 64 bits need the stack" : "")};
         if (rule() == Rule::indirect_result) {
             story.fix = text("{} does not hand back the address of its result: keep your own copy of it", callee());
         } else if (taint_.reg == Register::nzcv) {
             story.fix = "compare after the call, or keep the outcome with `cset` in one of w19-w28";
-        } else if (is_vector(taint_.reg) && (bits_ >> 64) != 0 &&
-                   scene_->inquiry.policy.platform.callee_saved.contains(taint_.reg)) {
+        } else if (is_vector(taint_.reg) && scene_->inquiry.policy.platform.callee_saved.contains(taint_.reg)) {
             story.fix = "only the low 64 bits of v8-v15 survive a call: keep a whole vector on the stack";
         } else if (!set_at()) {
             story.fix = text("set {} after the call; a result comes back in x0 or d0", reg());
@@ -253,7 +253,6 @@ private:
     Taint taint_;
     const Event* event_;
     const Use* use_;
-    Bits bits_;
 };
 
 } // namespace

@@ -32,6 +32,7 @@ void check_narrow_integer(const Scene& scene, const Type& type, std::uint32_t bi
                           const Use& use);
 /// The top frame is the callee's. Returns whether the piece lies where no argument can.
 bool report_argument_over_saves(const Scene& scene, const Piece& piece, const Use& use);
+void check_library_pointer(const Scene& scene, const Piece& piece, bool may_be_written, const Use& use);
 void check_variadic_portability(const Scene& scene, Address call, const Signature& signature);
 void check_result_address(const Scene& scene, Address call, const Signature& signature, bool is_undefined);
 void report_unwritten_result(const Scene& scene, Address exit, const Signature& signature, std::uint64_t offset);

@@ -14,6 +14,9 @@ constexpr RegisterSet possible_results =
     RegisterSet{Register::x0, Register::x1} | RegisterSet::span(Register::v0, v_register(3));
 constexpr RegisterSet veneer_scratch{Register::x16, Register::x17, set_member(Register::nzcv)};
 
+/// The start-up code makes no more calls than this on its way to main.
+constexpr std::size_t start_up_depth = 4;
+
 /// Of a register that holds the piece.
 Bits unused_bits(const Place& place, const Piece& piece) {
     return ShadowRegisters::whole(piece.reg) &
@@ -60,6 +63,12 @@ bool is_exported(const Scene& scene, const Block& caller, const Block& callee, c
     const bool crosses_objects = to.unit != from.unit && to.unit != 0 && from.unit != 0;
     return scene.inquiry.policy.strict || to.author == Author::compiler ||
            (to.is_global && (crosses_objects || to.author != Author::person));
+}
+
+bool is_main(const Block& entry) {
+    const Module* module = entry.origin.module;
+    const Symbol* symbol = module != nullptr ? module->image->symbols().at(module->unslid(entry.start)) : nullptr;
+    return symbol != nullptr && symbol->name == "main";
 }
 
 } // namespace
@@ -201,6 +210,10 @@ void ValueFlow::enter(const Scene& scene, Activation& activation, bool caller_is
             pointers_.add(Register::x8);
             result_pointers_ = {Register::x8};
         }
+    } else if (!caller_is_watched && scene.stack.depth() <= start_up_depth && is_main(callee)) {
+        // No form of main takes more than argc, argv, the environment and Apple's strings.
+        unpassed |=
+            argument_set - RegisterSet::span(Register::x0, x_register(platform.target == Target::macos ? 3 : 2));
     }
     Event& event = inquiry_->events.at(Event::Kind::entry, callee.start);
     event.signature = activation.seen_by_callee;

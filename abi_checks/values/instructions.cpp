@@ -91,9 +91,18 @@ void ValueFlow::move_sp(Address sp, Address instruction, bool allocates) {
     sp_ = sp;
 }
 
+/// A scan of a partly filled buffer finds its first match beyond the part, and then compares that with the length. Bits
+/// cannot tell that the position is at least so large, so it counts as defined.
+bool ValueFlow::scans_past_data(const Transfer& transfer, const Outcome& outcome) const {
+    return transfer.combine == Combine::leading_zeros && outcome.result != 0 &&
+           registers_.taint(outcome.blame).event->kind == Event::Kind::fresh_stack &&
+           (registers_.bits(outcome.blame) >> (transfer.width - 1) & 1) == 0;
+}
+
 void ValueFlow::compute(const Step& next, Address pc) {
     const Transfer& transfer = next.transfer;
-    const Outcome outcome = next.reads.intersects(registers_.undefined()) ? evaluate(transfer, *this) : Outcome{};
+    Outcome outcome = next.reads.intersects(registers_.undefined()) ? evaluate(transfer, *this) : Outcome{};
+    outcome = scans_past_data(transfer, outcome) ? Outcome{} : outcome;
     Taint taint;
     if ((outcome.result | outcome.flags) != 0) {
         taint = registers_.taint(outcome.blame);
@@ -112,9 +121,9 @@ void ValueFlow::compute(const Step& next, Address pc) {
         return;
     }
     frame_is_exposed_ = frame_is_exposed_ || !next.instruction.writes.contains(Register::fp);
-    // The difference of two pointers is none, and what a select gives is not known.
-    if (sources == RegisterSet{*sources.begin()} && transfer.width == 64 && transfer.combine != Combine::select &&
-        !is_vector(transfer.result) &&
+    // Another register may hold the distance to a buffer elsewhere, so only a constant keeps a pointer in the frame.
+    if (next.passes_pointer == RegisterSet{*sources.begin()} && transfer.width == 64 &&
+        transfer.combine != Combine::select && !is_vector(transfer.result) &&
         (next.instruction.sum || transfer.carry_lane != 0 || transfer.combine == Combine::bit_and)) {
         pointers_.add(transfer.result);
         is_of_result ? result_pointers_.add(transfer.result) : result_pointers_.remove(transfer.result);

@@ -1,25 +1,32 @@
 // What a prototype demands at a call, at a return and of the stores between them.
 
 #include "abi_checks/values/value_flow.hpp"
+#include <algorithm>
 
 namespace abide {
 namespace {
 
-/// A union may hold a smaller member, and the bits round a bit-field need not be set.
+/// A union may hold a smaller member, and the bits round a bit-field need not be set. Nor need the end of a string, an
+/// array that may have its length beside it, or members of which a bool beside them may say that they are unused.
 template <typename Visit>
 void for_each_needed_part(const Type& type, std::uint64_t offset, const Visit& visit) {
     if (type.kind == Type::Kind::structure) {
+        const auto is_flag = [](const Member& member) { return member.type->kind == Type::Kind::boolean; };
+        const bool has_flag = std::ranges::any_of(type.members, is_flag);
         for (const Member& member : type.members) {
-            if (member.bit_size == 0) {
+            const bool may_be_unused =
+                has_flag ? !is_flag(member) : member.type->kind == Type::Kind::array && type.members.size() > 1;
+            if (member.bit_size == 0 && !may_be_unused) {
                 for_each_needed_part(*member.type, offset + member.bit_offset / 8, visit);
             }
         }
     } else if (type.kind == Type::Kind::array) {
-        for (std::uint64_t start = 0; start < type.size; start += type.element->size) {
+        const std::uint64_t needed = type.element->is_character ? std::min<std::uint64_t>(type.size, 1) : type.size;
+        for (std::uint64_t start = 0; start < needed; start += type.element->size) {
             for_each_needed_part(*type.element, offset + start, visit);
         }
     } else if (type.kind != Type::Kind::overlay) {
-        visit(offset, type.size);
+        visit(offset, type.is_taken_as_byte ? 1 : type.size);
     }
 }
 
@@ -76,6 +83,12 @@ void ValueFlow::check_arguments(const Scene& scene, const Block& caller, const S
         const Place& place = signature->layout.arguments[index];
         if (is_tail_call || place.pieces.empty() || !report_argument_over_saves(scene, place.pieces.front(), how)) {
             check_value(scene, *signature->prototype.parameters[index].type, place, how);
+        }
+        // printf's %p only prints it.
+        if (const Type& type = *signature->prototype.parameters[index].type;
+            type.kind == Type::Kind::pointer && declared.is_of_library && inquiry_->undefined_uses == findings_before &&
+            (type.element || index < declared.prototype.named_count || declared.format == FormatFamily::scan)) {
+            check_library_pointer(scene, place.pieces.front(), !type.element, how);
         }
     }
     if (signature->layout.result.by_address && inquiry_->undefined_uses == findings_before) {

@@ -15,7 +15,8 @@ bool is_move(const Transfer& transfer) {
     return adds_nothing && !sources.empty() && sources == RegisterSet{*sources.begin()} &&
            std::ranges::all_of(transfer.terms,
                                [](const Term& term) {
-                                   return term.spread == 0 && term.from == 0 && term.to == 0 && term.width >= 32;
+                                   return term.spread == 0 && term.from == 0 && term.to == 0 && term.width >= 32 &&
+                                          (term.count == 1 || term.from_step == term.to_step);
                                }) &&
            (transfer.terms.size() == 1 || transfer.carry_lane == 0);
 }

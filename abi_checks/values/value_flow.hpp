@@ -88,6 +88,8 @@ private:
     void catch_up(const Scene& scene, Address pc);
     void forget_everything();
     void forget_exposed_frame();
+
+    [[nodiscard]] bool scans_past_data(const Transfer& transfer, const Outcome& outcome) const;
     void compute(const Step& next, Address pc);
     void access_memory(const Scene& scene, const Step& next, Address pc, AddressRange bytes);
     void load(const Step& next, const MemoryAccess& access, Address pc, AddressRange bytes);

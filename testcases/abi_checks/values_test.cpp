@@ -93,7 +93,7 @@ TEST_CASE("what was not passed") {
     check_f("b.eq 1f // <- flags-across-call\n1: ret", unary);
     check_f("fadd d0, d0, d1 // <- unpassed-register-use\nret", "double f(long n)");
     check_f("ldr x0, [x29]\nret", unary);
-    check_f("cbz x7, 1f\n1: ret", "long f(long n, ...)");
+    check_f("cbz x2, 1f\n1: ret", "long f(long n, ...)");
 }
 
 TEST_CASE("the bits beyond a narrow value") {
@@ -188,6 +188,70 @@ TEST_CASE("stores into the caller's frame") {
     check_g("str xzr, [sp, #8] // <- caller-frame-write\nstr xzr, [sp, #16]");
     check_g("add x9, sp, #8\nstr xzr, [x9, #8] // <- caller-frame-write");
     check_g("ldr x0, [sp]\ntbz x0, #40, 2f // <- narrow-argument-bits\n2:");
+}
+
+TEST_CASE("what the C library takes as a char needs only its low byte") {
+    check_f("b putchar", "int f(unsigned char c)");
+    check_f("mov w1, w0\nadr x0, 2f\nb strchr\n2: .word 0", "char* f(char c)");
+    check_f("b abs // <- narrow-argument-bits", "int f(unsigned char c)");
+}
+
+TEST_CASE("a distance within the frame is no pointer into it") {
+    for (const char* distance :
+         {"str x9, [sp]\nldr x10, [sp]\nsub x9, x10, x9", "and x9, x9, #15", "sub x10, x0, x9\nmov x0, x9\nmov x9, x10",
+          "str x9, [sp]\nldr x10, [sp]\nsub x9, x9, x10"}) {
+        check_f(open_frame + "sub sp, sp, #16\nmov x0, sp\nbl g\nmov sp, x29\n" + close_frame +
+                    text(".globl g\ng: sub sp, sp, #16\nmov x9, sp\n{}\nadd x9, x0, x9\nstrb wzr, [x9]\nadd sp, sp, "
+                         "#16\nret",
+                         distance),
+                "void g(char* out)");
+    }
+}
+
+TEST_CASE("the unused parts of a structure need not be set") {
+    check_f("mov w0, #0\nret", "struct maybe { bool is_there; long value; }; struct maybe f(long n)");
+    check_f("mov w0, #0\nret", "struct list { int count, items[3]; }; struct list f(long n)");
+    check_f("mov w0, #0\nret", "struct name { char letters[16]; }; struct name f(long n)");
+    check_f("ret // <- result-set", "struct pair { long both[2]; }; struct pair f(long n)");
+}
+
+TEST_CASE("vector scans of a partly filled buffer") {
+    const std::string load = "sub sp, sp, #16\nmov w9, #0x61\nstr w9, [sp]\nldr q0, [sp]\nadd sp, sp, #16\n";
+    const std::string ends = "cmeq v0.16b, v0.16b, #0\n";
+    check_framed(load + ends + "umaxp v0.16b, v0.16b, v0.16b\nfmov x9, d0\ncbz x9, 1f");
+    check_framed(load + "uminv b0, v0.16b\nfmov w9, s0\ncbz w9, 1f");
+    check_framed(
+        load +
+        "cmlt v0.16b, v0.16b, #0\nshrn v0.8b, v0.8h, #4\nfmov x9, d0\nrbit x9, x9\nclz x9, x9\ncmp x9, #16\nb.lo 1f");
+    check_framed(load + "umaxv b0, v0.16b // <- undefined-stack-use\nfmov w9, s0\ncbz w9, 1f");
+}
+
+TEST_CASE("main gets no more than its arguments") {
+    check_marked(".globl main\nmain: cbz x2, 1f\ncbz x5, 1f // <- unpassed-register-use\n1: mov w0, #0\nret\n");
+    check_marked(".globl _main\n_main: cbz x3, 1f\ncbz x4, 1f // <- unpassed-register-use\n1: mov w0, #0\nret\n");
+}
+
+TEST_CASE("the places on the stack that the C library is given") {
+    const auto scan_into = [](const std::string& place, const std::string& mark) {
+        return open_frame + "adr x0, 2f\nadr x1, 3f\n" + place + "\nbl sscanf " + mark;
+    };
+    const std::string texts = "2: .asciz \"12\"\n3: .asciz \"%ld\"";
+    check_f(scan_into("sub x2, sp, #8", "// <- below-sp-write\n") + close_frame + texts);
+    check_f(scan_into("add x2, sp, #8", "\nldp x29, x30, [sp], #16 // <- return-address\nret\n") + texts)
+        .check_says("the call at case.s:30 was given the address of this slot");
+    check_f("str xzr, [sp, #-16]!\nmov x0, sp\nadd sp, sp, #16\nb puts // <- below-sp-read");
+    check_f(print_with("%p", "sub x1, sp, #64"));
+}
+
+TEST_CASE("a static callback has a prototype, and so has what C for macOS calls") {
+    const Workspace workspace;
+    write_file("main.c",
+               "static int twice(int n) { return 2 * n; }\nvoid each(int (*)(int));\nint main(void) { each(twice); }");
+    write_file("each.s", ".globl each\neach: " + open_frame + "mov x1, #1\nblr x0\ncbz x1, 1f\n" + close_frame);
+    abide_run({"main.c", "each.s"}).check_says("relies on x1 after a call");
+    write_file("apple.c", "long f(int);\nint main(void) { return f(1) != 2; }");
+    abide_run({"--target", "macos", "apple.c", write_file("f.s", ".globl _f\n_f: add x0, x0, #1\nret\n")})
+        .check_says("narrow-argument-bits");
 }
 
 TEST_CASE("values stay defined through longjmp, callbacks and compiled helpers") {
