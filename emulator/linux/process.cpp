@@ -107,26 +107,25 @@ void Process::before_running() {
             }
             continue;
         }
-        Thread& thread = scheduler.current();
-        if (thread.progress.is_resumed) {
-            dispatch_system_call(*this, thread);
+        if (scheduler.current().progress.is_resumed) {
+            dispatch_system_call(*this, scheduler.current());
         }
-        if (!thread.progress.is_resumed) {
+        if (Thread& thread = scheduler.current(); !thread.progress.is_resumed) {
             return deliver_signals(*this, thread);
         }
     }
 }
 
 void Process::on_supervisor_call() {
-    Thread& thread = scheduler.current();
     collect_signals(*this);
-    if (next_signal(*this, thread) != 0) {
+    if (next_signal(*this, scheduler.current()) != 0) {
         // It came while the thread ran, so it must not interrupt this call.
         repeat_system_call(machine.cpu);
     } else {
-        dispatch_system_call(*this, thread);
+        dispatch_system_call(*this, scheduler.current());
     }
-    if (!thread.progress.is_resumed && !thread.has_ended) {
+    // In the child of a clone the thread that made the call may be gone.
+    if (Thread& thread = scheduler.current(); !thread.progress.is_resumed && !thread.has_ended) {
         deliver_signals(*this, thread);
     }
 }
