@@ -10,10 +10,28 @@
 
 #include <unistd.h>
 
+#include "harness/grade/submission.hpp"
 #include <algorithm>
 
 namespace abide {
 namespace {
+
+/// With the report's name left out, its option takes the first of the inputs.
+bool looks_like_input(const GradeCommand& command, const std::string& option, const Path& path) {
+    if (option == "--feedback") {
+        return std::ranges::any_of(command.operands, [&](const Path& input) {
+            std::error_code absent;
+            return input.extension() == ".txt" &&
+                   equivalent(std::filesystem::absolute(input).parent_path(), path, absent);
+        });
+    }
+    const bool is_of_its_kind = path.extension() == (option == "--junit" ? ".xml" : "." + option.substr(2)) ||
+                                (option == "--gradescope" && path.extension() == ".json");
+    return !is_of_its_kind && std::filesystem::is_regular_file(path) &&
+           (is_archive_name(path) || std::ranges::any_of(command.operands, [&](const Path& input) {
+                return std::filesystem::is_regular_file(input) && input.extension() == path.extension();
+            }));
+}
 
 /// Before the work, so that it is not lost to a slip.
 void check_report_paths(const GradeCommand& command, std::size_t submissions) {
@@ -29,7 +47,8 @@ void check_report_paths(const GradeCommand& command, std::size_t submissions) {
             ReportPaths{path}.refuse_to_overwrite_inputs();
         }
         if (!used.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(path))).second ||
-            path.extension() == ".toml" || (option != "--feedback" && std::filesystem::is_directory(path))) {
+            path.extension() == ".toml" || looks_like_input(command, option, path) ||
+            (option != "--feedback" && std::filesystem::is_directory(path))) {
             throw Error(path, text("is a folder, an input or another report, and {} would overwrite it", option),
                         "put the name of the report after its option");
         }
@@ -97,9 +116,28 @@ int grade_class(const GradeCommand& command, const OutputFile& errors, const Sty
     return grading.interrupted_by != 0 ? die_of(grading.interrupted_by) : status;
 }
 
+/// `merge --json part1.json part2.json` is an easy slip.
+void refuse_to_lose_marks(const Path& path, const Gradebook& book) {
+    Gradebook old;
+    try {
+        old = read_gradebook(path);
+    } catch (const Error&) {
+        return; // It holds no marks.
+    }
+    for (const SubmissionMarks& marks : old.submissions) {
+        if (std::ranges::find(book.submissions, marks.name, &SubmissionMarks::name) == book.submissions.end()) {
+            throw Error(path, text("has marks for {}, which --json would overwrite", marks.name),
+                        "put the name of the report after its option, or delete the file");
+        }
+    }
+}
+
 int merge_classes(const GradeCommand& command, const Style& style) {
     const Gradebook book = merge_gradebooks(command.operands);
     check_report_paths(command, book.submissions.size());
+    if (const auto json = command.reports.find("--json"); json != command.reports.end()) {
+        refuse_to_lose_marks(json->second, book);
+    }
     for (const SubmissionMarks& marks : book.submissions) {
         write_feedback(command, book.lab, marks);
     }

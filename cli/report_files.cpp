@@ -11,32 +11,30 @@
 #include <unistd.h>
 
 namespace abide {
-namespace {
 
-void open_report(std::optional<OutputFile>& file, const std::optional<Path>& path, const Path& subject,
-                 std::string_view ending) {
+void ReportFiles::open_report(File& file, const std::optional<Path>& path, const Path& subject,
+                              std::string_view ending) {
     std::error_code reported_below;
     if (!path) {
         return;
     }
     if (path->has_filename() && !std::filesystem::is_directory(*path, reported_below)) {
-        file.emplace(*path);
+        file.output.emplace(*path);
         return;
     }
     std::filesystem::create_directories(*path, reported_below);
     // Process ids repeat, in containers above all.
-    for (int number = getpid(); !file; ++number) {
+    for (int number = getpid(); !file.output; ++number) {
         const Path name = *path / text("{:.200}.{}{}", subject.filename(), number, ending);
         if (const Descriptor made(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
             made.number() >= 0) {
-            file.emplace(made.number(), name);
+            file.output.emplace(made.number(), name);
+            file.is_new = true;
         } else if (errno != EEXIST) {
             throw Error(*path, "cannot hold a report: " + describe_errno(errno), "name a folder that you can write to");
         }
     }
 }
-
-} // namespace
 
 void ReportPaths::refuse_to_overwrite_inputs() const {
     std::set<Path> files;
@@ -65,16 +63,26 @@ ReportFiles::ReportFiles(const ReportPaths& paths, const Path& subject) {
     open_report(junit_, paths.junit, subject, ".xml");
 }
 
+void ReportFiles::write_all(const std::function<std::string()>& json, std::span<const Finding> findings,
+                            const std::function<std::string()>& junit, bool is_final) const {
+    const std::function<std::string()> sarif = [&] { return sarif_report(findings, version()); };
+    for (const auto& [file, make] : {std::pair(&json_, &json), {&sarif_, &sarif}, {&junit_, &junit}}) {
+        if (file->output && (is_final || file->is_new)) {
+            const std::string contents = (*make)();
+            if (file->is_new) {
+                file->output->empty();
+            }
+            file->output->write(contents);
+        }
+    }
+}
+
+void ReportFiles::write_so_far(const RunResult& result) const {
+    write_all([&] { return json_report(result); }, result.findings, [&] { return junit_report(result); }, false);
+}
+
 void ReportFiles::write(const RunResult& result) const {
-    if (json_) {
-        json_->write(json_report(result));
-    }
-    if (sarif_) {
-        sarif_->write(sarif_report(result.findings, version()));
-    }
-    if (junit_) {
-        junit_->write(junit_report(result));
-    }
+    write_all([&] { return json_report(result); }, result.findings, [&] { return junit_report(result); }, true);
 }
 
 void ReportFiles::write(const std::vector<RoutineResult>& results, const Words& command) const {
@@ -82,15 +90,8 @@ void ReportFiles::write(const std::vector<RoutineResult>& results, const Words& 
     for (const RoutineResult& result : results) {
         findings.insert(findings.end(), result.run.findings.begin(), result.run.findings.end());
     }
-    if (json_) {
-        json_->write(json_report(results, command));
-    }
-    if (sarif_) {
-        sarif_->write(sarif_report(findings, version()));
-    }
-    if (junit_) {
-        junit_->write(junit_report(results, command));
-    }
+    write_all([&] { return json_report(results, command); }, findings, [&] { return junit_report(results, command); },
+              true);
 }
 
 } // namespace abide

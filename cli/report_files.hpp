@@ -2,6 +2,7 @@
 
 #include "harness/routine/routine_result.hpp"
 #include "support/file.hpp"
+#include <functional>
 
 namespace abide {
 
@@ -22,13 +23,24 @@ public:
     /// New files in a folder are named after `subject`.
     ReportFiles(const ReportPaths& paths, const Path& subject);
 
+    /// Keeps the files in folders whole meanwhile, since a test runner that times out kills abide outright.
+    void write_so_far(const RunResult& result) const;
     void write(const RunResult& result) const;
     void write(const std::vector<RoutineResult>& results, const Words& command) const;
 
 private:
-    std::optional<OutputFile> json_;
-    std::optional<OutputFile> sarif_;
-    std::optional<OutputFile> junit_;
+    struct File {
+        std::optional<OutputFile> output;
+        bool is_new = false; ///< Made in a folder.
+    };
+
+    static void open_report(File& file, const std::optional<Path>& path, const Path& subject, std::string_view ending);
+    void write_all(const std::function<std::string()>& json, std::span<const Finding> findings,
+                   const std::function<std::string()>& junit, bool is_final) const;
+
+    File json_;
+    File sarif_;
+    File junit_;
 };
 
 } // namespace abide

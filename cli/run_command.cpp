@@ -18,6 +18,12 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
     const Path subject = options.build.inputs.empty() ? options.process.program : options.build.inputs.front();
     Watch watch(command.watching, errors);
     const Watchers watchers = watch.attach_to(options.process.events, "main");
+    RunResult so_far{.program = subject,
+                     .arguments = options.process.arguments,
+                     .seed = options.process.seed,
+                     .coverage = options.policy.enabled ? std::optional(Coverage{}) : std::nullopt,
+                     .failure = Error(subject, "abide was killed before the run ended",
+                                      "give it a --timeout below the test runner's")};
     bool is_child = false;
     const auto in_child = [&] {
         is_child = true;
@@ -28,6 +34,11 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
         }
     };
     const auto on_finding = [&](const Finding& finding) {
+        constexpr std::size_t most_kept_so_far = 50; // Each writes them all again.
+        if (files && so_far.findings.size() < most_kept_so_far) {
+            so_far.findings.push_back(finding);
+            files->write_so_far(so_far);
+        }
         watchers.on_finding(finding);
         // A debugger on the same terminal shows it.
         tell(command.watching.instruments.starts_debugger && finding.severity == Severity::error &&
@@ -36,7 +47,7 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
                  : finding_text(finding, style));
     };
     const RunEvents events{.on_build_warnings = [&](const std::string& warnings) { tell(harmless(warnings)); },
-                           .on_start = [&] { files.emplace(command.reports, subject); },
+                           .on_start = [&] { files.emplace(command.reports, subject).write_so_far(so_far); },
                            .before_clean_up = [&] { is_child ? void() : watch.finish(); },
                            .in_child = in_child,
                            .on_finding = on_finding,

@@ -52,6 +52,7 @@ Unit merged(std::span<const Unit> units) {
         all.warnings += unit.warnings;
         all.entry += unit.entry;
         all.is_driver = all.is_driver || unit.is_driver;
+        all.allows_duplicates = all.allows_duplicates || unit.allows_duplicates;
     }
     return all;
 }
@@ -77,13 +78,27 @@ std::vector<Words> link_modes(const Unit& all, Target target) {
         relocates_code.emplace_back("-Wl,--no-as-needed");
         relocates_code.emplace_back(defines("_start") ? "-Wl,--allow-multiple-definition"
                                                       : "-Wl,--allow-shlib-undefined");
-    } else if (defines("_start")) {
+    } else if (defines("_start") && !all.allows_duplicates) {
         // As `ld` and `ld -lc` would: with no library if none is needed, and otherwise with its dynamic linker to
         // set it up.
         return {{"-nostdlib", "-static", "-no-pie"}, relocates_code + Words{"-nostartfiles", "-no-pie"}};
     }
+    if (all.allows_duplicates) {
+        relocates_code.emplace_back("-Wl,--allow-multiple-definition");
+    }
     const Words fixed = relocates_code + Words{"-no-pie"};
     return has_short_addresses(all) ? std::vector<Words>{fixed} : std::vector{relocates_code, fixed};
+}
+
+std::string warn_of_unused_main(const Unit& all) {
+    const auto starts = std::ranges::find_if(all.objects, [](const ObjectSummary& object) {
+        return std::ranges::count(object.global_symbols, "_start") > std::ranges::count(object.global_symbols, "main");
+    });
+    const bool is_unused = starts != all.objects.end() && !all.is_driver &&
+                           any_object_has(all.objects, &ObjectSummary::global_symbols, "main") &&
+                           !any_object_has(all.objects, &ObjectSummary::undefined_symbols, "main");
+    return is_unused ? "abide: warning: main will not run, since another file defines _start and does not call it\n"
+                     : "";
 }
 
 Words usual_libraries(const Unit& all, Target target, const Words& mode) {
@@ -235,7 +250,8 @@ std::optional<std::string> Builder::errors_by_source_line(const Words& command, 
 std::vector<Words> Builder::link_commands(const Unit& all, const Path& executable) const {
     if (!all.entry.empty()) {
         // Above 4 GiB, so that a pointer which is cut to 32 bits shows, as it does in a program that is slid.
-        const Words low = Words{toolchain_.linker, "-static", "-e", all.entry, "-o", executable} + all.operands;
+        const Words low = Words{toolchain_.linker, "-static", "-e", all.entry, "-o", executable} +
+                          (all.allows_duplicates ? Words{"--allow-multiple-definition"} : Words{}) + all.operands;
         return has_short_addresses(all) ? std::vector<Words>{low}
                                         : std::vector{low + Words{"-Ttext-segment=0x5500000000"}, low};
     }
@@ -266,7 +282,7 @@ BuiltProgram Builder::link(std::span<const Unit> units, const Path& executable) 
             if (target_ == Target::macos) {
                 require_fit_for_macos(all.objects, executable, subject);
             }
-            return {executable, target_, all.libraries, all.assembled_code, all.warnings};
+            return {executable, target_, all.libraries, all.assembled_code, all.warnings + warn_of_unused_main(all)};
         }
     }
     if (result.errors.find("invalid linker name") != std::string::npos) {

@@ -45,6 +45,7 @@ struct Unit {
     std::vector<std::pair<Path, Path>> names; ///< Temporary files, and what the user knows them as.
     std::string warnings;
     bool is_driver = false;
+    bool allows_duplicates = false; ///< The first definition of a name counts.
     std::string entry;
 };
 

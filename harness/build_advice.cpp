@@ -107,6 +107,9 @@ std::string compile_advice(const Path& source, Target target, std::string_view e
     const InputKind kind = kind_of(source);
     const std::string contents = read_text(source);
     const std::string both = lower_case(contents + std::string(errors));
+    if (mentions(errors, "\u00a0") || (mentions(contents, "\u00a0") && mentions(errors, "\\302"))) {
+        return "the file has no-break spaces, as text that is pasted from a page has: replace them with plain ones";
+    }
     if (target == Target::macos && mentions(errors, "undeclared")) {
         return "include its header; or abide's libSystem lacks it, which `abide sdk --list` shows";
     }
@@ -166,7 +169,8 @@ void require_fit_for_macos(std::span<const ObjectSummary> objects, const Path& l
 
 std::string link_advice(std::span<const ObjectSummary> objects, Target target, std::string_view errors) {
     if (mentions(errors, "multiple definition") || mentions(errors, "duplicate symbol")) {
-        return "two inputs define the same global name: drop one of them, or rename it";
+        return "two inputs define the same global name: drop one of them, rename it, or take out an `.include` of a "
+               "file that is built too";
     }
     const auto is_global = [&](std::string_view name) {
         return any_object_has(objects, &ObjectSummary::global_symbols, name);

@@ -58,6 +58,8 @@ RoutineResult call_routine(const Bench& bench, const Words& values) {
             throw Error(result.reference, "the reference itself does not return for these values",
                         "choose others, or drop --reference");
         }
+        expected->nudged = nudge_inputs(
+            prototype, input, [&](const Input& nudged) { return reference->call(0, signature, nudged, limit); });
     }
     const auto subject = bench.load_subject(prototype);
     const Observation seen = subject->call(0, signature, input, limit);

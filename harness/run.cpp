@@ -198,10 +198,12 @@ RunResult run_program(RunOptions options, const RunEvents& events) {
     std::ranges::copy(compile_declarations(options.declarations, options.policy.platform.target, options.build),
                       std::back_inserter(options.policy.prototypes));
     std::ranges::copy(declared_by_callers, std::back_inserter(options.policy.prototypes));
+    const Words arguments = options.process.arguments;
     options.process.arguments.insert(options.process.arguments.begin(),
                                      options.argument_zero.value_or(options.process.program));
     RunResult result = Runner(std::move(options), events).run();
     result.program = named;
+    result.arguments = arguments;
     if (events.before_clean_up) {
         events.before_clean_up();
     }

@@ -11,6 +11,7 @@ namespace abide {
 
 struct RunResult {
     std::string program; ///< As the user named it, or the first file to build.
+    std::vector<std::string> arguments;
     std::uint64_t seed = 0;
     std::vector<Finding> findings;
     std::vector<AllowedCount> allowed;

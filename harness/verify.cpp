@@ -73,11 +73,26 @@ private:
     void load() {
         subject_.reset();
         reference_.reset();
+        second_reference_.reset();
         subject_ = bench_->load_subject(signature_.prototype);
         reference_ = bench_->load_reference();
     }
 
     static bool was_interrupted(const Observation& seen) { return seen.trouble && seen.trouble->ending.from_outside; }
+
+    bool differs(const Input& input, const Observation& seen, Observation& expected) {
+        const auto compare = [&] {
+            return compare_calls(signature_.prototype, input, seen, expected, bench_->options().tolerance).has_value();
+        };
+        if (!compare()) {
+            return false;
+        }
+        expected.nudged = nudge_inputs(signature_.prototype, input, [&](const Input& nudged) {
+            second_reference_ = second_reference_ ? std::move(second_reference_) : bench_->load_reference();
+            return second_reference_->call(routine_, signature_, nudged, limit_ / allowance_over_reference + 1000);
+        });
+        return compare();
+    }
 
     Trial attempt(const Input& input) {
         Trial trial;
@@ -101,8 +116,7 @@ private:
                                  trouble->ending.kind == Ending::Kind::signalled ? trouble->ending.code : 0};
             }
         }
-        if (trial.outcome.first == Verdict::passed && trial.expected &&
-            compare_calls(signature_.prototype, input, trial.seen, *trial.expected, bench_->options().tolerance)) {
+        if (trial.outcome.first == Verdict::passed && trial.expected && differs(input, trial.seen, *trial.expected)) {
             trial.outcome.first = Verdict::wrong_result;
         }
         return trial;
@@ -150,6 +164,8 @@ private:
     std::uint64_t limit_;
     std::unique_ptr<Session> subject_;
     std::unique_ptr<Session> reference_;
+    std::unique_ptr<Session>
+        second_reference_; ///< For further calls, which would disturb a reference that has a state.
     std::uint64_t spent_ = 0;
     std::optional<Input> first_set_aside_;
 };

@@ -71,6 +71,10 @@ TestCase ending_case(const RunResult& result) {
     if (result.failure) {
         return {name, "error", result.failure->what(), error_text(*result.failure, {})};
     }
+    constexpr int status_for_skip = 77;
+    if (result.ending.kind == Ending::Kind::exited && result.ending.code == status_for_skip) {
+        return {name, "skipped", "exit status 77"};
+    }
     if (result.ending.kind == Ending::Kind::exited) {
         return result.guest_succeeded() ? TestCase{name}
                                         : TestCase{name, "failure", text("exit status {}", result.ending.code)};
@@ -97,7 +101,8 @@ std::string junit_report(const Gradebook& book) {
 }
 
 std::string junit_report(const RunResult& result) {
-    return suite_xml(result.program, {convention_case(result), ending_case(result)});
+    return suite_xml(join(Words{result.program} + result.arguments, " "),
+                     {convention_case(result), ending_case(result)});
 }
 
 std::string junit_report(const std::vector<RoutineResult>& results, const Words& command) {

@@ -168,6 +168,12 @@ void OutputFile::write(std::string_view contents) const {
     }
 }
 
+void OutputFile::empty() const {
+    if (ftruncate(number_, 0) != 0 || lseek(number_, 0, SEEK_SET) != 0) {
+        throw ToolFailure(name_, "cannot be written: " + describe_errno(errno), "write elsewhere");
+    }
+}
+
 bool OutputFile::is_terminal() const {
     return isatty(number_) != 0;
 }

@@ -95,6 +95,8 @@ public:
 
     /// Writes everything, or throws an Error.
     void write(std::string_view contents) const;
+    /// For a plain file that abide has made.
+    void empty() const;
     bool try_write(std::string_view contents) const; // NOLINT(modernize-use-nodiscard)
     [[nodiscard]] bool is_terminal() const;
     /// Closes the copy, which would keep a pipe open behind the guest's back, and writes to this descriptor instead.

@@ -117,6 +117,8 @@ SubmissionMarks parse_submission(const Stored& json) {
                        [](const Stored& each) { return SourceText{each.at("name"), each.at("text")}; })};
 }
 
+} // namespace
+
 Gradebook read_gradebook(const Path& file) try {
     const Stored json = Stored::parse(read_text(file));
     if (json.at("version") != 1) {
@@ -130,8 +132,6 @@ Gradebook read_gradebook(const Path& file) try {
     throw Error(file, text("is not the result of `abide grade --json` ({})", error.what()),
                 "name the files that the shards wrote");
 }
-
-} // namespace
 
 double SubmissionMarks::score(Audience most) const {
     double total = 0;

@@ -83,5 +83,6 @@ SubmissionMarks parse_marks(std::string_view json);
 
 /// Joins stored results. Throws an Error if they are of different labs, or a shard is missing.
 Gradebook merge_gradebooks(std::span<const Path> files);
+Gradebook read_gradebook(const Path& file);
 
 } // namespace abide

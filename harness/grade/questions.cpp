@@ -197,10 +197,13 @@ private:
         const Signature own(signature.prototype, platform_of(program.target));
         TestStreams streams(test.input, exam_->lab.max_output);
         Session session(program, exam_->process_options(), std::nullopt);
+        const auto call = [&](const Input& input) {
+            return session.call(own, input, std::max<std::uint64_t>(test.max_instructions, 10'000'000));
+        };
+        std::vector<Observation*> answers;
         for (Question& question : questions) {
-            question.answer =
-                session.call(own, question.input, std::max<std::uint64_t>(test.max_instructions, 10'000'000));
-            if (!question.answer->returned) {
+            answers.push_back(&question.answer.emplace(call(question.input)));
+            if (!answers.back()->returned) {
                 throw Error(source.filename(),
                             text("the reference itself crashes or loops on {}({:.200})", own.prototype.name,
                                  join(input_text(own.prototype, question.input), ", ")),
@@ -208,6 +211,9 @@ private:
             }
             session.flush();
             question.output = streams.take_output();
+        }
+        for (std::size_t index = 0; index < questions.size(); ++index) {
+            answers[index]->nudged = nudge_inputs(own.prototype, questions[index].input, call);
         }
         require_comparable(signature.prototype, questions);
     }

@@ -9,6 +9,7 @@
 #include <clocale>
 #include <fstream>
 #include <map>
+#include <regex>
 
 namespace abide {
 namespace {
@@ -39,6 +40,12 @@ bool is_litter(const Path& path) {
     });
 }
 
+/// A browser calls a second download `pow (1).s`, and a course system a second upload `pow-1.s`.
+std::string without_copy_number(const Path& name) {
+    static const std::regex number(R"(( ?\(\d+\)|-\d+)$)");
+    return std::regex_replace(name.stem().native(), number, "") + name.extension().native();
+}
+
 struct Candidate {
     std::string path;
     std::string contents;
@@ -47,7 +54,7 @@ struct Candidate {
 
 class FileSearch {
 public:
-    explicit FileSearch(const Words& wanted) : wanted_(&wanted), found_(wanted.size()) {}
+    explicit FileSearch(const Words& wanted) : wanted_(&wanted), found_(wanted.size()), copies_(wanted.size()) {}
 
     void add_single_file(const Path& file) {
         if (wanted_->size() == 1) {
@@ -117,7 +124,7 @@ public:
         const std::string& name = (*wanted_)[index];
         std::map<std::string, HandedIn> distinct;
         std::set<std::string> texts;
-        for (const Candidate& candidate : found_[index]) {
+        for (const Candidate& candidate : found_[index].empty() ? copies_[index] : found_[index]) {
             const HandedIn file = cleaned(candidate);
             if (const auto* contents = std::get_if<std::string>(&file);
                 contents == nullptr || texts.insert(*contents).second) {
@@ -132,8 +139,10 @@ public:
         if (distinct.empty()) {
             return Error(name,
                          text("is missing from the submission, which holds {}",
-                              others_.empty() ? "no other file" : some_of({others_.begin(), others_.end()})),
-                         "hand it in under that name");
+                              others_.empty() ? "no file" : some_of({others_.begin(), others_.end()})),
+                         std::ranges::any_of(others_, archive_ending_size)
+                             ? "hand it in under that name, and not in an archive inside another"
+                             : "hand it in under that name");
         }
         return Error(name, text("the submission has {} different candidates for it: {}", paths.size(), some_of(paths)),
                      "hand in only one");
@@ -193,16 +202,22 @@ private:
                              most_unpacked / mebibyte, longest_path),
                         "hand in only the sources");
         }
-        const auto wanted = std::ranges::find(*wanted_, in_lower_case(path.filename()), in_lower_case);
-        if (!is_ignored && wanted == wanted_->end()) {
-            others_.insert(path);
+        if (is_ignored) {
+            return nullptr;
         }
-        return is_ignored || wanted == wanted_->end() ? nullptr
-                                                      : &found_[static_cast<std::size_t>(wanted - wanted_->begin())];
+        others_.insert(path);
+        const std::string name = in_lower_case(path.filename());
+        for (auto [spelling, lists] : {std::pair(name, &found_), {without_copy_number(name), &copies_}}) {
+            if (const auto wanted = std::ranges::find(*wanted_, spelling, in_lower_case); wanted != wanted_->end()) {
+                return &(*lists)[static_cast<std::size_t>(wanted - wanted_->begin())];
+            }
+        }
+        return nullptr;
     }
 
     const Words* wanted_;
     std::vector<std::vector<Candidate>> found_;
+    std::vector<std::vector<Candidate>> copies_; ///< They count only if there is none of the very name.
     std::set<std::string> others_;
     std::size_t entries_ = 0;
     std::uint64_t unpacked_ = 0;
@@ -233,6 +248,10 @@ std::vector<HandedIn> read_submission(const Path& submission, const Words& wante
         files.assign(wanted.size(), error);
     }
     return files;
+}
+
+bool is_archive_name(const Path& path) {
+    return archive_ending_size(path) != 0;
 }
 
 Words names_of_submissions(std::span<const Path> submissions) {

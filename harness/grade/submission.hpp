@@ -17,4 +17,6 @@ std::vector<HandedIn> read_submission(const Path& submission, const Words& wante
 /// Base names without an archive's or a source's ending; or the whole paths of those that would be alike.
 Words names_of_submissions(std::span<const Path> submissions);
 
+bool is_archive_name(const Path& path);
+
 } // namespace abide

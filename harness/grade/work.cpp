@@ -63,6 +63,21 @@ Words missing_symbols(std::span<const Unit> units, const std::string& errors) {
     return names;
 }
 
+/// Whether the program starts in the teacher's code, so that a main or a _start that a student has left in is of no
+/// account. No other name of the teacher's may hide one of the student's.
+bool takes_over(std::span<const ObjectSummary> teachers, std::span<const ObjectSummary> students, bool calls_routine) {
+    for (const ObjectSummary& object : students) {
+        for (const std::string& name : object.global_symbols) {
+            if (name != "main" && name != "_start" && any_object_has(teachers, &ObjectSummary::global_symbols, name)) {
+                return false;
+            }
+        }
+    }
+    return calls_routine || (any_object_has(teachers, &ObjectSummary::global_symbols, "main") &&
+                             !any_object_has(teachers, &ObjectSummary::global_symbols, "_start") &&
+                             !any_object_has(students, &ObjectSummary::undefined_symbols, "main"));
+}
+
 } // namespace
 
 Work::Work(const Exam& exam, const std::vector<HandedIn>& files) : exam_(&exam) {
@@ -133,10 +148,13 @@ Work::Program Work::link(const LabTest& test, Builder& builder) const {
     if (units_.empty()) {
         return program;
     }
-    std::vector<Unit> units = units_;
+    std::vector<Unit> units;
     for (const Path& file : test.with) {
         units.push_back(paper_->harness.at(file));
     }
+    const bool allows_duplicates = takes_over(objects_of(units), objects_of(units_), test.calls_routine());
+    units.insert(units.end(), units_.begin(), units_.end());
+    units.back().allows_duplicates = allows_duplicates;
     if (test.calls_routine()) {
         // Most of the time would otherwise go into linking and starting the C library.
         const bool is_all_assembly =

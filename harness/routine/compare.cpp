@@ -2,6 +2,7 @@
 
 #include "harness/routine/numbers.hpp"
 #include "harness/routine/value_text.hpp"
+#include "support/random.hpp"
 #include <algorithm>
 
 namespace abide {
@@ -34,31 +35,71 @@ Real magnitude(Real value) {
     return value < 0 ? -value : value;
 }
 
-class Comparison {
-public:
-    Comparison(const Prototype& prototype, const Input& input, const Observation& expected,
-               std::optional<double> tolerance)
-        : expected_(&expected), tolerance_(tolerance) {
-        for (std::size_t index = 0; index < input.arguments.size(); ++index) {
-            for (const Leaf& leaf : leaves_of(*prototype.parameters[index].type)) {
-                const Real value = leaf.type->kind == Type::Kind::floating
-                                       ? magnitude(real_of(read_leaf(input.arguments[index], leaf), *leaf.type))
-                                       : 0;
-                scale_ = __builtin_isfinite(value) != 0 ? std::max(scale_, value) : scale_;
+double usual_tolerance(const Type& type) {
+    return std::array{1e-2, 1e-5, 1e-12}.at(std::min<std::size_t>(type.size / 4, 2));
+}
+
+/// Replaces each finite floating-point number that the routine is given.
+void map_reals(const Prototype& prototype, Input& input, const std::function<Real(Real, const Type&)>& change) {
+    const auto map_values = [&](const Type& type, std::span<std::byte> bytes) {
+        for (const Leaf& leaf : leaves_of(type)) {
+            for (std::uint64_t start = 0; leaf.type->kind == Type::Kind::floating && start < bytes.size();
+                 start += type.size) {
+                const auto value = bytes.subspan(start, type.size);
+                if (const Real old = real_of(read_leaf(value, leaf), *leaf.type); __builtin_isfinite(old) != 0) {
+                    write_leaf(value, leaf, bits_of(change(old, *leaf.type), *leaf.type));
+                }
             }
         }
+    };
+    for (std::size_t index = 0; index < input.arguments.size(); ++index) {
+        map_values(*prototype.parameters[index].type, input.arguments[index]);
     }
+    for (Buffer& buffer : input.buffers) {
+        map_values(*buffer.element, buffer.direction != Direction::out ? buffer.bytes : std::span<std::byte>{});
+    }
+}
 
-    /// Padding does not count.
-    [[nodiscard]] bool agree(const Type& type, std::span<const std::byte> found,
-                             std::span<const std::byte> expected) const {
-        return std::ranges::all_of(leaves_of(type), [&](const Leaf& leaf) {
-            return agree(*leaf.type, read_leaf(found, leaf), read_leaf(expected, leaf));
+class Comparison {
+public:
+    /// Finds one value in what came of a call.
+    using Locate = std::function<std::span<const std::byte>(const Observation&)>;
+
+    Comparison(const Prototype& prototype, Input input, const Observation& expected, std::optional<double> tolerance)
+        : expected_(&expected), tolerance_(tolerance) {
+        map_reals(prototype, input, [&](Real value, const Type&) {
+            largest_ = std::max(largest_, magnitude(value));
+            size_of_terms_ += std::max(magnitude(value), value * value);
+            return value;
         });
     }
 
+    /// Padding does not count.
+    [[nodiscard]] bool agree(const Type& type, const Observation& found, const Locate& locate) const {
+        return std::ranges::all_of(
+            leaves_of(type), [&](const Leaf& leaf) { return agree(leaf, read_leaf(locate(found), leaf), locate); });
+    }
+
 private:
-    [[nodiscard]] bool agree(const Type& type, Bits found, Bits expected) const {
+    /// The error that cancellation excuses.
+    [[nodiscard]] Real slack(const Leaf& leaf, Real expected, const Locate& locate) const {
+        constexpr int margin = 8;
+        const double tolerance = usual_tolerance(*leaf.type);
+        if (expected_->nudged.empty()) {
+            return expected == 0 ? tolerance_.value_or(tolerance) * std::min<Real>(largest_, 1e6) : 0;
+        }
+        Real spread = 0;
+        for (const Observation& other : expected_->nudged) {
+            const Real value = real_of(read_leaf(locate(other), leaf), *leaf.type);
+            spread = __builtin_isfinite(value) != 0 ? std::max(spread, magnitude(value - expected)) : spread;
+        }
+        // At a step, as floor has, the least nudge makes a difference that no rounding explains.
+        return std::min(margin * spread, tolerance * size_of_terms_) * tolerance_.value_or(tolerance) / tolerance;
+    }
+
+    [[nodiscard]] bool agree(const Leaf& leaf, Bits found, const Locate& locate) const {
+        const Type& type = *leaf.type;
+        const Bits expected = read_leaf(locate(*expected_), leaf);
         if (type.kind == Type::Kind::pointer && found != 0 && expected != 0) {
             // Two programs have their own heaps and data at different addresses.
             return found == expected || (!buffer_holding(*expected_, {static_cast<std::uint64_t>(expected)}) &&
@@ -72,17 +113,39 @@ private:
         if (__builtin_isfinite(one) == 0 || __builtin_isfinite(other) == 0) {
             return __builtin_isnan(one) != 0 && __builtin_isnan(other) != 0;
         }
-        const double by_default = std::array{1e-2, 1e-5, 1e-12}.at(std::min<std::size_t>(type.size / 4, 2));
-        return magnitude(one - other) <= tolerance_.value_or(by_default) *
-                                             std::max({magnitude(one), magnitude(other), std::min<Real>(scale_, 1e6)});
+        const Real error = magnitude(one - other);
+        return error <= tolerance_.value_or(usual_tolerance(type)) * std::max(magnitude(one), magnitude(other)) ||
+               error <= slack(leaf, other, locate);
     }
 
     const Observation* expected_;
     std::optional<double> tolerance_;
-    Real scale_ = 0;
+    Real largest_ = 0;
+    Real size_of_terms_ = 0; ///< Of a sum of the inputs, or of their products.
 };
 
 } // namespace
+
+std::vector<Observation> nudge_inputs(const Prototype& prototype, const Input& input,
+                                      const std::function<Observation(const Input&)>& call_reference) {
+    constexpr int rounds = 4;
+    constexpr std::uint64_t steps = 1024;
+    Random random(input.seed, Random::Purpose::inputs);
+    std::vector<Observation> all;
+    for (int round = 0; round < rounds; ++round) {
+        Input nudged = input;
+        bool has_reals = false;
+        map_reals(prototype, nudged, [&](Real value, const Type& type) {
+            has_reals = true;
+            return value +
+                   value * usual_tolerance(type) * (static_cast<double>(random.below(2 * steps + 1)) / steps - 1);
+        });
+        if (Observation seen = has_reals ? call_reference(nudged) : Observation{}; seen.returned) {
+            all.push_back(std::move(seen));
+        }
+    }
+    return all;
+}
 
 std::optional<Difference> compare_calls(const Prototype& prototype, const Input& input, const Observation& found,
                                         const Observation& expected, std::optional<double> tolerance) {
@@ -96,16 +159,17 @@ std::optional<Difference> compare_calls(const Prototype& prototype, const Input&
         const std::uint64_t size = buffer.element->size;
         for (std::uint64_t element = 0; element < buffer.count() && found.buffers[index] != expected.buffers[index];
              ++element) {
-            const auto one = std::span(found.buffers[index]).subspan(element * size, size);
-            const auto other = std::span(expected.buffers[index]).subspan(element * size, size);
-            if (!comparison.agree(*buffer.element, one, other)) {
+            const auto locate = [&](const Observation& seen) {
+                return std::span(seen.buffers[index]).subspan(element * size, size);
+            };
+            if (!comparison.agree(*buffer.element, found, locate)) {
                 return Difference{text("{}[{}]", buffer.name, element),
-                                  value_text(*buffer.element, one, pointers_after(input, found)),
-                                  value_text(*buffer.element, other, pointers_after(input, expected))};
+                                  value_text(*buffer.element, locate(found), pointers_after(input, found)),
+                                  value_text(*buffer.element, locate(expected), pointers_after(input, expected))};
             }
         }
     }
-    if (!comparison.agree(*prototype.result, found.result, expected.result) ||
+    if (!comparison.agree(*prototype.result, found, [](const Observation& seen) { return std::span(seen.result); }) ||
         found.result_string != expected.result_string) {
         return Difference{"the result", result_text(prototype, input, found), result_text(prototype, input, expected)};
     }

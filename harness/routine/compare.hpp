@@ -11,7 +11,12 @@ struct Difference {
     std::string expected;
 };
 
-/// Floating-point numbers may differ by `tolerance` times the larger of them, or of the floating-point arguments.
+/// What the reference gives if the floating-point inputs are each off by a rounding error or some. That tells a result
+/// which is small because terms cancel, and so depends on their order, from one that is just small.
+std::vector<Observation> nudge_inputs(const Prototype& prototype, const Input& input,
+                                      const std::function<Observation(const Input&)>& call_reference);
+
+/// Floating-point numbers may differ by `tolerance` times the larger of them, or by what `expected.nudged` shows.
 std::optional<Difference> compare_calls(const Prototype& prototype, const Input& input, const Observation& found,
                                         const Observation& expected, std::optional<double> tolerance);
 

@@ -127,6 +127,28 @@ void fill_string(Random& random, const ParameterDomain& domain, Bytes& bytes) {
     bytes.back() = std::byte{0};
 }
 
+/// If a result is an index or is rounded to an integer, the order of a sum must not show in it.
+bool gives_only_reals(const Prototype& prototype, const Domain& domain) {
+    const auto is_real = [](const Leaf& leaf) { return leaf.type->kind == Type::Kind::floating; };
+    return (prototype.result->kind == Type::Kind::nothing ||
+            std::ranges::all_of(leaves_of(*prototype.result), is_real)) &&
+           std::ranges::all_of(domain, [&](const ParameterDomain& each) {
+               return !each.buffer || each.buffer->direction == Direction::in ||
+                      std::ranges::all_of(each.leaves, is_real);
+           });
+}
+
+/// Multiples of 1/8 would hide a loss of precision.
+void add_fractions(Random& random, const ParameterDomain& domain, Buffer& buffer) {
+    constexpr std::uint64_t steps = std::uint64_t{1} << 50;
+    const Leaf& leaf = domain.leaves.front();
+    for (std::uint64_t offset = 0; offset < buffer.bytes.size(); offset += buffer.element->size) {
+        const auto value = std::span(buffer.bytes).subspan(offset, buffer.element->size);
+        const double fraction = static_cast<double>(random.below(steps)) / steps / 8;
+        write_leaf(value, leaf, bits_of(real_of(read_leaf(value, leaf), *leaf.type) + fraction, *leaf.type));
+    }
+}
+
 void fill_elements(Random& random, const ParameterDomain& domain, Buffer& buffer) {
     const std::uint64_t size = buffer.element->size;
     const std::uint64_t style = random.below(8);
@@ -139,6 +161,14 @@ void fill_elements(Random& random, const ParameterDomain& domain, Buffer& buffer
         } else {
             draw_value(random, domain, std::span(buffer.bytes).subspan(offset, size));
         }
+    }
+}
+
+void fill_buffer(Random& random, const ParameterDomain& domain, Buffer& buffer, bool may_have_fractions) {
+    buffer.is_string ? fill_string(random, domain, buffer.bytes) : fill_elements(random, domain, buffer);
+    if (may_have_fractions && buffer.element->kind == Type::Kind::floating && domain.values.front().is_everything() &&
+        random.below(4) == 0) {
+        add_fractions(random, domain, buffer);
     }
 }
 
@@ -220,7 +250,7 @@ Input draw_input(const Prototype& prototype, const Domain& domain, std::uint64_t
                 strings ? random.below(std::min(count, pick(random, std::array{3UL, 20UL, 70UL, count})) + 1) + 1
                         : count * buffer.element->size);
             if (buffer.direction != Direction::out) {
-                strings ? fill_string(random, parameter, buffer.bytes) : fill_elements(random, parameter, buffer);
+                fill_buffer(random, parameter, buffer, !is_tame && gives_only_reals(prototype, domain));
                 copy_start_of_earlier(random, domain, input, buffer);
             }
         }

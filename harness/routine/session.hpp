@@ -17,6 +17,7 @@ struct Observation {
     std::vector<Bytes> buffers;
     std::uint64_t instructions = 0;
     std::optional<RunResult> trouble; ///< If there is a finding, or it did not return.
+    std::vector<Observation> nudged;  ///< Of a reference: see nudge_inputs.
 };
 
 /// Either may be empty.

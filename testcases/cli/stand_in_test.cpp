@@ -127,6 +127,21 @@ TEST_CASE("JUnit reports, and folders that get a file for each run") {
     CHECK_NE(read_file("one.xml").find(R"(failures="1")"), std::string::npos);
 }
 
+TEST_CASE("a run that is killed leaves a whole report in a folder, with its findings") {
+    const Workspace workspace;
+    copy_sum_example();
+    write_file(
+        "waits.c",
+        "#include <unistd.h>\nlong sum_to(long);\nint main(void) { sum_to(3); write(1, \"\\n\", 1); sleep(60); }");
+    gcc("waits", {"-g", "waits.c", "sum.s"});
+    shell("mkfifo out; $ABIDE --json r/ --junit r/ waits first >out & read <out; kill -9 $!; wait; mv r/*.json r.json; "
+          "mv r/*.xml r.xml");
+    const auto report = nlohmann::json::parse(read_file("r.json"));
+    CHECK_EQ(report["findings"].size(), 1);
+    CHECK_EQ(report["outcome"]["kind"], "failure");
+    CHECK_NE(read_file("r.xml").find(R"(name="waits first")"), std::string::npos);
+}
+
 TEST_CASE("CMake and Meson run their tests under an installed abide") {
     const Workspace workspace;
     copy_sum_example();

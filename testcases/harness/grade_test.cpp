@@ -38,12 +38,14 @@ TEST_CASE("submissions as they arrive get the mark of a clean copy") {
     write_in_folder("in/twice/a/pow.s", clean);
     write_in_folder("in/twice/b/pow.s", replaced(clean, "\n", "\r\n"));
     write_file("in/single file.s", clean);
+    write_in_folder("in/downloaded/pow (1).s", clean);
+    write_in_folder("in/twice/pow-2.s", "older");
     write_in_folder("in/=cmd()/pow.s", clean);
     shell("cd in && tar czf gz.tar.gz Zo* && tar cJf xz.tar.xz Zo* && tar cf plain.tar Zo* && python3 -m zipfile -c "
           "Zipped.ZIP Zo* && mkdir outer && cp Zipped.ZIP outer/x.zip")
         .check_clean();
     const auto marks = marks_of("in/*");
-    CHECK_EQ(marks.size(), 9);
+    CHECK_EQ(marks.size(), 10);
     for (const auto& [name, each] : marks) {
         CHECK_EQ(each["score"], 7);
         CHECK_EQ(each["tests"][0]["findings"][0]["line"], 5);
@@ -62,12 +64,14 @@ TEST_CASE("a missing, doubled or unreadable file is said to be so") {
     write_in_folder("in/wide/pow.s", std::string("\xff\xfe.\0t\0", 6));
     write_in_folder("in/empty/pow.s", "\n");
     write_in_folder("in/local/pow.s", replaced(example_submission("right"), ".globl my_pow", ""));
+    write_in_folder("in/pasted/pow.s", replaced(example_submission("right"), "    ", "\u00a0 "));
     write_file("in/damaged.zip", "PK\3\4 and no more");
     auto marks = marks_of("in/* submissions/right");
     for (const auto& [name, words] :
          std::map<std::string, std::string>{{"missing", "is missing from the submission, which holds power.s"},
                                             {"doubled", "2 different candidates for it: old/pow.s and pow.s"},
                                             {"wide", "UTF-16"},
+                                            {"pasted", "no-break spaces"},
                                             {"empty", "is empty"},
                                             {"local", ".globl"},
                                             {"damaged", "the archive cannot be read"}}) {
@@ -201,6 +205,41 @@ TEST_CASE("what only looks right gets no points, and what only looks wrong does"
     write_file("lab.toml",
                "files = ['f.s']\nreference = 'ref.c'\ntest = [{ proto = 'int *make(long n)', args = [1] }]");
     shell("$ABIDE grade lab.toml one.s").check_refused("returns memory of its own");
+}
+
+TEST_CASE("a start that a student has left in does not replace the teacher's main") {
+    const Workspace workspace;
+    write_file("check.c", "int f(void);\nint main(void) { return f() != 7; }");
+    write_file("lab.toml", "files = ['f.s']\n[[test]]\nwith = ['check.c']\nstatus = 0\n");
+    for (const char* rest :
+         {".globl _start\n_start: mov x0, #0\nmov x8, #93\nsvc #0\n", ".globl main\nmain: mov w0, #0\nret\n"}) {
+        CHECK_EQ(marks_of_source(text("{}.globl f\nf: mov w0, #7\nret\n", rest))["score"], 1);
+        CHECK_EQ(marks_of_source(text("{}.globl f\nf: mov w0, #8\nret\n", rest))["score"], 0);
+    }
+    write_file("start.s", ".globl _start, f\n_start: mov x0, #0\nmov x8, #93\nsvc #0\nf: ret\n");
+    shell("$ABIDE run check.c start.s").check_says("main will not run");
+}
+
+TEST_CASE("a small floating-point result is compared as closely as a large one") {
+    const Workspace workspace;
+    write_file("lab.toml", "files = ['f.s']\n[[test]]\nproto = 'float f(float x)'\nargs = [1000.0]\nreturns = 0.001\n");
+    CHECK_EQ(marks_of_source(".globl f\nf: fmov s0, wzr\nret\n")["score"], 0);
+    CHECK_EQ(marks_of_source(".globl f\nf: fmov s1, #1.0\nfdiv s0, s1, s0\nret\n")["score"], 1);
+}
+
+TEST_CASE("a report whose name is left out does not overwrite the first input") {
+    const Workspace workspace;
+    copy_example_lab();
+    shell("mkdir in && for s in right wrong; do tar czf in/$s.tgz submissions/$s && cp submissions/$s/pow.s $s.txt && "
+          "$ABIDE grade lab.toml $s.txt --json $s.json >/dev/null; done")
+        .check_clean();
+    for (const char* words : {"grade lab.toml --csv in/*", "grade lab.toml --csv *.txt",
+                              "grade lab.toml *.txt --feedback .", "merge --csv *.json", "merge --json *.json"}) {
+        shell(text("$ABIDE {}", words)).check_refused("would overwrite");
+    }
+    CHECK_EQ(
+        shell("for n in 1 2; do $ABIDE merge right.json wrong.json --json all.json --csv all.csv || exit; done").status,
+        0);
 }
 
 TEST_CASE("strict, m4 and provided files") {

@@ -167,6 +167,38 @@ TEST_CASE("output buffers and floats are compared") {
         0);
 }
 
+TEST_CASE("terms that cancel excuse a difference, and nothing else does") {
+    const Workspace workspace;
+    const std::string dot = "float f(const float *a, const float *b, size_t n)";
+    const auto dot_in_c = [&](const std::string& name, const std::string& loop) {
+        return write_file(name, text("#include <stddef.h>\n{} {{ float sum = 0; {}; return sum; }}", dot, loop));
+    };
+    const Words reference{"--runs", "1500", "--reference",
+                          dot_in_c("forwards.c", "for (size_t i = 0; i < n; ++i) sum += a[i] * b[i]")};
+    const std::string backwards = dot_in_c("backwards.c", "while (n--) sum = __builtin_fmaf(a[n], b[n], sum)");
+    for (const char* range : {"", "=-1..1", "=-1000..1000"}) {
+        CHECK_EQ(verify(backwards, dot,
+                        reference + Words{"--arg", text("a=in[n]{}", range), "--arg", text("b=in[n]{}", range)})
+                     .status,
+                 0);
+    }
+    CHECK_EQ(verify(dot_in_c("coarse.c", "while (n--) sum += (__fp16)a[n] * b[n]"), dot,
+                    reference + Words{"--arg", "a=in[n]", "--arg", "b=in[n]"})
+                 .status,
+             1);
+
+    write_file("inverse.c", "float f(float x) { return 1 / x; }");
+    CHECK_EQ(verify(routine("fmov s0, wzr\nret"), "float f(float x)",
+                    {"--reference", "inverse.c", "--arg", "x=1000..100000"})
+                 .status,
+             1);
+    write_file("floor.c", "float f(float x) { return __builtin_floorf(x); }");
+    CHECK_EQ(verify(routine("frintp s0, s0\nfmov s1, #1.0\nfsub s0, s0, s1\nret"), "float f(float x)",
+                    {"--reference", "floor.c", "--arg", "x=1.5,2"})
+                 .status,
+             1);
+}
+
 TEST_CASE("one byte too far is a finding") {
     const Workspace workspace;
     const auto check = [](const std::string& body, const Words& options, const std::string& words) {
