@@ -207,7 +207,7 @@ private:
         }
         others_.insert(path);
         const std::string name = in_lower_case(path.filename());
-        for (auto [spelling, lists] : {std::pair(name, &found_), {without_copy_number(name), &copies_}}) {
+        for (const auto& [spelling, lists] : {std::pair(name, &found_), {without_copy_number(name), &copies_}}) {
             if (const auto wanted = std::ranges::find(*wanted_, spelling, in_lower_case); wanted != wanted_->end()) {
                 return &(*lists)[static_cast<std::size_t>(wanted - wanted_->begin())];
             }

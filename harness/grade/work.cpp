@@ -149,9 +149,8 @@ Work::Program Work::link(const LabTest& test, Builder& builder) const {
         return program;
     }
     std::vector<Unit> units;
-    for (const Path& file : test.with) {
-        units.push_back(paper_->harness.at(file));
-    }
+    std::ranges::transform(test.with, std::back_inserter(units),
+                           [&](const Path& file) { return paper_->harness.at(file); });
     const bool allows_duplicates = takes_over(objects_of(units), objects_of(units_), test.calls_routine());
     units.insert(units.end(), units_.begin(), units_.end());
     units.back().allows_duplicates = allows_duplicates;

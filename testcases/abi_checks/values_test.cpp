@@ -200,11 +200,11 @@ TEST_CASE("a distance within the frame is no pointer into it") {
     for (const char* distance :
          {"str x9, [sp]\nldr x10, [sp]\nsub x9, x10, x9", "and x9, x9, #15", "sub x10, x0, x9\nmov x0, x9\nmov x9, x10",
           "str x9, [sp]\nldr x10, [sp]\nsub x9, x9, x10"}) {
-        check_f(open_frame + "sub sp, sp, #16\nmov x0, sp\nbl g\nmov sp, x29\n" + close_frame +
-                    text(".globl g\ng: sub sp, sp, #16\nmov x9, sp\n{}\nadd x9, x0, x9\nstrb wzr, [x9]\nadd sp, sp, "
-                         "#16\nret",
-                         distance),
-                "void g(char* out)");
+        check_f(
+            text("{}sub sp, sp, #16\nmov x0, sp\nbl g\nmov sp, x29\n{}"
+                 ".globl g\ng: sub sp, sp, #16\nmov x9, sp\n{}\nadd x9, x0, x9\nstrb wzr, [x9]\nadd sp, sp, #16\nret",
+                 open_frame, close_frame, distance),
+            "void g(char* out)");
     }
 }
 
