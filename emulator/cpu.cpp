@@ -146,7 +146,9 @@ struct Cpu::Hooks {
             permissions.write = false; // So that the first store comes here too.
         }
         cpu.grow_tlb();
-        mapping->executed |= permissions.execute;
+        if (permissions.execute && !std::exchange(mapping->executed, true) && !mapping->permissions.write) {
+            cpu.note_constant_code(mapping->range);
+        }
         entry->paddr = page.value;
         entry->perms = static_cast<uc_prot>(UC_PROT_READ | (permissions.write ? UC_PROT_WRITE : UC_PROT_NONE) |
                                             (permissions.execute ? UC_PROT_EXEC : UC_PROT_NONE));
@@ -164,7 +166,7 @@ Cpu::Cpu(AddressSpace& memory, const CpuModel& model) : memory_(&memory), model_
     require(uc_ctl_tlb_mode(engine_, UC_TLB_VIRTUAL));
     require(uc_ctl_exits_enable(engine_)); // With no exits set: otherwise a jump to `until` would stop the run.
     require(uc_mem_map_ptr(engine_, 0, address_space_end.value, UC_PROT_ALL, memory.window()));
-    // No memory hook, of any kind: one alone makes every load and store 6 to 18 times slower.
+    // No memory hook on data: one alone makes every load and store 6 to 18 times slower.
     add_hook(engine_, UC_HOOK_TLB_FILL, Hooks::fill_tlb, this);
     add_hook(engine_, UC_HOOK_INTR, Hooks::trap, this);
     memory.before_revoking = [this] { flush_tlb(); };
@@ -440,8 +442,24 @@ void Cpu::watch_instructions(AddressRange range) {
     add_hook(engine_, UC_HOOK_CODE, instruction_hook_, this, range.start.value, range.end.value - 1);
 }
 
+/// For each block that it translates the engine searches the whole TLB for a way to store to it, unless a memory hook
+/// covers the block. This hook is never called. It slows the stores in its range, so it goes when the range changes.
+void Cpu::note_constant_code(AddressRange range) {
+    constexpr std::size_t most_hooks = 16; // The engine walks their list.
+    constexpr uc_cb_eventmem_t refuse = [](uc_engine*, uc_mem_type, std::uint64_t, int, std::int64_t, void*) {
+        return false;
+    };
+    if (constant_code_.size() < most_hooks) {
+        constant_code_.emplace_back(
+            range, add_hook(engine_, UC_HOOK_MEM_FETCH_PROT, refuse, this, range.start.value, range.end.value - 1));
+    }
+}
+
 void Cpu::forget_code(AddressRange range) {
     require(uc_ctl_remove_cache(engine_, range.start.value, range.end.value));
+    std::erase_if(constant_code_, [&](const auto& each) {
+        return each.first.overlaps(range) && uc_hook_del(engine_, each.second) == UC_ERR_OK;
+    });
     if (observer_ != nullptr) {
         observer_->on_code_changed(range);
     }

@@ -203,6 +203,7 @@ private:
     void translate_idle_blocks();
     void attend_pause();
     Fault explain_abort();
+    void note_constant_code(AddressRange range);
     void forget_code(AddressRange range);
     void flush_tlb();
     void grow_tlb();
@@ -228,6 +229,7 @@ private:
     bool wants_unhooking_ = false;
     bool aborted_ = false;
     std::vector<AddressRange> unobserved_;
+    std::vector<std::pair<AddressRange, std::size_t>> constant_code_; ///< Each with its hook.
     std::vector<Stepper*> steppers_;
     std::vector<AddressRange> watched_; ///< Only with steppers, whose one hook serves the observer too.
     struct Interception {

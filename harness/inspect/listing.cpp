@@ -4,6 +4,7 @@
 #include "harness/inspect/inspect.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace abide {
 namespace {
@@ -77,6 +78,27 @@ private:
     std::size_t section_;
 };
 
+/// Capstone is slow, and most instructions come many times.
+class InstructionTexts {
+public:
+    std::string of(std::uint32_t word, Address pc) {
+        const bool is_branch_or_system = (word & 0x1c000000) == 0x14000000;
+        const bool is_adr = (word & 0x1f000000) == 0x10000000;
+        const bool loads_literal = (word & 0x3b000000) == 0x18000000;
+        if (is_branch_or_system || is_adr || loads_literal) {
+            return disassemble(word, pc);
+        }
+        std::string& known = known_[word];
+        if (known.empty()) {
+            known = disassemble(word, pc);
+        }
+        return known;
+    }
+
+private:
+    std::unordered_map<std::uint32_t, std::string> known_; ///< Those that read the same at any address.
+};
+
 AddressRange range_of_function(std::span<const Contents::Name> symbols, const std::string& function,
                                Address section_end) {
     const auto first = std::ranges::find_if(
@@ -127,6 +149,7 @@ void disassemble_section(const Contents& contents, std::size_t section, const st
     auto data =
         std::ranges::lower_bound(contents.data_in_code, section, {}, &std::pair<std::size_t, AddressRange>::first);
     std::pair page{Register::none, Address{}};
+    InstructionTexts texts;
     for (Address pc = range.start; range.contains(pc) && whole.contains(pc); pc = pc + instruction_size) {
         CodeLine line{pc, Names::word_at(region, pc)};
         for (; label != symbols.end() && label->address < pc + instruction_size; ++label) {
@@ -139,7 +162,7 @@ void disassemble_section(const Contents& contents, std::size_t section, const st
         if (data != contents.data_in_code.end() && data->first == section && data->second.contains(pc)) {
             line.text = text(".word {:#010x}", line.word);
         } else {
-            line.text = disassemble(line.word, pc);
+            line.text = texts.of(line.word, pc);
             const auto target = address_in(decode(line.word, pc), pc, line.word, page);
             line.target = target && line.relocations.empty() ? names.name_of(*target) : "";
         }
