@@ -71,10 +71,10 @@ public:
         const auto& access = step.instruction.memory;
         const AddressRange bytes = access ? range_of(step, *access, address) : AddressRange{};
         const bool follows_values = block.origin.tracks_values;
-        const bool is_calm = follows_values
-                                 ? values_ && values_->is_calm(step.stretch, address) && !values_->awaits_result()
-                                 : step.stretch.length != 0;
-        if (!is_calm || (access && (access->base == Register::sp || stack_->bounds.contains(bytes.start)))) {
+        const Stretch& stretch = access && inquiry_->buffers == nullptr ? step.long_stretch : step.stretch;
+        const bool is_calm = follows_values ? values_ && values_->is_calm(stretch, address) && !values_->awaits_result()
+                                            : stretch.length != 0;
+        if (!is_calm || (access && (access->base == Register::sp || may_reach_stack(stretch)))) {
             check_step(step, address, bytes);
             return 0;
         }
@@ -82,9 +82,9 @@ public:
             check_buffer_access(scene(), address, access->writes, bytes);
         }
         if (follows_values) {
-            values_->take(step.stretch, address);
+            values_->take(stretch, address);
         }
-        return step.stretch.length - 1;
+        return stretch.length - 1;
     }
     /// Go's code is not followed from block to block. C code that it calls, or that calls it, is.
     [[nodiscard]] bool is_in_go() const { return in_go_; }
@@ -124,6 +124,10 @@ private:
             last_base_ = access.base_address(*cpu_, pc);
         }
         return access.range_from(last_base_);
+    }
+    [[nodiscard]] bool may_reach_stack(const Stretch& stretch) const {
+        return untagged(last_base_.moved(stretch.least_offset)) < stack_->bounds.end &&
+               untagged(last_base_.moved(stretch.most_offset)) >= stack_->bounds.start;
     }
     void record_hand_written(Frame& frame, const Block& block);
     void collect_saved_values() {

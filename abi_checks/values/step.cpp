@@ -21,6 +21,32 @@ bool is_move(const Transfer& transfer) {
            (transfer.terms.size() == 1 || transfer.carry_lane == 0);
 }
 
+Stretch beginning_with(const Step& step, Stretch rest) {
+    const Instruction& instruction = step.instruction;
+    rest.distance =
+        instruction.flow == Flow::conditional ? instruction.distance : rest.distance + std::int32_t{instruction_size};
+    ++rest.length;
+    for (auto& [reg, place] : rest.last_writers) {
+        ++place;
+    }
+    for (const Register reg : step.writes - rest.writes) {
+        rest.last_writers.emplace_back(reg, 0);
+    }
+    const auto& access = instruction.memory;
+    if (access) {
+        // One that rounds its address down may begin up to its size lower.
+        rest.least_offset = std::min(rest.least_offset, access->offset - (access->rounds_down ? access->size : 0));
+        rest.most_offset = std::max(rest.most_offset, access->offset);
+    }
+    // What is stored outside the stack is not followed, so it is not read.
+    const RegisterSet address = access ? RegisterSet{access->base, access->index} : RegisterSet{};
+    rest.reads = (rest.reads - step.writes) | step.reads | (address - RegisterSet{Register::sp}) |
+                 (access && access->elements.keeps_other_lanes ? step.writes : RegisterSet{});
+    rest.passes_pointer |= step.passes_pointer | address;
+    rest.writes |= step.writes;
+    return rest;
+}
+
 } // namespace
 
 Step make_step(std::uint32_t word, const Instruction& instruction) {
@@ -62,24 +88,10 @@ void find_stretches(std::span<Step> steps) {
             (instruction.flow != Flow::next && instruction.flow != Flow::conditional)) {
             continue;
         }
-        Stretch& own = step->stretch =
-            following != nullptr && !following->instruction.memory ? following->stretch : Stretch{};
-        own.distance = instruction.flow == Flow::conditional ? instruction.distance
-                                                             : own.distance + std::int32_t{instruction_size};
-        ++own.length;
-        for (auto& [reg, place] : own.last_writers) {
-            ++place;
-        }
-        for (const Register reg : step->writes - own.writes) {
-            own.last_writers.emplace_back(reg, 0);
-        }
-        const auto& access = instruction.memory;
-        // What is stored outside the stack is not followed, so it is not read.
-        const RegisterSet address = access ? RegisterSet{access->base, access->index} : RegisterSet{};
-        own.reads = (own.reads - step->writes) | step->reads | (address - RegisterSet{Register::sp}) |
-                    (access && access->elements.keeps_other_lanes ? step->writes : RegisterSet{});
-        own.passes_pointer |= step->passes_pointer | address;
-        own.writes |= step->writes;
+        const bool goes_on = following != nullptr && !following->instruction.memory;
+        const bool goes_far = goes_on || (following != nullptr && following->shares_base);
+        step->stretch = beginning_with(*step, goes_on ? following->stretch : Stretch{});
+        step->long_stretch = beginning_with(*step, goes_far ? following->long_stretch : Stretch{});
     }
 }
 

@@ -2,6 +2,8 @@
 
 #include "abi_checks/effects/transfer.hpp"
 
+#include <limits>
+
 namespace abide {
 
 /// An instruction with those after it that only compute, and a conditional branch if one follows. Where no undefined
@@ -13,11 +15,15 @@ struct Stretch {
     std::uint32_t length = 0;  ///< 0 if the first instruction always needs a closer look.
     std::int32_t distance = 0; ///< From the first instruction to the branch's target, or to the end.
     std::vector<std::pair<Register, std::uint16_t>> last_writers; ///< With their places in the stretch.
+    // Of its accesses, which all have the same base.
+    std::int64_t least_offset = std::numeric_limits<std::int64_t>::max();
+    std::int64_t most_offset = std::numeric_limits<std::int64_t>::min();
 };
 
 /// An instruction that is checked each time that it runs.
 struct Step {
     Stretch stretch;
+    Stretch long_stretch; ///< For an access: it goes on through those that share its base.
     // The flags are in these sets too: see `set_member`.
     RegisterSet reads;
     RegisterSet writes;
@@ -32,7 +38,8 @@ struct Step {
 
 Step make_step(std::uint32_t word, const Instruction& instruction);
 /// For the steps of one block.
-void find_stretches(std::span<Step> steps);
 void find_shared_bases(std::span<Step> steps);
+/// Must come after `find_shared_bases`.
+void find_stretches(std::span<Step> steps);
 
 } // namespace abide

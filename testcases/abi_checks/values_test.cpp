@@ -108,6 +108,13 @@ TEST_CASE("the bits beyond a narrow value") {
     check_framed("bl getpid\nmov x1, x0\ncmp w1, #0\nb.lt 1f");
 }
 
+TEST_CASE("accesses that share a base are taken together only where nothing is undefined") {
+    const std::string first = "adr x1, f\nmov x2, #0\nldr w2, [x1]\n";
+    check_f(first + "ldr w9, [x1, #4]\ncbz w9, 1f\n1: ret");
+    check_f(first + "ldr w3, [x1, #4]\ncbz w9, 1f // <- unpassed-register-use\n1: ret");
+    check_f(first + "mov x3, x9\nldr w9, [x1, #4]\ncbz w3, 1f // <- unpassed-register-use\n1: ret");
+}
+
 TEST_CASE("fresh stack slots") {
     check_framed("sub sp, sp, #16\nldr x0, [sp, #8]\nadd sp, sp, #16\ncbz x0, 1f // <- undefined-stack-use");
     check_framed("sub sp, sp, #16\nbl getpid\nldr x0, [sp]\nadd sp, sp, #16\ncbz x0, 1f // <- undefined-stack-use");
