@@ -39,7 +39,7 @@ if(LLD_PROGRAM)
 else()
   target_link_options(abide_unicorn INTERFACE LINKER:--no-relax)
 endif()
-foreach(name __fpclassify __isinf __isinff) # See emulator/float_classes.cpp.
+foreach(name __fpclassify __isinf __isinff mmap64) # See float_classes.cpp and code_buffer.cpp in emulator/.
   target_link_options(abide_unicorn INTERFACE LINKER:--wrap=${name} LINKER:--undefined=__wrap_${name})
 endforeach()
 
