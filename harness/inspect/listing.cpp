@@ -82,6 +82,7 @@ private:
 class InstructionTexts {
 public:
     std::string of(std::uint32_t word, Address pc) {
+        // `decode` cannot tell which name an address: it leaves out the literal of a `prfm`.
         const bool is_branch_or_system = (word & 0x1c000000) == 0x14000000;
         const bool is_adr = (word & 0x1f000000) == 0x10000000;
         const bool loads_literal = (word & 0x3b000000) == 0x18000000;
