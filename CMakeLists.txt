@@ -33,7 +33,7 @@ set_source_files_properties(cli/version.cpp PROPERTIES COMPILE_DEFINITIONS ABIDE
 add_executable(abide cli/main.cpp)
 target_link_libraries(abide PRIVATE cli abide_warnings)
 # One file to copy into an autograder image. It also starts faster, and ignores an LD_PRELOAD meant for the guest.
-if(UNICORN_LIBRARY MATCHES "\\.a$" AND CAPSTONE_LIBRARY MATCHES "\\.a$" AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+if(CAPSTONE_LIBRARY MATCHES "\\.a$" AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   target_link_options(abide PRIVATE -static)
 endif()
 include(cmake/Packages.cmake)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "loader/types.hpp"
 #include "support/address.hpp"
 
 #include <string>
@@ -13,6 +14,7 @@ struct GivenBuffer {
     AddressRange bytes;
     AddressRange neighbourhood; ///< Nothing else lies here, so an access is meant for this buffer.
     bool is_read_only = false;
+    const Type* element = nullptr;
 };
 
 struct GivenBuffers {

@@ -56,15 +56,23 @@ void Checker::cross_go_boundary(Block& block) {
 }
 
 void Checker::on_module_loaded(const Module& module) {
-    blocks_.forget_calls_into(module.range());
+    blocks_.retire(module.range());
+    Machine& machine = inquiry_.machine;
+    std::erase_if(watched_, [&](const WatchedCode& each) {
+        const bool is_unloaded = machine.modules.at(each.range.start) != each.module;
+        if (is_unloaded) {
+            machine.cpu.stop_watching(each.range);
+        }
+        return is_unloaded;
+    });
     std::vector<AddressRange> ranges = provenance_.add(module);
     std::ranges::copy(inquiry_.go_code.add(module, policy_), std::back_inserter(ranges));
     for (const AddressRange range : ranges) {
-        // A library that is opened and closed again and again comes back to the same place.
-        if (std::ranges::none_of(
-                watched_, [&](AddressRange known) { return known.start <= range.start && range.end <= known.end; })) {
-            watched_.push_back(range);
-            inquiry_.machine.cpu.watch_instructions(range);
+        if (std::ranges::none_of(watched_, [&](const WatchedCode& known) {
+                return known.range.start <= range.start && range.end <= known.range.end;
+            })) {
+            watched_.push_back({range, &module});
+            machine.cpu.watch_instructions(range);
         }
     }
     if (!module.is_built_in && provenance_.origin_of(module.range().start).trusted) {
@@ -130,7 +138,7 @@ void Checker::restart(AddressRange stack) {
         inquiry_.slot_overwrites.clear();
         blocks_.forget({{}, address_space_end});
     }
-    inquiry_.ended_run = false;
+    inquiry_.fatal_finding.reset();
 }
 
 void Checker::report_unseen_store(Address byte) const {

@@ -61,8 +61,8 @@ public:
 
     [[nodiscard]] const FindingLog& log() const { return log_; }
     [[nodiscard]] const Coverage& coverage() const { return coverage_; }
-    /// Whether a finding, or what followed from one, ended the run.
-    [[nodiscard]] bool ended_run() const { return inquiry_.ended_run; }
+    /// The error that ended the run, if one did.
+    [[nodiscard]] const std::optional<Finding>& fatal_finding() const { return inquiry_.fatal_finding; }
     [[nodiscard]] Scene scene() {
         tracker_.give_proved_calls_frames();
         return tracker_.scene();
@@ -73,6 +73,10 @@ private:
     struct Interrupted {
         CallTracker tracker;
         AddressRange handler_stack;
+    };
+    struct WatchedCode {
+        AddressRange range;
+        const Module* module;
     };
     struct ParkedThread {
         CallTracker tracker;
@@ -93,7 +97,7 @@ private:
     Provenance provenance_;
     Inquiry inquiry_;
     std::optional<CallTrace> trace_;
-    std::vector<AddressRange> watched_;
+    std::vector<WatchedCode> watched_;
     ThreadNumber thread_ = 0;
     std::unordered_map<ThreadNumber, ParkedThread> parked_;
     std::vector<Interrupted> interrupted_;

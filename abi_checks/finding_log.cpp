@@ -67,12 +67,16 @@ bool FindingLog::report(const Violation& violation, const std::function<Story()>
     if (!policy_->enabled || is_allowed(violation)) {
         return false;
     }
-    if (errors_.contains(cause) || (violation.severity != Severity::error && waiting_.contains(cause))) {
+    if (const auto known = errors_.find(cause); known != errors_.end()) {
+        last_error_ = known->second;
+        return true;
+    }
+    if (violation.severity != Severity::error && waiting_.contains(cause)) {
         return true;
     }
     Finding finding{violation.rule, violation.severity, locator_->locate(violation.routine).function, tell()};
     if (violation.severity == Severity::error) {
-        errors_.insert(cause);
+        last_error_ = errors_[cause] = findings_.size();
         waiting_.erase(cause);
         publish(std::move(finding));
     } else {
@@ -89,6 +93,10 @@ bool FindingLog::has_reported(Rule rule, Address instruction) const {
     return errors_.contains({family_of(rule), instruction});
 }
 
+std::optional<Finding> FindingLog::last_error() const {
+    return last_error_ ? std::optional(findings_[*last_error_]) : std::nullopt;
+}
+
 void FindingLog::finish() {
     for (auto& [cause, finding] : std::exchange(waiting_, {})) {
         publish(std::move(finding));
@@ -98,6 +106,7 @@ void FindingLog::finish() {
 void FindingLog::forget_errors() {
     findings_.clear();
     errors_.clear();
+    last_error_.reset();
     seen_.clear();
 }
 

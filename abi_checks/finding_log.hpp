@@ -36,6 +36,8 @@ public:
     /// Forgets the findings that it has passed on, so that their causes can be reported again.
     void forget_errors();
 
+    /// The error that was made most recently, for the first time or again.
+    [[nodiscard]] std::optional<Finding> last_error() const;
     [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
     [[nodiscard]] const std::vector<AllowedCount>& allowed() const { return allowed_; }
 
@@ -52,7 +54,8 @@ private:
     std::vector<AllowedCount> allowed_;
     std::map<std::tuple<Rule, Address, Address>, bool> allowed_before_;
     std::set<Cause> seen_;
-    std::set<Cause> errors_;
+    std::map<Cause, std::size_t> errors_; ///< Each with its place in `findings_`.
+    std::optional<std::size_t> last_error_;
     std::map<Cause, Finding> waiting_;
 };
 

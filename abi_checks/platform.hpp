@@ -17,6 +17,7 @@ struct Platform {
     bool requires_frame_record = false;
     bool variadics_on_stack = false;
     bool packs_stack_arguments = false;   ///< At their own size and alignment, and not in slots of eight bytes.
+    bool skips_empty_records = false;     ///< Even one that has a size, as an empty class of C++ has.
     bool pairs_start_even = true;         ///< For a value that is aligned to 16.
     bool extends_narrow_integers = false; ///< Whoever passes or returns one extends it to 32 bits.
     std::uint64_t long_double_size = 16;
@@ -33,6 +34,7 @@ constexpr Platform apple_platform{.target = Target::macos,
                                   .requires_frame_record = true,
                                   .variadics_on_stack = true,
                                   .packs_stack_arguments = true,
+                                  .skips_empty_records = true,
                                   .pairs_start_even = false,
                                   .extends_narrow_integers = true,
                                   .long_double_size = 8,

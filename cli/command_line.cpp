@@ -109,11 +109,15 @@ RoutineCommand finish_routine_command(RoutineCommand routine, RunCommand common,
                     "use abide call with values after --, and abide verify with --arg and --runs");
     }
     routine.watching = common.watching;
-    // A file's name may hold a colon too.
-    const auto colon = std::filesystem::exists(flags.reference) ? std::string::npos : flags.reference.rfind(':');
-    if (!flags.reference.empty()) {
-        routine.options.reference = flags.reference.substr(0, colon);
-        routine.options.reference_symbol = colon != std::string::npos ? flags.reference.substr(colon + 1) : "";
+    if (flags.references.size() > 1) {
+        throw Error("--reference", text("is given more than once: {}", prose_list(flags.references)),
+                    "name one file, which may #include the others");
+    }
+    for (const std::string& reference : flags.references) {
+        // A file's name may hold a colon too.
+        const auto colon = std::filesystem::exists(reference) ? std::string::npos : reference.rfind(':');
+        routine.options.reference = reference.substr(0, colon);
+        routine.options.reference_symbol = colon != std::string::npos ? reference.substr(colon + 1) : "";
     }
     Limits& limits = common.options.process.limits;
     limits.seconds = common.watching.any() ? limits.seconds : limits.seconds.value_or(usual_seconds);

@@ -10,7 +10,10 @@
 
 #include <unistd.h>
 
+#include "cli/version.hpp"
 #include "harness/grade/submission.hpp"
+#include "report/merge.hpp"
+#include "report/text.hpp"
 #include <algorithm>
 
 namespace abide {
@@ -40,9 +43,8 @@ void check_report_paths(const GradeCommand& command, std::size_t submissions) {
         used.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(operand)));
     }
     for (const auto& [option, path] : command.reports) {
-        std::error_code reported_below;
         if (option == "--feedback") {
-            std::filesystem::create_directories(path, reported_below);
+            make_folder(path);
         } else {
             ReportPaths{path}.refuse_to_overwrite_inputs();
         }
@@ -63,18 +65,43 @@ void check_report_paths(const GradeCommand& command, std::size_t submissions) {
     }
 }
 
-void write_feedback(const GradeCommand& command, const std::string& lab, const SubmissionMarks& marks) {
+/// Writes files one by one, so that one which cannot be written costs none of the others.
+class ReportWriter {
+public:
+    void write(const Path& path, const std::string& contents) {
+        try {
+            replace_file(path, contents);
+        } catch (const Error& error) {
+            failures_.push_back(error);
+        }
+    }
+
+    /// Returns whether there were none.
+    bool tell_failures(const OutputFile& errors, const Style& style) const {
+        for (const Error& failure : failures_) {
+            errors.try_write(error_text(failure, style));
+        }
+        return failures_.empty();
+    }
+
+private:
+    std::vector<Error> failures_;
+};
+
+void write_feedback(const GradeCommand& command, const std::string& lab, const SubmissionMarks& marks,
+                    ReportWriter& writer) {
     if (const auto folder = command.reports.find("--feedback"); folder != command.reports.end()) {
         constexpr std::size_t longest = 200;
         const std::string plain = replaced(replaced(marks.name, "/", "_"), "\n", "_");
         const std::string name = plain == marks.name && plain.size() <= longest
                                      ? plain
                                      : text("{}-{:.6}", plain.substr(0, longest), stable_hash(marks.name));
-        replace_file(folder->second / (name + ".txt"), feedback_text(lab, marks, {}));
+        writer.write(folder->second / (name + ".txt"), feedback_text(lab, marks, {}));
     }
 }
 
-int report_class(const GradeCommand& command, const Gradebook& book, const Style& style) {
+int report_class(const GradeCommand& command, const Gradebook& book, ReportWriter& writer, const OutputFile& errors,
+                 const Style& style) {
     const std::map<std::string, std::function<std::string()>> makers{
         {"--json", [&] { return gradebook_json(book); }},
         {"--csv", [&] { return gradebook_csv(book); }},
@@ -84,7 +111,7 @@ int report_class(const GradeCommand& command, const Gradebook& book, const Style
         {"--classroom", [&] { return classroom_result(book.submissions.at(0)); }}};
     for (const auto& [option, path] : command.reports) {
         if (makers.contains(option)) {
-            replace_file(path, makers.at(option)());
+            writer.write(path, makers.at(option)());
         }
     }
     const OutputFile output(STDOUT_FILENO, "standard output");
@@ -94,7 +121,11 @@ int report_class(const GradeCommand& command, const Gradebook& book, const Style
                                book.submissions.size() == 1 && is_all_graded;
     output.write(is_of_student ? feedback_text(book.lab, book.submissions.front(), own_style)
                                : class_table(book, own_style));
-    return is_all_graded ? 0 : status_cannot_do_job;
+    return writer.tell_failures(errors, style) && is_all_graded ? 0 : status_cannot_do_job;
+}
+
+std::function<void(const std::string&)> warning_printer(const OutputFile& errors) {
+    return [&](const std::string& warnings) { errors.try_write(harmless(warnings)); };
 }
 
 int grade_class(const GradeCommand& command, const OutputFile& errors, const Style& style) {
@@ -102,17 +133,18 @@ int grade_class(const GradeCommand& command, const OutputFile& errors, const Sty
     GradeOptions options = command.options;
     options.submissions.assign(command.operands.begin() + 1, command.operands.end());
     check_report_paths(command, options.shard.count == 1 ? options.submissions.size() : 0);
-    const Grading grading =
-        grade(lab, options, {test_run_text, [&](std::size_t done, std::size_t total, const SubmissionMarks* marks) {
-                                 if (marks != nullptr) {
-                                     write_feedback(command, lab.name, *marks);
-                                 }
-                                 if (errors.is_terminal()) {
-                                     errors.try_write(progress_bar(done, total));
-                                 }
-                             }});
+    ReportWriter writer;
+    const auto on_progress = [&](std::size_t done, std::size_t total, const SubmissionMarks* marks) {
+        if (marks != nullptr) {
+            write_feedback(command, lab.name, *marks, writer);
+        }
+        if (errors.is_terminal()) {
+            errors.try_write(progress_bar(done, total));
+        }
+    };
+    const Grading grading = grade(lab, options, {test_run_text, on_progress, warning_printer(errors)});
     errors.try_write(errors.is_terminal() ? progress_bar(0, 0) : "");
-    const int status = report_class(command, grading.book, style);
+    const int status = report_class(command, grading.book, writer, errors, style);
     return grading.interrupted_by != 0 ? die_of(grading.interrupted_by) : status;
 }
 
@@ -132,19 +164,39 @@ void refuse_to_lose_marks(const Path& path, const Gradebook& book) {
     }
 }
 
-int merge_classes(const GradeCommand& command, const Style& style) {
+int merge_classes(const GradeCommand& command, const OutputFile& errors, const Style& style) {
+    if (command.reports.contains("--sarif")) {
+        throw Error("--sarif", "is for the reports of run, call and verify", "use --junit or --csv for marks");
+    }
     const Gradebook book = merge_gradebooks(command.operands);
     check_report_paths(command, book.submissions.size());
     if (const auto json = command.reports.find("--json"); json != command.reports.end()) {
         refuse_to_lose_marks(json->second, book);
     }
+    ReportWriter writer;
     for (const SubmissionMarks& marks : book.submissions) {
-        write_feedback(command, book.lab, marks);
+        write_feedback(command, book.lab, marks, writer);
     }
-    return report_class(command, book, style);
+    return report_class(command, book, writer, errors, style);
 }
 
-int check_lab(const GradeCommand& command, const Style& style) {
+int merge_runs(const GradeCommand& command) {
+    const auto other = std::ranges::find_if(
+        command.reports, [](const auto& report) { return report.first != "--sarif" && report.first != "--junit"; });
+    if (command.reports.empty() || other != command.reports.end()) {
+        throw Error(other != command.reports.end() ? other->first : "merge",
+                    "the reports of run, call and verify can be joined only into SARIF or JUnit",
+                    "add --sarif FILE or --junit FILE");
+    }
+    check_report_paths(command, 0);
+    for (const auto& [option, path] : command.reports) {
+        replace_file(path, option == "--sarif" ? merged_sarif(command.operands, path, version())
+                                               : merged_junit(command.operands, path));
+    }
+    return 0;
+}
+
+int check_lab(const GradeCommand& command, const OutputFile& errors, const Style& style) {
     const Lab lab = read_lab(command.operands.front());
     GradeOptions options = command.options;
     options.submissions.assign(command.operands.begin() + 1, command.operands.end());
@@ -155,7 +207,8 @@ int check_lab(const GradeCommand& command, const Style& style) {
         options.submissions.push_back(lab.solution.value_or(""));
     }
     const Grading grading =
-        grade(lab, options, {test_run_text, [](std::size_t, std::size_t, const SubmissionMarks*) {}});
+        grade(lab, options,
+              {test_run_text, [](std::size_t, std::size_t, const SubmissionMarks*) {}, warning_printer(errors)});
     const OutputFile output(STDOUT_FILENO, "standard output");
     bool is_perfect = true;
     for (const SubmissionMarks& marks : grading.book.submissions) {
@@ -177,9 +230,9 @@ int execute(const GradeCommand& command, const OutputFile& errors, const Style& 
     case GradeCommand::Job::grade:
         return grade_class(command, errors, style);
     case GradeCommand::Job::merge:
-        return merge_classes(command, style);
+        return holds_run_reports(first) ? merge_runs(command) : merge_classes(command, errors, style);
     case GradeCommand::Job::check_lab:
-        return check_lab(command, style);
+        return check_lab(command, errors, style);
     case GradeCommand::Job::new_lab:
         write_starter_lab(first);
         errors.try_write(harmless(text("abide: wrote {0}; try `abide lab check {0}`\n", first / "lab.toml")));

@@ -9,6 +9,7 @@ namespace {
 constexpr const char* grading_usage = R"(Usage:
   abide grade LAB.toml SUBMISSION... [OPTIONS]   mark folders, zip or tar archives, or single files
   abide merge RESULTS.json... [OPTIONS]          join the results of shards, or make other reports from them
+  abide merge REPORTS... --sarif|--junit FILE    join a folder of reports of run, call or verify into one
   abide lab new FOLDER                           write a starter lab
   abide lab check LAB.toml [SOLUTION...]         show that the model solution gets full marks
   abide lab gradescope LAB.toml FILE.zip         make an autograder for Gradescope
@@ -60,6 +61,7 @@ Command parse_grading(const std::string& job, Words words) {
              {"--feedback", "A text for each student, without the hidden tests"},
              {"--json", "Everything, for merge and for your own scripts"},
              {"--junit", "JUnit XML"},
+             {"--sarif", "SARIF, when merge joins the reports of runs"},
              {"--gradescope", "Gradescope's results.json"},
              {"--classroom", "The result for GitHub Classroom's reporter"}}) {
         app.add_option_function<std::string>(
@@ -87,6 +89,10 @@ Command parse_grading(const std::string& job, Words words) {
     }
     if (job == "lab" && !command.reports.empty()) {
         throw Error(command.reports.begin()->first, "is for grade and merge", "see abide grade --help");
+    }
+    if (job == "grade" && command.reports.contains("--sarif")) {
+        throw Error("--sarif", "is for run, call, verify and the merge of their reports",
+                    "use --junit or --csv for marks");
     }
     command.job = found->job;
     command.operands.assign(operands.begin(), operands.end());

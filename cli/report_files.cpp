@@ -22,7 +22,7 @@ void ReportFiles::open_report(File& file, const std::optional<Path>& path, const
         file.output.emplace(*path);
         return;
     }
-    std::filesystem::create_directories(*path, reported_below);
+    make_folder(*path);
     // Process ids repeat, in containers above all.
     for (int number = getpid(); !file.output; ++number) {
         const Path name = *path / text("{:.200}.{}{}", subject.filename(), number, ending);
@@ -57,7 +57,7 @@ void ReportPaths::refuse_to_overwrite_inputs() const {
     }
 }
 
-ReportFiles::ReportFiles(const ReportPaths& paths, const Path& subject) {
+ReportFiles::ReportFiles(const ReportPaths& paths, const Path& subject) : subject_(subject) {
     open_report(json_, paths.json, subject, ".json");
     open_report(sarif_, paths.sarif, subject, ".sarif");
     open_report(junit_, paths.junit, subject, ".xml");
@@ -65,7 +65,7 @@ ReportFiles::ReportFiles(const ReportPaths& paths, const Path& subject) {
 
 void ReportFiles::write_all(const std::function<std::string()>& json, std::span<const Finding> findings,
                             const std::function<std::string()>& junit, bool is_final) const {
-    const std::function<std::string()> sarif = [&] { return sarif_report(findings, version()); };
+    const std::function<std::string()> sarif = [&] { return sarif_report(findings, subject_, version()); };
     for (const auto& [file, make] : {std::pair(&json_, &json), {&sarif_, &sarif}, {&junit_, &junit}}) {
         if (file->output && (is_final || file->is_new)) {
             const std::string contents = (*make)();

@@ -38,6 +38,7 @@ private:
     void write_all(const std::function<std::string()>& json, std::span<const Finding> findings,
                    const std::function<std::string()>& junit, bool is_final) const;
 
+    std::string subject_;
     File json_;
     File sarif_;
     File junit_;

@@ -25,6 +25,7 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
                      .failure = Error(subject, "abide was killed before the run ended",
                                       "give it a --timeout below the test runner's")};
     bool is_child = false;
+    std::size_t findings = 0;
     const auto in_child = [&] {
         is_child = true;
         files.reset();
@@ -41,10 +42,11 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
         }
         watchers.on_finding(finding);
         // A debugger on the same terminal shows it.
-        tell(command.watching.instruments.starts_debugger && finding.severity == Severity::error &&
-                     watch.instruments.is_debugged()
-                 ? ""
-                 : finding_text(finding, style));
+        const bool is_shown = command.watching.instruments.starts_debugger && finding.severity == Severity::error &&
+                              watch.instruments.is_debugged();
+        if (++findings <= most_findings_told && !is_shown) {
+            tell(finding_text(finding, style));
+        }
     };
     const RunEvents events{.on_build_warnings = [&](const std::string& warnings) { tell(harmless(warnings)); },
                            .on_start = [&] { files.emplace(command.reports, subject).write_so_far(so_far); },

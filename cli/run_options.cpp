@@ -110,7 +110,8 @@ void declare_routine_options(CLI::App& app, RoutineCommand& command, RunFlags& f
     add("--arg", options.specifications, "NAME=SPEC",
         "LO..HI[:STEP], 1,2,4, string, in[COUNT], out[COUNT] or inout[COUNT]")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    add("--reference", flags.reference, "FILE[:SYMBOL]", "Compare the results with this function's");
+    add("--reference", flags.references, "FILE[:SYMBOL]", "Compare the results with this function's")
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     add("--tolerance", options.tolerance, "FRACTION", "By how much floating-point results may differ")
         ->check(CLI::NonNegativeNumber);
     add("--read-block", options.read_block, "BYTES",

@@ -23,7 +23,7 @@ struct RunFlags {
     std::string cpu = "max";
     Words set_variables;
     Words unset_variables;
-    std::string reference;
+    Words references;
     Words headers;
     Words allowances;
     Words allow_lists;

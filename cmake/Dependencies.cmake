@@ -39,7 +39,14 @@ if(LLD_PROGRAM)
 else()
   target_link_options(abide_unicorn INTERFACE LINKER:--no-relax)
 endif()
-foreach(name __fpclassify __isinf __isinff mmap64) # See float_classes.cpp and code_buffer.cpp in emulator/.
+if(NOT UNICORN_LIBRARY MATCHES "\\.a$")
+  set(shared ${UNICORN_LIBRARY})
+  unset(UNICORN_LIBRARY CACHE)
+  message(FATAL_ERROR "${shared} is a shared library. abide corrects some of Unicorn's instructions as it links, and needs libunicorn.a.")
+endif()
+# See float_classes.cpp, code_buffer.cpp and corrections.cpp in emulator/.
+foreach(name __fpclassify __isinf __isinff mmap64
+    cpu_ldl_code_aarch64 helper_vfp_toshh_aarch64 helper_fjcvtzs_aarch64 helper_gvec_fcmlah_idx_aarch64)
   target_link_options(abide_unicorn INTERFACE LINKER:--wrap=${name} LINKER:--undefined=__wrap_${name})
 endforeach()
 

@@ -46,8 +46,16 @@ void require_in_window(AddressRange range) {
 
 bool continues(const Mapping& low, const Mapping& high) {
     return low.range.end == high.range.start && low.permissions == high.permissions && !low.shared && !high.shared &&
-           low.from_file == high.from_file && low.name == high.name &&
+           low.is_inherited == high.is_inherited && low.from_file == high.from_file && low.name == high.name &&
            (!low.from_file || low.file_offset + low.range.size() == high.file_offset);
+}
+
+/// The part of the mapping that lies in the range.
+Mapping piece_of(Mapping mapping, AddressRange range) {
+    const Address start = std::max(range.start, mapping.range.start);
+    mapping.file_offset += start - mapping.range.start;
+    mapping.range = {start, std::min(mapping.range.end, range.end)};
+    return mapping;
 }
 
 } // namespace
@@ -88,8 +96,9 @@ void AddressSpace::unmap(AddressRange range) {
         fail_with(errno);
     }
     erase(range);
-    if (range.start <= search_from_ && search_from_ < range.end) {
-        search_from_ = range.end;
+    // What was mapped last is often unmapped soon, and its place is then used again.
+    if (const auto above = first_overlap(search_from_); search_from_ && above != mappings_.end()) {
+        search_from_ = std::max(search_from_, above->first);
     }
 }
 
@@ -100,9 +109,7 @@ void AddressSpace::protect(AddressRange range, Permissions permissions) {
     announce_change(range);
     // Piece by piece, so that the table stays true if the host refuses one.
     for (Address next = range.start; next < range.end;) {
-        Mapping piece = *find(next);
-        piece.file_offset += next - piece.range.start;
-        piece.range = {next, std::min(piece.range.end, range.end)};
+        Mapping piece = piece_of(*find(next), {next, range.end});
         piece.permissions = permissions;
         piece.executed = false;
         if (mprotect(window_ + next.value, piece.range.size(), host_protection(permissions)) != 0) {
@@ -144,6 +151,53 @@ void AddressSpace::advise(AddressRange range, int host_advice) {
     announce_code_change(range);
     if (madvise(window_ + range.start.value, range.size(), host_advice) != 0) {
         fail_with(errno);
+    }
+}
+
+void AddressSpace::set_inherited(AddressRange range, bool is_inherited) {
+    if (!is_mapped(range)) {
+        fail_with(ENOMEM);
+    }
+    for (Address next = range.start; next < range.end;) {
+        Mapping piece = piece_of(*find(next), {next, range.end});
+        piece.is_inherited = is_inherited;
+        next = piece.range.end;
+        erase(piece.range);
+        insert(std::move(piece));
+    }
+}
+
+void AddressSpace::drop_uninherited() {
+    std::vector<AddressRange> ranges;
+    for (const auto& [start, mapping] : mappings_) {
+        if (!mapping.is_inherited) {
+            ranges.push_back(mapping.range);
+        }
+    }
+    for (const AddressRange range : ranges) {
+        unmap(range);
+    }
+}
+
+void AddressSpace::invalidate_code(AddressRange range) const {
+    for (auto next = first_overlap(range.start); next != mappings_.end() && next->first < range.end; ++next) {
+        const Mapping& named = next->second;
+        if (!named.shared && !named.from_file) {
+            continue; // The engine sees each store to such memory.
+        }
+        const Mapping piece = piece_of(named, range);
+        if (named.executed) {
+            before_code_changes(piece.range);
+            continue;
+        }
+        // The range may be that of the mapping through which the code was written.
+        for (const auto& [start, other] : mappings_) {
+            if (other.executed && other.from_file && other.name == named.name) {
+                const Address alias = start + piece.file_offset - other.file_offset;
+                const AddressRange same{std::max(alias, start), std::min(alias + piece.range.size(), other.range.end)};
+                announce_code_change(same);
+            }
+        }
     }
 }
 

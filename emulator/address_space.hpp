@@ -13,6 +13,7 @@
 #include <span>
 #include <string>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 namespace abide {
@@ -37,6 +38,7 @@ struct Mapping {
     std::uint64_t file_offset = 0;
     std::string name;
     std::uint64_t share_key = 0;   ///< Of a shared one: see shared_memory.hpp.
+    bool is_inherited = true;      ///< By the child of a fork.
     mutable bool executed = false; ///< Translations of it may exist.
 
     [[nodiscard]] bool allows(Access access) const {
@@ -76,6 +78,12 @@ public:
     void remap(AddressRange from, AddressRange to);
     /// The whole range must be mapped.
     void advise(AddressRange range, int host_advice);
+    void set_inherited(AddressRange range, bool is_inherited);
+    /// For the child of a fork: unmaps what it does not inherit.
+    void drop_uninherited();
+    /// The guest has invalidated its instruction cache for the range. That is the only sign of code which was changed
+    /// through another mapping of the same memory, or through its file.
+    void invalidate_code(AddressRange range) const;
 
     [[nodiscard]] const Mapping* find(Address address) const;
     [[nodiscard]] const std::map<Address, Mapping>& mappings() const { return mappings_; }
@@ -119,6 +127,10 @@ public:
     [[nodiscard]] Address address_of(const void* host) const {
         return {host != nullptr ? static_cast<std::uint64_t>(static_cast<const std::byte*>(host) - window_) : 0};
     }
+    /// Counts the bytes that the host copies, fills or scans in the guest's stead, for the instruction limit.
+    void note_work(std::uint64_t bytes) { work_ += bytes; }
+    std::uint64_t take_work() { return std::exchange(work_, 0); }
+
     /// From now on each private page is copied before its first change.
     void start_journal();
     [[nodiscard]] bool keeps_journal() const { return journal_.has_value(); }
@@ -148,6 +160,7 @@ private:
     mutable const Mapping* last_found_ = nullptr;
     Address search_from_;
     std::uint64_t writable_size_ = 0;
+    std::uint64_t work_ = 0;
     std::optional<Journal> journal_;
 };
 

@@ -1,5 +1,6 @@
 #include "emulator/cpu.hpp"
 
+#include "emulator/corrections.hpp"
 #include "emulator/disassembler.hpp"
 #include "emulator/engine_guard.hpp"
 #include "emulator/truncated_files.hpp"
@@ -89,7 +90,7 @@ struct Cpu::Hooks {
 
     static void step(uc_engine* engine, std::uint64_t address, std::uint32_t size, void* context) noexcept {
         Cpu& cpu = *static_cast<Cpu*>(context);
-        if (std::ranges::any_of(cpu.watched_, [&](AddressRange range) { return range.contains({address}); })) {
+        if (std::ranges::any_of(cpu.watched_, [&](const auto& each) { return each.first.contains({address}); })) {
             cpu.instruction_hook_(engine, address, size, context);
         }
         try {
@@ -166,6 +167,8 @@ Cpu::Cpu(AddressSpace& memory, const CpuModel& model) : memory_(&memory), model_
     require(uc_ctl_tlb_mode(engine_, UC_TLB_VIRTUAL));
     require(uc_ctl_exits_enable(engine_)); // With no exits set: otherwise a jump to `until` would stop the run.
     require(uc_mem_map_ptr(engine_, 0, address_space_end.value, UC_PROT_ALL, memory.window()));
+    // Until its first flush, Unicorn 2.1.2 wraps round a full code buffer and writes over code that is in use.
+    require(uc_ctl_flush_tb(engine_));
     // No memory hook on data: one alone makes every load and store 6 to 18 times slower.
     add_hook(engine_, UC_HOOK_TLB_FILL, Hooks::fill_tlb, this);
     add_hook(engine_, UC_HOOK_INTR, Hooks::trap, this);
@@ -286,7 +289,36 @@ Fault Cpu::explain_abort() {
     throw ToolFailure("Unicorn", text("aborted in the code at {}", start), "please report it, with the program");
 }
 
+/// Completes the fault that the engine has stopped with, or drops it if abide does the instruction's work itself.
+void Cpu::examine_fault() {
+    auto* const stopped_by = stop_ ? std::get_if<Fault>(&*stop_) : nullptr;
+    if (stopped_by == nullptr || halted_) {
+        return;
+    }
+    Fault fault = *stopped_by;
+    fault.pc = read_address(Register::pc);
+    if (!fault.pc.aligned_to(instruction_size)) {
+        fault.kind = Fault::Kind::misaligned_pc;
+    }
+    const Correction correction = correct(*this, *memory_, fault, [this](Address address) {
+        if (const Mapping* mapping = memory_->find(address); mapping->shared) {
+            turns_.take(mapping->share_key, [this] { flush_tlb(); });
+        }
+    });
+    if (!correction.is_done) {
+        stop_ = correction.fault;
+        return;
+    }
+    stop_.reset();
+    // An undefined instruction is the last of its block. Any other fault has cut its block short.
+    if (fault.kind != Fault::Kind::undefined_instruction && observer_ != nullptr && blocks_hooked_) {
+        observer_->on_handled_fault(fault);
+    }
+    write(Register::pc, (fault.pc + instruction_size).value);
+}
+
 Stop Cpu::run() {
+    translate_for(*this, *memory_);
     // The engine also returns after wfi, and before code that waits for the hook.
     for (stop_.reset(); !stop_ && !halted_;) {
         if (waits_for_hook(read_address(Register::pc))) {
@@ -309,6 +341,7 @@ Stop Cpu::run() {
             translate_idle_blocks();
             stop_.reset(); // The engine has looked for code that is no longer mapped.
         }
+        examine_fault();
     }
     if (turns_.release()) {
         flush_tlb();
@@ -321,12 +354,6 @@ Stop Cpu::run() {
     }
     if (const auto* redirected = std::get_if<Redirected>(&*stop_)) {
         write(Register::pc, redirected->pc.value);
-    }
-    if (auto* fault = std::get_if<Fault>(&*stop_)) {
-        fault->pc = read_address(Register::pc);
-        if (!fault->pc.aligned_to(instruction_size)) {
-            fault->kind = Fault::Kind::misaligned_pc;
-        }
     }
     return *stop_;
 }
@@ -436,10 +463,18 @@ void Cpu::step_through(std::vector<Stepper*> steppers) {
 
 void Cpu::watch_instructions(AddressRange range) {
     if (!steppers_.empty()) {
-        return watched_.push_back(range);
+        watched_.emplace_back(range, 0);
+        return;
     }
     watches_instructions_ = true;
-    add_hook(engine_, UC_HOOK_CODE, instruction_hook_, this, range.start.value, range.end.value - 1);
+    watched_.emplace_back(
+        range, add_hook(engine_, UC_HOOK_CODE, instruction_hook_, this, range.start.value, range.end.value - 1));
+}
+
+void Cpu::stop_watching(AddressRange range) {
+    std::erase_if(watched_, [&](const auto& each) {
+        return each.first.start == range.start && (each.second == 0 || uc_hook_del(engine_, each.second) == UC_ERR_OK);
+    });
 }
 
 /// For each block that it translates the engine searches the whole TLB for a way to store to it, unless a memory hook

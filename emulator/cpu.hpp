@@ -104,6 +104,7 @@ public:
     void observe_after(AddressRange range) { unobserved_.push_back(range); }
     /// Must come before code in the range runs. Each range slows down the others, so give few.
     void watch_instructions(AddressRange range);
+    void stop_watching(AddressRange range);
 
     /// Called outside the engine, each time that the memory in use has doubled, and after an interception. May be
     /// empty.
@@ -125,6 +126,13 @@ public:
     void write_whole(Register reg, VectorValue value);
     /// Lets the action read and write the registers of a context, if one is given, in place of the CPU's.
     void within(const Context* context, const std::function<void()>& action);
+
+    /// What the guest reads in place of the host's counter and random numbers. Set it before the program runs.
+    struct RepeatableSources {
+        std::function<std::uint64_t()> counter;
+        std::function<std::uint64_t()> random;
+    };
+    std::optional<RepeatableSources> repeatable_sources;
 
     [[nodiscard]] const CpuModel& model() const { return *model_; }
     static std::string engine_version();
@@ -202,6 +210,7 @@ private:
     void hook_blocks();
     void translate_idle_blocks();
     void attend_pause();
+    void examine_fault();
     Fault explain_abort();
     void note_constant_code(AddressRange range);
     void forget_code(AddressRange range);
@@ -231,7 +240,8 @@ private:
     std::vector<AddressRange> unobserved_;
     std::vector<std::pair<AddressRange, std::size_t>> constant_code_; ///< Each with its hook.
     std::vector<Stepper*> steppers_;
-    std::vector<AddressRange> watched_; ///< Only with steppers, whose one hook serves the observer too.
+    /// Each with its hook, which is 0 if there are steppers: their one hook serves the observer too.
+    std::vector<std::pair<AddressRange, std::size_t>> watched_;
     struct Interception {
         Cpu* cpu;
         std::function<Verdict()> decide;

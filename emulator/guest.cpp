@@ -24,6 +24,15 @@ std::uint64_t slice_length(Random& schedule) {
 Guest::Guest(Machine& hardware, ProcessOptions given)
     : machine(hardware), options(std::move(given)), entropy(options.seed, Random::Purpose::guest_entropy),
       schedule_(options.seed, Random::Purpose::schedule), instructions_left_(options.limits.instructions) {
+    if (options.is_repeatable) {
+        machine.observers_memory_limit = options.limits.memory;
+        const auto counter = [this] {
+            constexpr std::int64_t nanoseconds_a_tick = 16; // What the engine's CNTFRQ_EL0 says.
+            const timespec now = time_on(CLOCK_MONOTONIC);
+            return static_cast<std::uint64_t>((now.tv_sec * std::nano::den + now.tv_nsec) / nanoseconds_a_tick);
+        };
+        machine.cpu.repeatable_sources = {counter, [this] { return entropy.next(); }};
+    }
     if (options.events.make_steppers) {
         machine.cpu.step_through(options.events.make_steppers(*this));
     }
@@ -51,20 +60,30 @@ void Guest::require_own_file(std::string_view name) {
     }
 }
 
-int Guest::process_id() const {
-    constexpr int in_every_run = 1000;
-    return options.is_repeatable ? in_every_run : getpid();
+void Guest::charge_bytes(std::uint64_t bytes) {
+    constexpr std::uint64_t bytes_for_an_instruction = 16;
+    if (instructions_left_) {
+        *instructions_left_ -= std::min(*instructions_left_, bytes / bytes_for_an_instruction);
+    }
+}
+
+rusage Guest::usage(int who) {
+    rusage used = host.usage(who);
+    if (options.is_repeatable && who != RUSAGE_CHILDREN) {
+        const timespec now = time_on(CLOCK_PROCESS_CPUTIME_ID);
+        used.ru_utime = {now.tv_sec, now.tv_nsec / 1000};
+    }
+    return used;
 }
 
 timespec Guest::time_on(clockid_t clock) {
-    constexpr std::time_t start_of_2000 = 946'684'800;
     timespec now{};
     if (clock_gettime(clock, &now) != 0) {
         fail_with(EINVAL);
     }
     if (options.is_repeatable) {
         repeatable_time_ += std::chrono::milliseconds(1); // So that a loop which watches the clock ends.
-        now = {(clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ? start_of_2000 : 0) +
+        now = {(clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ? HostView::first_second : 0) +
                    repeatable_time_.count() / std::nano::den,
                repeatable_time_.count() % std::nano::den};
     }
@@ -196,6 +215,8 @@ void Guest::on_budget_spent() {
 void Guest::on_halt() {
     if (HostSignals::timed_out()) {
         ending = {.kind = Ending::Kind::limit_reached, .limit = Limit::time};
+    } else if (std::exchange(machine.is_observer_out_of_memory, false)) {
+        ending = {.kind = Ending::Kind::limit_reached, .limit = Limit::memory};
     } else if (const int number = HostSignals::received()) {
         on_fatal_signal(number);
     } else {

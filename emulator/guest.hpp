@@ -1,6 +1,7 @@
 #pragma once
 
 #include "emulator/host_signals.hpp"
+#include "emulator/host_view.hpp"
 #include "emulator/machine.hpp"
 #include "loader/layout.hpp"
 #include "loader/target.hpp"
@@ -48,7 +49,8 @@ struct ProcessOptions {
     bool seeded_entropy = false; ///< The guest's random bytes follow the seed too.
     bool confined = false;       ///< It may not reach files or other processes.
     bool owns_folder = false;    ///< Though confined, it may use what lies in the current folder.
-    bool is_repeatable = false; ///< Its clocks and its process id are the same in every run, and a sleep takes no time.
+    bool is_repeatable =
+        false; ///< Its clocks and all that host_view.hpp lists are the same in every run. A sleep takes no time.
     Limits limits;
     const CpuModel* cpu = &default_cpu();
     std::optional<std::uint64_t> stack_size;
@@ -89,7 +91,10 @@ public:
 
     /// Throws EACCES if the guest is confined and may not use the file.
     void require_own_file(std::string_view name);
-    [[nodiscard]] int process_id() const;
+    /// Work that abide does for the guest on so many bytes counts against the instruction limit, as a loop would.
+    void charge_bytes(std::uint64_t bytes);
+    /// What it has used so far. Throws EINVAL for a bad `who`.
+    rusage usage(int who);
     /// Throws EINVAL for an unknown clock.
     timespec time_on(clockid_t clock);
     /// Only if the guest is repeatable.
@@ -103,6 +108,7 @@ public:
 
     Machine& machine;
     ProcessOptions options;
+    HostView host{options.is_repeatable};
     Random entropy;
     Layout layout;
     std::vector<std::string> unsupported; ///< What the guest asked for and did not get, once each.

@@ -17,6 +17,16 @@ struct Machine {
     Modules modules;
     AddressRange stack; ///< The first thread's.
     Observer* observer = nullptr;
+    /// In grading, the most memory that the observer may use to follow the guest's open calls.
+    std::optional<std::uint64_t> observers_memory_limit;
+    bool is_observer_out_of_memory = false;
+
+    void charge_observers_memory(std::uint64_t in_use) {
+        if (observers_memory_limit && in_use > *observers_memory_limit) {
+            is_observer_out_of_memory = true;
+            cpu.halt();
+        }
+    }
 
     template <typename Concrete>
     void attach(Concrete& watcher) {

@@ -10,7 +10,7 @@ namespace abide {
 
 /// An image at the place where it was loaded.
 struct Module {
-    std::unique_ptr<Image> image;
+    std::shared_ptr<const Image> image;
     std::uint64_t slide = 0;
     bool is_built_in = false; ///< Stubs, behind which abide does the work.
     std::uint16_t number = 0; ///< From 1, in the order of loading.

@@ -10,6 +10,7 @@
 #include "support/subprocess.hpp"
 #include <algorithm>
 #include <csignal>
+#include <map>
 
 namespace abide {
 namespace {
@@ -113,6 +114,19 @@ Words usual_libraries(const Unit& all, Target target, const Words& mode) {
     return uses_cxx ? Words{"-Wl,--as-needed", "-lstdc++", "-lm"} : Words{"-Wl,--as-needed", "-lm"};
 }
 
+/// A symbol that is defined twice, such as a student's `main` beside the teacher's, may lead to the other's code.
+std::vector<CodeSection> sections_to_find(const Unit& all) {
+    std::map<std::string_view, unsigned> definitions;
+    for (const ObjectSummary& object : all.objects) {
+        for (const std::string& name : object.global_symbols) {
+            definitions[name] += std::ranges::count(object.weak_symbols, name) == 0 ? 1U : 0U;
+        }
+    }
+    std::vector<CodeSection> sections = all.assembled_code;
+    std::erase_if(sections, [&](const CodeSection& section) { return definitions[section.symbol] > 1; });
+    return sections;
+}
+
 } // namespace
 
 CommandResult Builder::run(const Words& command, const std::string& subject) const {
@@ -164,8 +178,11 @@ Unit Builder::compile(const Path& input) {
             throw Error(input, text("{} is in the section {}, which is not loaded", symbol, section),
                         "write `.text` above code and `.data` above variables, in lower case");
         }
-        if (!is_compiled(kind) && (kind != InputKind::object || !summary.names_its_compiler)) {
-            unit.assembled_code.insert(unit.assembled_code.end(), summary.code.begin(), summary.code.end());
+        if (!is_compiled(kind) && (kind != InputKind::object || !summary.may_be_compiled)) {
+            ++object_count_;
+            for (const CodeSection& section : summary.code) {
+                unit.assembled_code.emplace_back(section).object = object_count_;
+            }
         }
     }
     return unit;
@@ -282,7 +299,7 @@ BuiltProgram Builder::link(std::span<const Unit> units, const Path& executable) 
             if (target_ == Target::macos) {
                 require_fit_for_macos(all.objects, executable, subject);
             }
-            return {executable, target_, all.libraries, all.assembled_code, all.warnings + warn_of_unused_main(all)};
+            return {executable, target_, all.libraries, sections_to_find(all), all.warnings + warn_of_unused_main(all)};
         }
     }
     if (result.errors.find("invalid linker name") != std::string::npos) {

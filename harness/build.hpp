@@ -78,6 +78,7 @@ private:
     Toolchain toolchain_;
     std::optional<Sandbox> sandbox_;
     unsigned file_count_ = 0;
+    std::uint32_t object_count_ = 0;
 };
 
 std::vector<ObjectSummary> objects_of(std::span<const Unit> units);

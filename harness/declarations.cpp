@@ -5,6 +5,8 @@
 #include "support/subprocess.hpp"
 
 #include "harness/input_kind.hpp"
+#include "harness/passing_probe.hpp"
+#include "support/temporary_folder.hpp"
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -39,8 +41,9 @@ public:
         const std::string body = declaration.substr(0, declaration.find_last_not_of("; \t\r\n") + 1);
         // In a definition `f()` has no parameters, and Clang says so only if it is written out.
         const std::string definition = body.ends_with("()") ? body.substr(0, body.size() - 1) + "void)" : body;
-        std::vector<Prototype> found =
-            compile(subject, text("{}{}#line 1 \"--proto\"\n{}\n{{}}\n", prelude_for(body), includes, definition));
+        const std::string source = text("{}{}#line 1 \"--proto\"\n{}\n{{}}\n", prelude_for(body), includes, definition);
+        std::vector<Prototype> found = compile(subject, source);
+        probe(found, source);
         if (found.empty()) {
             throw Error(subject, "declares no external function with a prototype",
                         "write it as in a header, without `static`: 'int f(int n)'");
@@ -65,6 +68,7 @@ public:
                 prototype.parameters[index].name = names[index];
             }
         }
+        probe(found, start);
         std::ranges::sort(found, {}, &Prototype::name);
         return found;
     }
@@ -91,6 +95,18 @@ private:
         Path path = folder_.path() / "declarations.c";
         OutputFile(path).write(source);
         return path;
+    }
+
+    /// `declarations` is the C that the prototypes came from.
+    void probe(std::vector<Prototype>& prototypes, const std::string& declarations) const {
+        probe_records(prototypes, [&](const std::string& probes) {
+            const Words flags{
+                "-O1", "-w", "-g0", "-fno-lto", "-fno-sanitize=all", "-fno-stack-protector", "-fomit-frame-pointer",
+                "-S",  "-o", "-"};
+            return run_command(toolchain_.driver + build_->compile_flags + flags +
+                               Words{write_source(declarations + probes)})
+                .output;
+        });
     }
 
     /// Each with the names of its parameters.

@@ -20,18 +20,25 @@ struct News {
 /// The way from a guest's descendants to the first process, which reports for them all.
 class Family {
 public:
+    Family() = default;
+    Family(const Family&) = delete;
+    Family& operator=(const Family&) = delete;
+    ~Family();
+
     void before_fork();
     void become_child() { is_child_ = true; }
     [[nodiscard]] bool is_child() const { return is_child_; }
-    [[nodiscard]] bool has_forked() const { return file_.has_value(); }
+    [[nodiscard]] bool has_forked() const { return shared_ != nullptr; }
 
-    /// For a child. False if the first process has already ended.
+    /// For a child. False if the first process has already ended, or has been sent too much.
     [[nodiscard]] bool send(const News& news) const;
     /// For the first process, once, at its end.
     [[nodiscard]] std::vector<News> collect() const;
 
 private:
-    std::optional<HiddenDescriptor> file_;
+    struct Shared;
+
+    Shared* shared_ = nullptr;
     bool is_child_ = false;
 };
 

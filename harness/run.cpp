@@ -5,6 +5,7 @@
 #include "harness/choose_target.hpp"
 
 #include "harness/family.hpp"
+#include "support/temporary_folder.hpp"
 #include <algorithm>
 #include <memory>
 #include <set>
@@ -80,7 +81,8 @@ private:
         if (checker_ && events_->on_end) {
             events_->on_end(*checker_, locator);
         }
-        if (checker_ && checker_->ended_run()) {
+        if (checker_ && checker_->fatal_finding()) {
+            result_.fatal_finding = checker_->fatal_finding();
             result_.ending = {.kind = Ending::Kind::halted_by_observer};
         } else if (!result_.failure && result_.ending.is_abrupt()) {
             explain(*guest, locator);

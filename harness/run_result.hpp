@@ -19,7 +19,8 @@ struct RunResult {
     Limits limits;
     Ending ending;
     std::optional<Error> failure; ///< abide had to give up after the guest had started. Then `ending` means nothing.
-    std::optional<Story> last_moment; ///< If the ending was abrupt.
+    std::optional<Finding> fatal_finding; ///< If the ending is that the checker halted the guest.
+    std::optional<Story> last_moment;     ///< If the ending was abrupt.
     std::optional<Story> lost_output;
     std::vector<Story> other_threads; ///< In a deadlock.
     bool is_of_child = false;         ///< This host process is a fork, and the first one makes the reports.

@@ -97,7 +97,7 @@ void write_sdk(const Path& folder) {
         }
     }
     for (const auto& [path, contents] : files) {
-        std::filesystem::create_directories(path.parent_path(), failure);
+        make_folder(path.parent_path());
         OutputFile(path).write(contents);
     }
 }

@@ -5,6 +5,7 @@
 #include "harness/routine/shrink.hpp"
 #include "harness/routine/value_text.hpp"
 #include <algorithm>
+#include <map>
 
 namespace abide {
 namespace {
@@ -18,6 +19,10 @@ constexpr std::uint64_t usual_total = 150'000'000;
 constexpr std::uint64_t usual_call_limit = 20'000'000;
 /// A routine may take this many times as long as its reference may.
 constexpr std::uint64_t allowance_over_reference = 40;
+/// An input on which the reference runs out of its usual limit is tried again at the end, with this many times the
+/// routine's usual limit. All such inputs together get `slow_inputs_allowance` times that.
+constexpr std::uint64_t slow_input_factor = 10;
+constexpr std::uint64_t slow_inputs_allowance = 2;
 /// What a call costs beyond its own instructions, when it ends in a report.
 constexpr std::uint64_t cost_of_report = 50'000;
 
@@ -25,8 +30,19 @@ struct Trial {
     Observation seen;
     std::optional<Observation> expected;
     bool is_set_aside = false;
+    bool is_too_slow = false; ///< That is why it is set aside.
     /// The verdict, and the rule or the signal. A smaller input has to fail in the same way.
     std::pair<Verdict, int> outcome{Verdict::passed, 0};
+};
+
+bool ran_out_of_instructions(const Observation& seen) {
+    return !seen.returned && seen.trouble && seen.trouble->ending.kind == Ending::Kind::limit_reached &&
+           seen.trouble->ending.limit == Limit::instructions;
+}
+
+struct SlowInput {
+    Input input;
+    std::uint64_t draws = 0;
 };
 
 class Verifier {
@@ -34,7 +50,8 @@ public:
     Verifier(const Bench& bench, std::size_t routine, RoutineResult& result)
         : bench_(&bench), routine_(routine), result_(&result), signature_(bench.routines()[routine], bench.platform()),
           domain_(parse_domain(signature_.prototype, bench.options().specifications)),
-          limit_(bench.options().run.process.limits.instructions.value_or(usual_call_limit)) {
+          limit_(bench.options().run.process.limits.instructions.value_or(usual_call_limit)),
+          reference_limit_(limit_ / allowance_over_reference + 1000) {
         require_described_pointers(signature_.prototype, domain_);
         result.reference = bench.reference_of(routine);
         load();
@@ -53,17 +70,26 @@ public:
             if (trial.is_set_aside && !first_set_aside_) {
                 first_set_aside_ = input;
             }
+            if (trial.is_too_slow) {
+                note_slow_input(input);
+            }
             if (count + 1 >= least_runs && result_->set_aside > 2 * result_->calls) {
                 break;
             }
         }
+        if (!retry_slow_inputs()) {
+            return;
+        }
         if (first_set_aside_ && result_->set_aside > result_->calls) {
-            throw Error(result_->reference,
-                        text("the reference itself crashes or loops on most inputs ({} of {}), such as ({})",
-                             result_->set_aside, result_->set_aside + result_->calls,
-                             join(input_text(signature_.prototype, *first_set_aside_), ", ").substr(0, 200)),
-                        "limit the inputs with --arg NAME=LO..HI, check the counts of its buffers, or raise "
-                        "--max-instructions");
+            throw Error(
+                result_->reference,
+                text(
+                    "the reference itself crashes or loops on most inputs ({} of {}), such as ({})", result_->set_aside,
+                    result_->set_aside + result_->calls,
+                    join(result_->smallest_too_slow.value_or(input_text(signature_.prototype, *first_set_aside_)), ", ")
+                        .substr(0, 200)),
+                "limit the inputs with --arg NAME=LO..HI, check the counts of its buffers, or raise "
+                "--max-instructions");
         }
         result_->run = subject_->totals();
         std::tie(result_->unreached, result_->instructions) = subject_->unreached(routine_);
@@ -78,6 +104,39 @@ private:
         reference_ = bench_->load_reference();
     }
 
+    void note_slow_input(const Input& input) {
+        const std::string spelling = join(input_text(signature_.prototype, input), ",");
+        ++slow_inputs_.try_emplace({spelling.size(), spelling}, input).first->second.draws;
+        ++result_->too_slow;
+    }
+
+    /// Gives the reference far longer, on the smallest inputs first. Returns false if the routine fails on one.
+    bool retry_slow_inputs() {
+        const std::uint64_t most = std::min(limit_, std::uint64_t{1} << 56) * slow_input_factor;
+        std::uint64_t left = most * slow_inputs_allowance;
+        for (const auto& [order, slow] : slow_inputs_) {
+            reference_limit_ = std::min(most, left);
+            const Trial trial = left > limit_ / allowance_over_reference
+                                    ? attempt(slow.input)
+                                    : Trial{.is_set_aside = true, .is_too_slow = true};
+            // A routine that is checked takes several times as long for each instruction.
+            left -= std::min(left, (trial.expected ? trial.expected->instructions : 0) + 4 * trial.seen.instructions);
+            if (trial.is_too_slow) {
+                result_->smallest_too_slow =
+                    result_->smallest_too_slow.value_or(input_text(signature_.prototype, slow.input));
+                continue;
+            }
+            result_->too_slow -= slow.draws;
+            result_->set_aside -= trial.is_set_aside ? 0 : slow.draws;
+            result_->calls += trial.is_set_aside ? 0 : slow.draws;
+            if (trial.outcome.first != Verdict::passed) {
+                report_failure(slow.input, trial);
+                return false;
+            }
+        }
+        return true;
+    }
+
     static bool was_interrupted(const Observation& seen) { return seen.trouble && seen.trouble->ending.from_outside; }
 
     bool differs(const Input& input, const Observation& seen, Observation& expected) {
@@ -89,7 +148,7 @@ private:
         }
         expected.nudged = nudge_inputs(signature_.prototype, input, [&](const Input& nudged) {
             second_reference_ = second_reference_ ? std::move(second_reference_) : bench_->load_reference();
-            return second_reference_->call(routine_, signature_, nudged, limit_ / allowance_over_reference + 1000);
+            return second_reference_->call(routine_, signature_, nudged, reference_limit_);
         });
         return compare();
     }
@@ -97,20 +156,27 @@ private:
     Trial attempt(const Input& input) {
         Trial trial;
         if (reference_) {
-            trial.expected = reference_->call(routine_, signature_, input, limit_ / allowance_over_reference + 1000);
+            trial.expected = reference_->call(routine_, signature_, input, reference_limit_);
             spent_ += trial.expected->instructions / 4; // It runs unchecked.
             trial.is_set_aside = !trial.expected->returned && !was_interrupted(*trial.expected);
+            trial.is_too_slow = ran_out_of_instructions(*trial.expected);
             if (trial.is_set_aside) {
                 return trial;
             }
+            result_->has_uncompared_memory = result_->has_uncompared_memory || has_uncompared_memory(*trial.expected);
         }
         const bool is_interrupted = trial.expected && was_interrupted(*trial.expected);
-        trial.seen = is_interrupted ? *trial.expected : subject_->call(routine_, signature_, input, limit_);
+        const std::uint64_t fair_limit = trial.expected ? trial.expected->instructions * allowance_over_reference : 0;
+        const std::uint64_t limit = std::max(limit_, std::min(fair_limit, reference_limit_));
+        trial.seen = is_interrupted ? *trial.expected : subject_->call(routine_, signature_, input, limit);
         spent_ += trial.seen.instructions + (trial.seen.trouble ? cost_of_report : 0);
         if (const auto& trouble = trial.seen.trouble) {
             const auto error = std::ranges::find(trouble->findings, Severity::error, &Finding::severity);
             if (error != trouble->findings.end()) {
                 trial.outcome = {Verdict::finding, static_cast<int>(error->rule)};
+            } else if (ran_out_of_instructions(trial.seen) && limit > limit_ && limit < fair_limit) {
+                trial.is_set_aside = trial.is_too_slow = true; // It may only be slower than its reference.
+                return trial;
             } else if (!trial.seen.returned) {
                 trial.outcome = {Verdict::did_not_return,
                                  trouble->ending.kind == Ending::Kind::signalled ? trouble->ending.code : 0};
@@ -162,6 +228,8 @@ private:
     Signature signature_;
     Domain domain_;
     std::uint64_t limit_;
+    std::uint64_t reference_limit_;
+    std::map<std::pair<std::size_t, std::string>, SlowInput> slow_inputs_; ///< The shortest to spell comes first.
     std::unique_ptr<Session> subject_;
     std::unique_ptr<Session> reference_;
     std::unique_ptr<Session>

@@ -12,7 +12,14 @@ namespace {
 void add_ranges(Dwarf_Die& unit, std::uint64_t id, const DwarfFile& file, std::vector<UnitRange>& units) {
     const bool assembly = DwarfEntry(unit).number(DW_AT_language) == DW_LANG_Mips_Assembler; // Every assembler says so.
     for (const auto& [linked, in_object] : file.placements) {
-        if (linked.start < linked.end && dwarf_haspc(&unit, in_object.value) > 0) {
+        if (linked.start >= linked.end || dwarf_haspc(&unit, in_object.value) <= 0) {
+            continue;
+        }
+        // In assembly each label has a placement of its own, a loop's too.
+        if (assembly && !units.empty() && units.back().unit == id && units.back().range.end >= linked.start &&
+            units.back().moved_by == linked.start - in_object) {
+            units.back().range.end = std::max(units.back().range.end, linked.end);
+        } else {
             units.push_back({linked, id, assembly, linked.start - in_object});
         }
     }

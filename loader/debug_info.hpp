@@ -33,7 +33,7 @@ struct Placement {
 struct DwarfFile {
     std::span<const std::byte> elf;
     std::vector<std::byte> copy;       ///< Stands in for `elf`, if the file exists only in memory.
-    std::vector<Placement> placements; ///< None if its addresses are the image's.
+    std::vector<Placement> placements; ///< In order. None if its addresses are the image's.
 };
 
 /// One contiguous piece of the code of a compilation unit.

@@ -2,6 +2,7 @@
 
 #include "loader/byte_reader.hpp"
 #include "loader/debug_info.hpp"
+#include "loader/object_code.hpp"
 #include "loader/symbols.hpp"
 #include "support/address.hpp"
 #include "support/file.hpp"
@@ -65,6 +66,8 @@ public:
     [[nodiscard]] virtual const DebugInfo& debug_info() const = 0;
     /// Where functions begin, in order, as far as a stripped image still tells: in ELF, those with unwind data.
     [[nodiscard]] virtual std::vector<Address> function_starts() const = 0;
+    /// Which code came from C and which from assembly, as far as the symbol table tells. In order of address.
+    [[nodiscard]] virtual std::vector<ObjectCode> object_code() const { return {}; }
     /// Null if it holds no Go code.
     [[nodiscard]] virtual const GoTable* go_table() const { return nullptr; }
     /// For each slot of the PLT, the function that it stands for.

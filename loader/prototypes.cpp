@@ -209,6 +209,13 @@ std::string_view symbol_of(const DwarfEntry& entry) {
     return entry.string(entry.has(DW_AT_linkage_name) ? DW_AT_linkage_name : DW_AT_name);
 }
 
+/// GCC describes a library function that it calls by itself, such as memcpy or an outlined atomic, with no parameters
+/// and at no line of the source.
+bool is_implicit_declaration(const DwarfEntry& entry) {
+    return entry.string(DW_AT_name).starts_with("__builtin_") ||
+           (entry.has(DW_AT_declaration) && entry.number(DW_AT_decl_line) == 0 && !entry.has(DW_AT_prototyped));
+}
+
 /// Those of a unit that a compiler made, with the contents of its namespaces.
 std::vector<DwarfEntry> external_entries(const std::optional<DwarfEntry>& scope) {
     std::vector<DwarfEntry> entries;
@@ -225,8 +232,7 @@ std::vector<DwarfEntry> external_entries(const std::optional<DwarfEntry>& scope)
         waiting.pop_back();
         if (entry.tag() == DW_TAG_namespace) {
             std::ranges::copy(entry.children(), std::back_inserter(waiting));
-        } else if (dwarf_hasattr(entry.die(), DW_AT_external) != 0 &&
-                   !entry.string(DW_AT_name).starts_with("__builtin_")) {
+        } else if (dwarf_hasattr(entry.die(), DW_AT_external) != 0 && !is_implicit_declaration(entry)) {
             entries.push_back(entry);
         }
     }

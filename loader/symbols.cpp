@@ -33,6 +33,11 @@ std::span<const Symbol> SymbolTable::all_at(Address address) const {
     return std::ranges::equal_range(symbols_, address, {}, &Symbol::address);
 }
 
+std::span<const Symbol> SymbolTable::within(AddressRange range) const {
+    const auto first = std::ranges::lower_bound(symbols_, range.start, {}, &Symbol::address);
+    return {first, std::ranges::lower_bound(first, symbols_.end(), range.end, {}, &Symbol::address)};
+}
+
 const Symbol* SymbolTable::covering(Address address) const {
     const auto below = up_to(address);
     return !below.empty() && below.back().may_cover(address) ? &below.back() : nullptr;

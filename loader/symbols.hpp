@@ -39,6 +39,7 @@ public:
     [[nodiscard]] std::span<const Symbol> up_to(Address address) const;
     [[nodiscard]] const Symbol* at(Address address) const;
     [[nodiscard]] std::span<const Symbol> all_at(Address address) const;
+    [[nodiscard]] std::span<const Symbol> within(AddressRange range) const;
     /// The nearest symbol at or below `address`, if it may reach that far.
     [[nodiscard]] const Symbol* covering(Address address) const;
 

@@ -42,7 +42,11 @@ struct Type {
     bool is_character = false;
     bool is_const = false;
     bool is_taken_as_byte = false; ///< An int that its receiver converts to char, as memset does.
-    TypeRef element;               ///< What a pointer points to, or what a vector or an array holds.
+    /// Of a record. Debug information shows neither packing nor a bit-field with no name, and both change how it is
+    /// passed. So these come from asking the compiler, where abide can: see harness/passing_probe.hpp.
+    bool is_probed = false;
+    bool is_never_homogeneous = false;
+    TypeRef element; ///< What a pointer points to, or what a vector or an array holds.
     std::vector<Member> members;
 
     [[nodiscard]] bool is_record() const { return kind == Kind::structure || kind == Kind::overlay; }

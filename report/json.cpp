@@ -64,6 +64,10 @@ Json outcome_json(const RunResult& result) {
         json = {{"kind", "deadlock"}, {"other_threads", Json::array()}};
         std::ranges::transform(result.other_threads, std::back_inserter(json["other_threads"]), story_json);
     }
+    if (result.fatal_finding) {
+        json["rule"] = text_of(result.fatal_finding->rule).name;
+        json.update(story_json(result.fatal_finding->story));
+    }
     if (result.last_moment) {
         json.update(story_json(*result.last_moment));
     }
@@ -71,13 +75,9 @@ Json outcome_json(const RunResult& result) {
 }
 
 Json run_json(const RunResult& result) {
-    Json json{{"version", 1},
-              {"seed", result.seed},
-              {"findings", Json::array()},
-              {"outcome", outcome_json(result)},
-              {"checked", nullptr},
-              {"allowed", Json::array()},
-              {"unsupported", result.unsupported}};
+    Json json{{"version", 1},        {"program", or_null(result.program)}, {"arguments", result.arguments},
+              {"seed", result.seed}, {"findings", Json::array()},          {"outcome", outcome_json(result)},
+              {"checked", nullptr},  {"allowed", Json::array()},           {"unsupported", result.unsupported}};
     for (const Finding& finding : result.findings) {
         json["findings"].push_back(finding_json(finding));
     }
@@ -100,6 +100,8 @@ Json routine_json(const RoutineResult& result, const Words& command) {
               {"reference", or_null(result.reference)},
               {"calls", result.calls},
               {"set_aside", result.set_aside},
+              {"too_slow", result.too_slow},
+              {"uncompared_memory", result.has_uncompared_memory},
               {"input", result.input ? Json(*result.input) : Json()},
               {"command", or_null(command_to_repeat(result, command))},
               {"result", or_null(result.result)},

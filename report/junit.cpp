@@ -7,6 +7,7 @@
 #include <pugixml.hpp>
 
 #include <algorithm>
+#include <set>
 #include <sstream>
 
 namespace abide {
@@ -19,8 +20,14 @@ struct TestCase {
     std::string details;
 };
 
+/// XML has no way to hold a control character, U+FFFE or U+FFFF.
+std::string clean(const std::string& words) {
+    constexpr std::string_view replacement = "\uFFFD";
+    return replaced(replaced(as_unicode(harmless(words)), "\xef\xbf\xbe", replacement), "\xef\xbf\xbf", replacement);
+}
+
 void add_suite(pugi::xml_node suites, const std::string& name, const std::vector<TestCase>& cases) {
-    const auto clean = [](const std::string& words) { return as_unicode(harmless(words)); };
+
     pugi::xml_node suite = suites.append_child("testsuite");
     suite.append_attribute("name") = clean(name).c_str();
     suite.append_attribute("tests") = cases.size();
@@ -113,6 +120,29 @@ std::string junit_report(const std::vector<RoutineResult>& results, const Words&
                          std::string(name_of(result.verdict)), verify_text(result, command, {})});
     }
     return suite_xml("abide", cases);
+}
+
+std::string joined_junit(std::span<const std::pair<Path, std::string>> reports) {
+    return suites_xml([&](pugi::xml_node suites) {
+        std::set<std::string> seen;
+        for (const auto& [file, contents] : reports) {
+            pugi::xml_document document;
+            if (!document.load_string(clean(contents).c_str()) || document.child("testsuites").empty()) {
+                throw Error(file, "is not a JUnit report of abide's", "move it out of the folder");
+            }
+            for (const pugi::xml_node suite : document.child("testsuites").children("testsuite")) {
+                // The details hold addresses, which differ from run to run.
+                std::string outcome = suite.attribute("name").value();
+                for (const pugi::xml_node test : suite.children("testcase")) {
+                    outcome += text("\n{} {} {}", test.attribute("name").value(), test.first_child().name(),
+                                    test.first_child().attribute("message").value());
+                }
+                if (seen.insert(outcome).second) {
+                    suites.append_copy(suite);
+                }
+            }
+        }
+    });
 }
 
 } // namespace abide

@@ -27,10 +27,7 @@ std::string call_expression(const RoutineResult& result) {
 
 /// The findings, and what went wrong besides.
 std::string trouble_text(const RoutineResult& result, const Style& style) {
-    std::string words;
-    for (const Finding& finding : result.run.findings) {
-        words += finding_text(finding, style);
-    }
+    std::string words = findings_text(result.run.findings, style);
     const Ending& ending = result.run.ending;
     if (const auto& difference = result.difference; difference && result.verdict == Verdict::wrong_result) {
         words += text("{}{}\n  {} is {}, and {} gives {}\n\n", style.paint(Colour::red, "wrong result"),
@@ -69,15 +66,33 @@ std::string unreached_text(const std::vector<Location>& unreached) {
     return prose_list(runs);
 }
 
+std::string comparison_text(const RoutineResult& result) {
+    if (result.reference.empty()) {
+        return "results not compared, for want of a --reference";
+    }
+    if (result.has_uncompared_memory) {
+        return text("compared with {} only in part", harmless(result.reference));
+    }
+    return "all like the reference " + harmless(result.reference);
+}
+
+constexpr std::string_view uncompared_note =
+    "the pointers that it gives back are valid, but what they point to was not compared: its size is unknown\n";
+
 std::string passed_text(const RoutineResult& result, const Style& style) {
     std::string words = text("{} {}: {}, {} (--seed {})\n", style.paint(Colour::green, "passed"), harmless(result.name),
-                             counted(result.calls, "call"),
-                             result.reference.empty() ? "results not compared, for want of a --reference"
-                                                      : "all like the reference " + harmless(result.reference),
-                             result.run.seed);
-    if (result.set_aside != 0) {
-        words +=
-            text("  set aside {} on which the reference itself crashes or loops\n", counted(result.set_aside, "input"));
+                             counted(result.calls, "call"), comparison_text(result), result.run.seed);
+    if (result.has_uncompared_memory) {
+        words += text("  {}", uncompared_note);
+    }
+    if (result.set_aside != result.too_slow) {
+        words += text("  set aside {} on which the reference itself crashes\n",
+                      counted(result.set_aside - result.too_slow, "input"));
+    }
+    if (const auto& smallest = result.smallest_too_slow) {
+        words += text("  set aside {} on which the reference loops or is too slow, the smallest ({}); to compare "
+                      "more, raise --max-instructions\n",
+                      counted(result.too_slow, "input"), harmless(shortened(join(*smallest, ", "))));
     }
     if (!result.unreached.empty()) {
         words += text("  no input reached {} of its {}: {}\n", result.unreached.size(),
@@ -99,7 +114,7 @@ std::string_view name_of(Verdict verdict) {
 }
 
 std::string command_to_repeat(const RoutineResult& result, const Words& command) {
-    if (!result.input || result.verdict == Verdict::passed) {
+    if (!result.input || result.verdict == Verdict::passed || command.empty()) {
         return {};
     }
     Words words = command + Words{"--seed", std::to_string(result.input_seed)};
@@ -118,14 +133,17 @@ std::string call_output(const RoutineResult& result) {
 }
 
 std::string call_text(const RoutineResult& result, bool wants_summary, const Style& style) {
-    return trouble_text(result, style) + closing_text(result.run, wants_summary, style);
+    const bool compared_in_part = result.verdict == Verdict::passed && result.has_uncompared_memory;
+    return trouble_text(result, style) + (compared_in_part ? text("abide: {}", uncompared_note) : "") +
+           closing_text(result.run, wants_summary, style);
 }
 
 std::string verify_text(const RoutineResult& result, const Words& command, const Style& style) {
     if (result.run.failure) {
         return error_text(*result.run.failure, style);
     }
-    std::string trouble = trouble_text(result, style) + last_moment_text(result.run, style);
+    std::string trouble = trouble_text(result, style) + omitted_findings_text(result.run.findings.size()) +
+                          last_moment_text(result.run, style);
     if (result.verdict == Verdict::passed) {
         return trouble + passed_text(result, style);
     }
@@ -135,14 +153,14 @@ std::string verify_text(const RoutineResult& result, const Words& command, const
     const bool may_be_slow =
         result.verdict == Verdict::did_not_return && result.run.ending.kind == Ending::Kind::limit_reached;
     return text(
-        "{}{} {}: at call {} (--seed {})\n  {}: {}\n{}{}  to repeat it: {}\n", trouble,
-        style.paint(Colour::red, "FAILED"), harmless(result.name), result.calls, result.run.seed,
+        "{}{} {}: at call {} (--seed {})\n  {}: {}\n{}{}{}", trouble, style.paint(Colour::red, "FAILED"),
+        harmless(result.name), result.calls, result.run.seed,
         result.depends_on_earlier_calls ? "the input, which fails only after the earlier calls"
                                         : "the smallest input found",
         harmless(call_expression(result)),
         may_be_slow ? "  if it is only slow on such an input, limit the inputs with --arg NAME=LO..HI\n" : "",
         result.run.unsupported.empty() ? "" : text("  abide does not support {}\n", prose_list(result.run.unsupported)),
-        harmless(command_to_repeat(result, command)));
+        command.empty() ? "" : text("  to repeat it: {}\n", harmless(command_to_repeat(result, command))));
 }
 
 } // namespace abide

@@ -48,8 +48,10 @@ std::string summary_text(const RunResult& result) {
             counts.push_back(counted(result.count(severity), name_of(severity)));
         }
     }
-    const std::string stopped =
-        result.ending.kind == Ending::Kind::halted_by_observer ? "; the program could not go on" : "";
+    const std::string stopped = result.fatal_finding ? text("; the program could not go on after the {} error at {}",
+                                                            text_of(result.fatal_finding->rule).name,
+                                                            harmless(result.fatal_finding->story.location.brief()))
+                                                     : "";
     std::string summary = text("abide: {}{} (--seed {})\n",
                                result.coverage ? prose_list(counts) : "nothing was checked", stopped, result.seed);
     if (const auto& coverage = result.coverage) {
@@ -107,6 +109,22 @@ std::string finding_text(const Finding& finding, const Style& style) {
            text("  more: abide explain {}\n\n", rule);
 }
 
+std::string findings_text(std::span<const Finding> findings, const Style& style) {
+    std::string words;
+    for (const Finding& finding : findings.first(std::min(findings.size(), most_findings_told))) {
+        words += finding_text(finding, style);
+    }
+    return words;
+}
+
+std::string omitted_findings_text(std::size_t findings) {
+    if (findings <= most_findings_told) {
+        return {};
+    }
+    return text("abide: and {}, not shown; --json, --sarif and --junit keep them all\n\n",
+                counted(findings - most_findings_told, "more finding"));
+}
+
 std::string error_text(const Error& error, const Style& style) {
     return text("{}{} {}\n  {} {}\n", harmless(error.tool_output()), style.paint(Colour::red, "abide:"),
                 harmless(error.what()), style.paint(Colour::green, "fix:"), harmless(error.advice()));
@@ -143,7 +161,7 @@ std::string childs_closing_text(const RunResult& result, const Style& style) {
 }
 
 std::string closing_text(const RunResult& result, bool wants_summary, const Style& style) {
-    std::string closing = last_moment_text(result, style);
+    std::string closing = omitted_findings_text(result.findings.size()) + last_moment_text(result, style);
     if (result.failure) {
         closing += error_text(*result.failure, style);
     }

@@ -7,6 +7,13 @@
 namespace abide {
 
 std::string finding_text(const Finding& finding, const Style& style);
+
+/// The text tells so many findings, and counts the rest. The reports for machines have them all.
+constexpr std::size_t most_findings_told = 20;
+std::string findings_text(std::span<const Finding> findings, const Style& style);
+/// Nothing unless there are more than are told.
+std::string omitted_findings_text(std::size_t findings);
+
 /// `advice_title` stands before the story's fix.
 std::string story_text(const std::string& title, const Story& story, std::string_view advice_title, const Style& style,
                        Colour colour);

@@ -202,20 +202,9 @@ void replace_file(const Path& path, std::string_view contents) {
     }
 }
 
-TemporaryFolder::TemporaryFolder() : maker_(getpid()) {
-    const char* parent = std::getenv("TMPDIR");
-    std::string name =
-        std::filesystem::absolute(parent != nullptr && *parent != '\0' ? parent : "/tmp") / "abide-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) {
-        throw ToolFailure(Path(name).parent_path(), "cannot hold a temporary folder: " + describe_errno(errno),
-                          "set TMPDIR to a folder that you can write to");
-    }
-    path_ = name;
-}
-
-TemporaryFolder::~TemporaryFolder() {
-    if (std::error_code ignored; getpid() == maker_) {
-        std::filesystem::remove_all(path_, ignored);
+void make_folder(const Path& path) {
+    if (std::error_code failure; !std::filesystem::create_directories(path, failure) && failure) {
+        throw ToolFailure(path, "cannot be made: " + failure.message(), "name a folder that you can write to");
     }
 }
 

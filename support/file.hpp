@@ -64,6 +64,8 @@ std::string cleaned_text(std::string_view raw, const Path& path);
 /// Leaves the old file or the whole new one, whatever happens. Throws an Error.
 void replace_file(const Path& path, std::string_view contents);
 
+/// With its parents, unless it exists. Throws an Error that says why it cannot be made.
+void make_folder(const Path& path);
 std::vector<std::string_view> split_lines(std::string_view contents);
 
 /// A copy of a descriptor that abide needs while a guest runs. It is out of the guest's way and out of its reach.
@@ -106,21 +108,6 @@ private:
     std::string name_;
     mutable HiddenDescriptor copy_;
     mutable int number_;
-};
-
-/// A new folder under $TMPDIR, removed with its contents on destruction by the process that made it.
-class TemporaryFolder {
-public:
-    TemporaryFolder();
-    TemporaryFolder(const TemporaryFolder&) = delete;
-    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-    ~TemporaryFolder();
-
-    [[nodiscard]] const Path& path() const { return path_; }
-
-private:
-    Path path_;
-    int maker_;
 };
 
 } // namespace abide

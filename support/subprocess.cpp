@@ -1,6 +1,7 @@
 #include "support/subprocess.hpp"
 
 #include "support/error.hpp"
+#include "support/temporary_folder.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -47,10 +48,18 @@ pid_t spawn(std::vector<std::string> words, const Restraints& restraints, int ou
     const std::vector<char*> arguments = pointers_to(words);
     const std::vector<char*> environment = pointers_to(variables);
     const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+    // The group lets a signal to abide reach the programs that a compiler's driver starts. Grading has groups of its
+    // own.
+    const bool gets_own_group = restraints.sandbox == nullptr && has_temporary_folder();
+    const DeferredSignals deferred;
     volatile int failure = 0;
     // posix_spawn can neither set limits nor confine.
     const pid_t child = vfork(); // NOLINT(bugprone-unsafe-functions)
     if (child == 0) {
+        if (gets_own_group) {
+            setpgid(0, 0);
+        }
+        sigprocmask(SIG_SETMASK, &deferred.mask_before(), nullptr);
         if (restraints.cpu_seconds) {
             limit_resources(*restraints.cpu_seconds);
         }
@@ -64,6 +73,8 @@ pid_t spawn(std::vector<std::string> words, const Restraints& restraints, int ou
     if (failure != 0) {
         waitpid(child, nullptr, 0);
         errno = failure;
+    } else if (gets_own_group && child > 0) {
+        set_running_tool(child);
     }
     return failure != 0 ? -1 : child;
 }
@@ -84,10 +95,12 @@ CommandResult run_command(const std::vector<std::string>& command, const Restrai
         throw ToolFailure(command[0], "cannot be started: " + describe_errno(errno), "install it, or check PATH");
     }
     int status = 0;
-    while (waitpid(child, &status, 0) < 0) {
-        if (errno != EINTR) {
-            throw ToolFailure(command[0], "cannot be waited for: " + describe_errno(errno), "do not ignore SIGCHLD");
-        }
+    pid_t ended = 0;
+    while ((ended = waitpid(child, &status, 0)) < 0 && errno == EINTR) {
+    }
+    set_running_tool(0);
+    if (ended < 0) {
+        throw ToolFailure(command[0], "cannot be waited for: " + describe_errno(errno), "do not ignore SIGCHLD");
     }
     return {.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
             .output = std::string(MappedFile(output.number(), command[0]).characters()),

@@ -176,16 +176,40 @@ Address link_by_hand(const Block& block, Value link, const AddressSpace& memory)
     return link.exact && link.from == Register::pc && jumps && is_plausible ? target : Address{};
 }
 
+bool bypasses_linker(const Block& block, const Provenance& provenance) {
+    if (block.exit == Flow::jump || block.exit == Flow::call) {
+        return block.origin.author == Author::person &&
+               provenance.names_local_label(block.last_instruction(), block.branch_target);
+    }
+    return block.exit == Flow::indirect_jump || block.exit == Flow::indirect_call;
+}
+
 /// A linker adds one only where a branch has a relocation, and so names a symbol that is not local.
 bool may_get_veneer(const Block& block, const Provenance& provenance) {
-    if (block.origin.author != Author::person || block.steps.empty() ||
+    if (block.origin.author != Author::person || block.steps.empty() || block.bypasses_linker ||
         (block.exit != Flow::jump && block.exit != Flow::call)) {
         return false;
     }
-    const Address target = block.last_instruction().moved(block.steps.back().instruction.distance);
-    const Origin callee = provenance.origin_of(target);
-    return target != block.start &&
+    const Origin callee = provenance.origin_of(block.branch_target);
+    return block.branch_target != block.start &&
            (callee.is_global || (callee.entry == Entry::linkable && callee.unit != block.origin.unit));
+}
+
+/// A PLT entry jumps through x17 and sets x16, but only for the dynamic linker.
+RegisterSet passed_by_trampoline(const Block& block, RegisterSet written) {
+    const bool may_be_plt = block.is_stub && block.exit_register == Register::x17 && block.origin.module != nullptr &&
+                            block.origin.author != Author::person;
+    if (block.exit != Flow::indirect_jump || may_be_plt || block.origin.author == Author::compiler) {
+        return {};
+    }
+    return (written & RegisterSet{Register::x16, Register::x17}) - RegisterSet{block.exit_register};
+}
+
+Address last_of_object(const Block& block, const Provenance& provenance) {
+    const Address end = block.origin.author == Author::person ? provenance.end_of_object(block.start) : Address{};
+    const bool can_go_on =
+        block.exit <= Flow::conditional || block.exit == Flow::call || block.exit == Flow::indirect_call;
+    return end && (end < block.end() || (end == block.end() && can_go_on)) ? end - instruction_size : Address{};
 }
 
 /// Works out what the tracker has to do when the block starts and when it ends.
@@ -215,8 +239,8 @@ void set_duties(Block& block, const Policy& policy) {
         block.concerns |= block.writes_fpcr || block.origin.author == Author::person ? full_record : RegisterSet{};
     }
     block.own_concerns = block.concerns;
-    block.irregular =
-        block.sp_source != SpSource::fixed || (is_users && (block.writes_fpcr || has_notable_step(block, platform)));
+    block.irregular = block.sp_source != SpSource::fixed || block.last_of_object ||
+                      (is_users && (block.writes_fpcr || has_notable_step(block, platform)));
     const bool needs_look = block.irregular || !block.saved_values.registers().empty();
     block.exit_alarm = needs_look || block.exit >= Flow::jump ? any_block : RegisterSet{};
     block.plain_return = block.exit == Flow::ret && !block.irregular && policy.takes_shortcuts;
@@ -284,6 +308,7 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     }
     Values values;
     bool could_be_stub = true;
+    RegisterSet written;
     for (Address pc = range.start; pc < range.end; pc = pc + instruction_size) {
         const Instruction instruction = decode_at(memory, pc);
         add_accesses(block, pc, instruction, values, platform);
@@ -296,6 +321,7 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
         }
         block.writes_fpcr |= instruction.writes_fpcr && !provenance.may_set_fpcr(pc);
         note_reserved_use(block, pc, instruction, policy);
+        written |= instruction.writes;
         block.exit = instruction.flow;
         block.exit_register = instruction.target;
         could_be_stub = could_be_stub && is_stub_instruction(instruction);
@@ -312,7 +338,10 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     // A stub belongs to the call that goes through it.
     block.origin.tracks_values =
         block.origin.tracks_values && (!block.is_stub || block.origin.author == Author::person);
+    block.bypasses_linker = bypasses_linker(block, provenance);
     block.may_get_veneer = may_get_veneer(block, provenance);
+    block.passed_by_trampoline = passed_by_trampoline(block, written);
+    block.last_of_object = last_of_object(block, provenance);
     block.link_by_hand = link_by_hand(block, values[Register::lr], memory);
     block.is_landmark = block.is_stub || block.origin.entry != Entry::none ||
                         decode_at(memory, range.start - instruction_size).is_call();

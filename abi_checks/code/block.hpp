@@ -96,7 +96,7 @@ struct alignas(64) Block {
     Shortcut shortcut;
     bool plain_return = false;            ///< It ends in a `ret`, and is not irregular.
     bool only_reads = false;              ///< It is watched for no other reason.
-    bool irregular = false;               ///< It moves sp in a way that needs a closer look, or writes FPCR.
+    bool irregular = false;               ///< It moves sp in an unusual way, writes FPCR, or has `last_of_object`.
     bool is_stub = false;                 ///< A PLT entry, veneer or thunk, which passes a call on.
     Proof proof = Proof::none;            ///< Of the routine that begins here.
     std::uint8_t calls_before_proof = 20; ///< A proof pays only for a routine that is called often.
@@ -137,6 +137,12 @@ struct alignas(64) Block {
     std::vector<SpStep> sp_steps;
     std::vector<Step> steps;     ///< If its instructions are checked.
     bool may_get_veneer = false; ///< It ends in a branch that the linker may have to extend.
+    /// It ends in a branch through a register, or to a local label. No linker puts code in between.
+    bool bypasses_linker = false;
+    /// Of x16 and x17, the one that it sets for the routine to which it jumps, as a closure's trampoline does.
+    RegisterSet passed_by_trampoline;
+    /// The last instruction of its object file's code, if that lies in this block and control can go on past it.
+    Address last_of_object;
 
     [[nodiscard]] Address end() const { return start + size; }
     [[nodiscard]] Address last_instruction() const { return end() - instruction_size; }

@@ -63,14 +63,9 @@ void BlockCache::forget(AddressRange range) {
     }
 }
 
-void BlockCache::forget_calls_into(AddressRange range) {
-    if (known_.lower_bound(range.start) == known_.lower_bound(range.end)) {
-        return;
-    }
-    for (Block& block : blocks_) {
-        block.shortcut = block.shortcut_past_stub = {};
-        block.last_callee = nullptr;
-    }
+void BlockCache::retire(AddressRange range) {
+    forget(range);
+    known_.erase(known_.lower_bound(range.start), known_.lower_bound(range.end));
 }
 
 } // namespace abide

@@ -31,8 +31,9 @@ public:
     void for_each(const std::function<void(const Block&)>& visit) const;
     [[nodiscard]] bool has_writable_code() const { return has_writable_code_; }
     void forget(AddressRange range);
-    /// Drops what callers have learnt about the blocks that other code left in the range.
-    void forget_calls_into(AddressRange range);
+    /// For a range that now holds another image. Its blocks get new places in memory, so that what callers have learnt
+    /// about the old ones is not taken for them.
+    void retire(AddressRange range);
     /// Forgets the untrusted blocks, and returns where they are.
     std::vector<AddressRange> take_executed();
     [[nodiscard]] bool has_run(Address instruction) const;

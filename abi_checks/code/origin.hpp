@@ -19,11 +19,12 @@ enum class Entry : std::uint8_t {
 /// Where a piece of code comes from.
 struct Origin {
     const Module* module = nullptr; ///< Null for generated code.
-    std::uint64_t unit = 0;         ///< The DWARF compilation unit, or 0.
+    std::uint64_t unit = 0;         ///< Tells the object files of a module apart. 0 if nothing does.
     Author author = Author::unknown;
     Entry entry = Entry::none;
-    bool trusted = false; ///< In one of the toolchain's runtime libraries, and those are not being checked.
-    bool is_go = false;   ///< Go has its own convention: see go/.
+    bool may_be_compiled = false; ///< It is taken for hand-written on evidence that a stripped object could give too.
+    bool trusted = false;         ///< In one of the toolchain's runtime libraries, and those are not being checked.
+    bool is_go = false;           ///< Go has its own convention: see go/.
     bool checks_instructions = false;
     bool tracks_values = false;
     bool is_global = false; ///< It starts at a symbol that any object or image can call.

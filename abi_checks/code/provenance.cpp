@@ -88,19 +88,12 @@ void add_stray_labels(const Image& image, std::vector<AddressRange>& ranges) {
     }
 }
 
-void add_assembled_code(const Image& image, const std::vector<CodeSection>& sections,
-                        std::vector<AddressRange>& ranges) {
-    std::unordered_map<std::string_view, const CodeSection*> by_symbol;
-    for (const CodeSection& section : sections) {
-        by_symbol.emplace(section.symbol, &section);
-    }
-    for (const Symbol& symbol : image.symbols().all()) {
-        if (const auto found = by_symbol.find(symbol.name);
-            found != by_symbol.end() && symbol.visibility != Visibility::local) {
-            const Address start = symbol.address - found->second->symbol_offset;
-            ranges.push_back({start, start + found->second->size});
-        }
-    }
+/// The piece that holds the address, of pieces that are in order and apart.
+template <typename Piece>
+const Piece* piece_at(const std::vector<Piece>& pieces, Address address) {
+    const auto above =
+        std::ranges::upper_bound(pieces, address, {}, [](const Piece& each) { return each.range.start; });
+    return above != pieces.begin() && std::prev(above)->range.contains(address) ? &*std::prev(above) : nullptr;
 }
 
 /// A routine of the user's with one of those names has a line table, or failing that a size.
@@ -122,6 +115,23 @@ Entry entry_at(const Image& image, Address linked) {
 }
 
 } // namespace
+
+std::vector<Provenance::AssembledSection> Provenance::place_sections(const Image& image,
+                                                                     std::span<const CodeSection> sections) {
+    std::unordered_map<std::string_view, const CodeSection*> by_symbol;
+    for (const CodeSection& section : sections) {
+        by_symbol.emplace(section.symbol, &section);
+    }
+    std::vector<AssembledSection> placed;
+    for (const Symbol& symbol : image.symbols().all()) {
+        if (const auto found = by_symbol.find(symbol.name);
+            found != by_symbol.end() && symbol.visibility != Visibility::local) {
+            const Address start = symbol.address - found->second->symbol_offset;
+            placed.push_back({{start, start + found->second->size}, found->second});
+        }
+    }
+    return placed;
+}
 
 std::vector<AddressRange> Provenance::add(const Module& module) {
     ModuleCode& code = code_[&module];
@@ -145,10 +155,21 @@ std::vector<AddressRange> Provenance::add(const Module& module) {
     add_bare_symbols(image, ranges);
     add_stray_labels(image, ranges);
     if (is_executable && !policy_->assembled_code.empty()) {
-        add_assembled_code(image, policy_->assembled_code, ranges);
+        code.assembled = place_sections(image, policy_->assembled_code);
+        std::ranges::transform(code.assembled, std::back_inserter(ranges), &AssembledSection::range);
     }
+    code.objects = image.object_code();
+    std::erase_if(code.objects, [&](const ObjectCode& piece) {
+        return image.debug_info().unit_at(piece.range.start) != nullptr || is_start_up_code(image, piece.range.start) ||
+               (go != nullptr && go->text().overlaps(piece.range));
+    });
     std::erase_if(ranges, [&](AddressRange range) { return go != nullptr && go->text().overlaps(range); });
-    code.hand_written = joined(std::move(ranges), 0);
+    code.hand_written = joined(ranges, 0);
+    for (const ObjectCode& piece : code.objects) {
+        if (piece.source != ObjectCode::Source::c) {
+            ranges.push_back(piece.range);
+        }
+    }
 
     if (!policy_->enabled) {
         return {};
@@ -156,7 +177,7 @@ std::vector<AddressRange> Provenance::add(const Module& module) {
     if (policy_->check_every_instruction) {
         return {module.range()};
     }
-    std::vector<AddressRange> watched = few_ranges(code.hand_written);
+    std::vector<AddressRange> watched = few_ranges(joined(std::move(ranges), 0));
     std::ranges::transform(watched, watched.begin(), [&](AddressRange range) { return module.slid(range); });
     return watched;
 }
@@ -179,13 +200,25 @@ Origin Provenance::origin_of(Address address) const {
         return {.module = module, .trusted = true};
     }
     Origin origin{.module = module, .entry = entry_at(*module->image, linked)};
+    // Objects that have no DWARF are numbered above those that have.
+    constexpr std::uint64_t first_assembled = std::uint64_t{1} << 32;
+    constexpr std::uint64_t first_listed = std::uint64_t{2} << 32;
+    const ObjectCode* listed = piece_at(code.objects, linked);
+    const AssembledSection* assembled = piece_at(code.assembled, linked);
     if (const UnitRange* unit = module->image->debug_info().unit_at(linked)) {
         origin.unit = unit->unit;
         origin.author = Author::compiler;
+    } else if (assembled != nullptr) {
+        origin.unit = first_assembled + assembled->contents->object;
+    } else if (listed != nullptr && listed->source != ObjectCode::Source::c) {
+        origin.unit = first_listed + listed->object;
+        origin.author = Author::person;
+        origin.may_be_compiled = listed->source == ObjectCode::Source::probably_assembly;
     }
     const auto above = std::ranges::upper_bound(code.hand_written, linked, {}, &AddressRange::start);
     if (above != code.hand_written.begin() && std::prev(above)->contains(linked)) {
         origin.author = Author::person;
+        origin.may_be_compiled = false;
     }
     origin.checks_instructions =
         policy_->enabled && (origin.author == Author::person || policy_->check_every_instruction);
@@ -194,6 +227,60 @@ Origin Provenance::origin_of(Address address) const {
     const Symbol* symbol = module->image->symbols().at(linked);
     origin.is_global = origin.entry == Entry::linkable && symbol->visibility == Visibility::global;
     return origin;
+}
+
+Address Provenance::end_of_object(Address address) const {
+    const Module& module = *modules_->at(address);
+    const ModuleCode& code = code_.at(&module);
+    const Address linked = module.unslid(address);
+    if (const Symbol* symbol = module.image->symbols().covering(linked);
+        symbol != nullptr && (symbol->name == "_init" || symbol->name == "_fini")) {
+        return {}; // The linker joins each of these two from pieces of several objects.
+    }
+    if (const AssembledSection* section = piece_at(code.assembled, linked)) {
+        return module.slid(section->range.end);
+    }
+    if (const UnitRange* unit = module.image->debug_info().unit_at(linked)) {
+        return unit->assembly ? module.slid(unit->range.end) : Address{};
+    }
+    const ObjectCode* piece = piece_at(code.objects, linked);
+    return piece != nullptr && piece->source != ObjectCode::Source::c ? module.slid(piece->range.end) : Address{};
+}
+
+bool Provenance::names_local_label(Address branch, Address target) const {
+    const Module* module = modules_->at(branch);
+    if (module == nullptr || modules_->at(target) != module) {
+        return false;
+    }
+    const Address linked = module->unslid(branch);
+    if (const AssembledSection* section = piece_at(code_.at(module).assembled, linked);
+        section != nullptr && section->contents->relocated) {
+        return !std::ranges::binary_search(*section->contents->relocated, linked - section->range.start);
+    }
+    // Linking leaves no trace of the name that was used, but a local alias is there to be used.
+    const auto names = module->image->symbols().all_at(module->unslid(target));
+    return origin_of(branch).unit == origin_of(target).unit &&
+           std::ranges::count(names, Visibility::local, &Symbol::visibility) != 0;
+}
+
+bool Provenance::is_compiled(Address address) const {
+    const Origin origin = origin_of(address);
+    if (origin.author != Author::unknown || origin.module == nullptr) {
+        return origin.author == Author::compiler;
+    }
+    return origin.trusted || piece_at(code_.at(origin.module).objects, origin.module->unslid(address)) != nullptr;
+}
+
+bool Provenance::starts_unwind_table(Address address) const {
+    const Module* module = modules_->at(address);
+    if (module == nullptr) {
+        return false;
+    }
+    auto& starts = code_.at(module).function_starts;
+    if (!starts) {
+        starts = module->image->function_starts();
+    }
+    return std::ranges::binary_search(*starts, module->unslid(address));
 }
 
 bool Provenance::may_set_fpcr(Address address) const {

@@ -37,7 +37,7 @@ void GoFlow::step(Address pc) {
     if (routine_ == nullptr || !routine_->range.contains(pc)) {
         routine_ = inquiry_->go_code.routine_at(pc);
     }
-    if (routine_ == nullptr || inquiry_->ended_run) {
+    if (routine_ == nullptr || inquiry_->fatal_finding) {
         return abandon();
     }
     if (!call_) {

@@ -21,6 +21,15 @@ struct Homogeneous {
     std::uint64_t count = 0;
 };
 
+/// A record with no members, whatever its size, or with none but such records and arrays of them.
+bool is_empty(const Type& type) {
+    if (type.kind == Type::Kind::array) {
+        return is_empty(*type.element);
+    }
+    return type.is_record() &&
+           std::ranges::all_of(type.members, [](const Member& member) { return is_empty(*member.type); });
+}
+
 std::optional<Homogeneous> members_of(const Type& type) {
     if (type.kind == Type::Kind::floating || (type.kind == Type::Kind::vector && type.size <= largest_in_registers)) {
         return Homogeneous{type.kind, type.size, 1};
@@ -33,7 +42,7 @@ std::optional<Homogeneous> members_of(const Type& type) {
     }
     Homogeneous all;
     for (const Member& member : type.members) {
-        if (member.type->is_record() && member.type->size == 0) {
+        if (is_empty(*member.type)) {
             continue;
         }
         const auto part = members_of(*member.type);
@@ -49,7 +58,7 @@ std::optional<Homogeneous> members_of(const Type& type) {
 std::optional<Homogeneous> for_vector_registers(const Type& type) {
     constexpr std::uint64_t most_members = 4;
     const auto members = members_of(type);
-    return members && members->count <= most_members ? members : std::nullopt;
+    return members && members->count <= most_members && !type.is_never_homogeneous ? members : std::nullopt;
 }
 
 class Allocator {
@@ -61,7 +70,7 @@ public:
     Place place(const Type& type, bool is_variadic) {
         const bool needs_stack = is_variadic && platform_->variadics_on_stack;
         const bool is_packed = platform_->packs_stack_arguments && !is_variadic;
-        if (type.size == 0) {
+        if (type.size == 0 || (platform_->skips_empty_records && is_empty(type))) {
             return {};
         }
         if (const auto members = for_vector_registers(type)) {
@@ -76,7 +85,7 @@ public:
         const std::uint64_t own_alignment =
             platform_->packs_stack_arguments ? std::max(type.alignment, type.declared_alignment) : type.alignment;
         const std::uint64_t alignment = by_address ? word_size : own_alignment;
-        if (!needs_stack && alignment > word_size && platform_->pairs_start_even) {
+        if (!needs_stack && alignment > word_size && size > word_size && platform_->pairs_start_even) {
             next_general_ += next_general_ % 2;
         }
         Place found;
@@ -128,6 +137,36 @@ CallLayout lay_out_call(const Prototype& prototype, const Platform& platform) {
     }
     layout.stack_size = allocator.stack_size();
     return layout;
+}
+
+bool is_layout_certain(const Prototype& prototype, const Platform& platform) {
+    constexpr std::uint64_t pair_size = 2 * word_size;
+    const auto places = [&](const Prototype& each) {
+        std::vector<std::string> names;
+        for (const Place& place : lay_out_call(each, platform).arguments) {
+            names.push_back(place.pieces.empty() ? "" : name_of(place.pieces.front()));
+        }
+        return names;
+    };
+    for (std::size_t index = 0; index < prototype.parameters.size(); ++index) {
+        Type other = *prototype.parameters[index].type;
+        std::uint64_t end = 0;
+        for (const Member& member : other.members) {
+            end = std::max(end, member.bit_offset / 8 + member.type->size);
+        }
+        // It may be packed; or its padding may come from a bit-field of __int128 that has no name.
+        const bool may_differ =
+            other.alignment == pair_size || (end <= word_size && other.declared_alignment < pair_size);
+        if (other.is_record() && !other.is_probed && other.size != 0 && other.size % pair_size == 0 && may_differ) {
+            other.alignment = other.alignment == pair_size ? word_size : pair_size;
+            Prototype changed = prototype;
+            changed.parameters[index].type = std::make_shared<Type>(std::move(other));
+            if (places(changed) != places(prototype)) {
+                return false;
+            }
+        }
+    }
+    return true;
 }
 
 std::string name_of(const Piece& piece) {

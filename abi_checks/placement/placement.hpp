@@ -30,6 +30,9 @@ struct CallLayout {
 };
 
 CallLayout lay_out_call(const Prototype& prototype, const Platform& platform);
+/// False if an argument's place depends on something that debug information does not show, as whether a structure
+/// that holds an __int128 is packed.
+bool is_layout_certain(const Prototype& prototype, const Platform& platform);
 
 /// "w1", "d0", "[sp, #8]".
 std::string name_of(const Piece& piece);

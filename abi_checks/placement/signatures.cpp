@@ -10,6 +10,9 @@ const Signature* Signatures::of_call(const Block& caller, const Block& callee) {
     std::optional<Signature>& signature = known->second;
     if (is_new) {
         signature = find(caller, callee);
+        if (signature && !is_layout_certain(signature->prototype, policy_->platform)) {
+            signature.reset();
+        }
     }
     return signature ? &*signature : nullptr;
 }

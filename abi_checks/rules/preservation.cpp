@@ -42,12 +42,12 @@ Rule rule_for(Register reg) {
     return is_vector(reg) ? Rule::callee_saved_fpr : Rule::callee_saved_gpr;
 }
 
-std::string never_saved_fix(Register reg, const std::string& names, bool several, bool makes_calls) {
+std::string never_saved_fix(Register reg, const std::string& names, bool several, bool needs_saves) {
     if (reg == Register::fp) {
         return "save it with `stp x29, x30, [sp, #-16]!` on entry and restore it with `ldp x29, x30, [sp], #16`";
     }
     const std::string fix = text("save {} on entry and restore {} before `ret`", names, several ? "them" : "it");
-    return makes_calls ? fix
+    return needs_saves ? fix
                        : text("{}, or use {}{}", fix, several ? "" : "one of ", is_vector(reg) ? "v16-v31" : "x9-x15");
 }
 
@@ -63,9 +63,12 @@ Register mistaken_for(const Return& ending, Register reg) {
     return Register::none;
 }
 
-Story tell_mistake(const Return& ending, Register reg, const RegisterHistory& history, const std::string& names,
-                   bool several) {
+Story tell_mistake(const Return& ending, Register reg, const RegisterHistory& history,
+                   std::span<const std::string> all_names) {
+    constexpr std::size_t scratch_registers = 7;
     const Scene& scene = ending.scene;
+    const std::string names = prose_list(all_names);
+    const bool several = all_names.size() > 1;
     const std::string routine = scene.routine(ending.answerable_for(history.culprit));
     const std::string name = name_of(reg);
     const std::string held = text("held {:#x} when {} was called", ending.entry_value(reg), routine);
@@ -76,7 +79,8 @@ Story tell_mistake(const Return& ending, Register reg, const RegisterHistory& hi
     case Mistake::never_saved:
         return {.message = unrestored,
                 .label = held,
-                .fix = never_saved_fix(reg, names, several, scene.frame().last_call != nullptr)};
+                .fix = never_saved_fix(reg, names, several,
+                                       scene.frame().last_call != nullptr || all_names.size() > scratch_registers)};
     case Mistake::not_restored:
         return {.message = unrestored,
                 .label = held,
@@ -128,7 +132,7 @@ Story tell_register(const Return& ending, Register reg, RegisterSet registers, c
     for (const Register each : registers) {
         values.push_back(text("{} = {:#x}", name_of(each), scene.cpu().read(each)));
     }
-    Story story = tell_mistake(ending, reg, history, prose_list(names), names.size() > 1);
+    Story story = tell_mistake(ending, reg, history, names);
     story.location = scene.locate(history.culprit);
     story.operand = history.overwrite ? Register::none : reg;
     if (const Address routine = ending.answerable_for(history.culprit); scene.entry_of(history.culprit) != routine) {
@@ -160,21 +164,48 @@ bool follows_from_other_fault(const Return& ending, Register reg, const Register
            history.last_write == history.restore;
 }
 
-/// One instruction may hit several registers, and one missing or misplaced load or store may stand for a whole
-/// epilogue.
-bool is_same_cause(const RegisterHistory& one, const RegisterHistory& other) {
-    if (one.culprit == other.culprit || (restore_failed(one) && restore_failed(other))) {
-        return true;
-    }
-    return one.mistake == other.mistake &&
-           (one.mistake == Mistake::not_restored || (one.restore && one.restore == other.restore));
-}
-
 struct Cause {
     RegisterHistory history;
     Register reg; ///< The one that the history is about.
     RegisterSet registers;
+    std::vector<Address> other_culprits;
 };
+
+/// One instruction may hit several registers, and one missing or misplaced load or store may stand for a whole
+/// prologue or epilogue.
+bool is_same_cause(const Scene& scene, const Cause& first, const Cause& second) {
+    const RegisterHistory& one = first.history;
+    const RegisterHistory& other = second.history;
+    if (one.culprit == other.culprit || (restore_failed(one) && restore_failed(other))) {
+        return true;
+    }
+    if (one.mistake != other.mistake) {
+        return false;
+    }
+    if (one.mistake == Mistake::never_saved && rule_for(first.reg) == rule_for(second.reg) &&
+        scene.entry_of(one.culprit) == scene.entry_of(other.culprit)) {
+        return true;
+    }
+    return one.mistake == Mistake::not_restored || (one.restore && one.restore == other.restore);
+}
+
+/// Whether no finding has listed this cause beside another, on a path that wrote more registers.
+bool is_new_cause(const Return& ending, const Cause& cause) {
+    const Scene& scene = ending.scene;
+    const Address culprit = cause.history.culprit;
+    if (cause.history.mistake == Mistake::not_restored) {
+        // Whichever write came first on this path, the missing restore is the same.
+        return scene.is_first_at(Rule::callee_saved_gpr, ending.exit, culprit);
+    }
+    if (cause.history.mistake != Mistake::never_saved) {
+        return true;
+    }
+    bool is_new = scene.is_first_at(rule_for(cause.reg), culprit, culprit);
+    for (const Address other : cause.other_culprits) {
+        is_new = scene.is_first_at(rule_for(cause.reg), other, culprit) || is_new;
+    }
+    return is_new;
+}
 
 void check_registers(const Return& ending, RegisterSet changed) {
     const Scene& scene = ending.scene;
@@ -188,19 +219,18 @@ void check_registers(const Return& ending, RegisterSet changed) {
     std::ranges::sort(suspects, {}, [](const Cause& cause) { return std::pair(cause.history.culprit, cause.reg); });
     std::vector<Cause> causes;
     for (const Cause& suspect : suspects) {
-        const auto same = std::ranges::find_if(
-            causes, [&](const Cause& cause) { return is_same_cause(cause.history, suspect.history); });
+        const auto same =
+            std::ranges::find_if(causes, [&](const Cause& cause) { return is_same_cause(scene, cause, suspect); });
         if (same != causes.end()) {
             same->registers.add(suspect.reg);
+            same->other_culprits.push_back(suspect.history.culprit);
         } else {
             causes.push_back(suspect);
         }
     }
     for (const Cause& cause : causes) {
         const Address culprit = cause.history.culprit;
-        // Whichever write came first on this path, the missing restore is the same.
-        if (cause.history.mistake != Mistake::not_restored ||
-            scene.is_first_at(Rule::callee_saved_gpr, ending.exit, culprit)) {
+        if (is_new_cause(ending, cause)) {
             scene.inquiry.log.report(
                 {cause.history.overwritten_by_callee ? Rule::saved_slot_overwrite : rule_for(cause.reg), culprit,
                  ending.answerable_for(culprit), ending.severity},

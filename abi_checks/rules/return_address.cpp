@@ -162,31 +162,35 @@ bool report_bad_return(const Scene& scene, const Block& last, Address target) {
                                   RegisterSet{Register::sp, Register::fp, Register::lr, last.exit_register};
     const bool follows_from_other_fault =
         (frame.damaged.intersects(relied_on) || scene.has_misplaced_frame()) && !lost_by_itself;
-    if (follows_from_other_fault && inquiry.log.findings().empty()) {
-        return false; // The user allowed that fault.
+    if (follows_from_other_fault) {
+        return inquiry.log.last_error().has_value(); // If there is none, the user allowed that fault.
     }
-    if (!follows_from_other_fault) {
-        Diagnosis diagnosis = diagnose(scene, last, history, target);
-        const bool counts = inquiry.log.report({Rule::return_address, diagnosis.culprit, frame.entry->start}, [&] {
-            Story& story = diagnosis.story;
-            story.location = scene.locate(diagnosis.culprit);
-            const bool is_code = scene.memory().accessible(target, 1, Access::execute) != 0;
-            std::string destination = is_code ? "to " + scene.place(target)
-                                              : text("to {} ({})", target, inquiry.locator.describe_memory(target));
-            if (target == diagnosis.culprit + instruction_size) {
-                destination = "back to the instruction after this one";
-            }
-            story.notes.push_back(
-                text("the return at {} goes {}, and not to the caller", scene.place(scene.exit_of(last)), destination));
-            story.calls = scene.callers();
-            return story;
-        });
-        if (!counts) {
-            return false;
+    Diagnosis diagnosis = diagnose(scene, last, history, target);
+    return inquiry.log.report({Rule::return_address, diagnosis.culprit, frame.entry->start}, [&] {
+        Story& story = diagnosis.story;
+        story.location = scene.locate(diagnosis.culprit);
+        const bool is_code = scene.memory().accessible(target, 1, Access::execute) != 0;
+        std::string destination =
+            is_code ? "to " + scene.place(target) : text("to {} ({})", target, inquiry.locator.describe_memory(target));
+        if (target == diagnosis.culprit + instruction_size) {
+            destination = "back to the instruction after this one";
         }
-    }
-    inquiry.end_run();
-    return true;
+        story.notes.push_back(
+            text("the return at {} goes {}, and not to the caller", scene.place(scene.exit_of(last)), destination));
+        story.calls = scene.callers();
+        return story;
+    });
+}
+
+bool report_missing_return(const Scene& scene, Address last_instruction) {
+    return scene.inquiry.log.report({Rule::return_address, last_instruction, scene.entry_of(last_instruction)}, [&] {
+        return Story{.message = text("{} runs off the end of its code", scene.routine(last_instruction)),
+                     .location = scene.locate(last_instruction),
+                     .label = "the last instruction, and no return",
+                     .notes = {"execution goes on into whatever the linker put next"},
+                     .fix = "add `ret` after it",
+                     .calls = scene.callers()};
+    });
 }
 
 } // namespace abide

@@ -16,8 +16,10 @@ bool check_preservation(const Scene& scene, const Block& last, Changes changes);
 
 /// Whether `target` follows a call that the top frame's routine made.
 bool returns_into_own_body(const Scene& scene, Address target);
-/// `last` returns to `target`, which is not the top frame's return address. Ends the run, or returns false if allowed.
+/// `last` returns to `target`, which is not the top frame's return address. Returns false if that is allowed.
 bool report_bad_return(const Scene& scene, const Block& last, Address target);
+/// Control has gone on past the last instruction of an object file. Returns false if that is allowed.
+bool report_missing_return(const Scene& scene, Address last_instruction);
 
 // alignment.cpp
 
@@ -51,8 +53,9 @@ void check_store_over_saves(const Scene& scene, Address instruction, AddressRang
 
 // stack_bounds.cpp
 
-void report_sp_out_of_bounds(const Scene& scene, Address instruction, Address sp);
-/// The instruction has faulted. Reports it if the cause is that sp has left the stack.
-void check_faulting_access(const Scene& scene, Address instruction);
+/// Returns false if that is allowed.
+bool report_sp_out_of_bounds(const Scene& scene, Address instruction, Address sp);
+/// The instruction has faulted. If the cause is that sp has left the stack, does what the function above does.
+bool check_faulting_access(const Scene& scene, Address instruction);
 
 } // namespace abide

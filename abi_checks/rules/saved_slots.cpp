@@ -86,6 +86,9 @@ bool may_be_unwinder(const Scene& scene, const Frame& owner) {
 
 void check_frame(const Scene& scene, Address instruction, AddressRange bytes, std::size_t depth) {
     Frame& owner = scene.stack.frames()[depth];
+    if (owner.has_own_convention) {
+        return;
+    }
     const bool by_public_callee = scene.frame().public_depth > depth;
     std::span<SaveRecord> records = scene.stack.saves_of(depth);
     auto stand_in = owner.entry->origin.trusted && by_public_callee ? library_saves(scene, depth) : std::nullopt;

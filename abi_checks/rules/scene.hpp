@@ -7,6 +7,7 @@
 #include "emulator/location.hpp"
 #include "emulator/machine.hpp"
 
+#include "abi_checks/code/own_convention.hpp"
 #include "abi_checks/code/provenance.hpp"
 #include "abi_checks/go/go_flow.hpp"
 #include <unordered_map>
@@ -29,7 +30,8 @@ struct Inquiry {
     std::unordered_map<std::uint64_t, SlotOverwrite> slot_overwrites;
     std::map<std::pair<Rule, Address>, Address> first_instructions;
     std::unordered_map<const Block*, bool> has_own_convention;
-    bool ended_run = false;
+    std::optional<Finding> fatal_finding; ///< The error after which the guest could not go on.
+    OwnConventions own_conventions{machine, provenance};
     Signatures signatures{policy, machine.memory};
     Events events;
     std::uint64_t undefined_uses = 0; ///< Repeats too.
@@ -44,9 +46,9 @@ struct Inquiry {
         Address start;
     } last_stack_buffer;
 
-    /// For a break after which the guest cannot go on.
+    /// The guest has crashed, or is in an endless loop, through the error that it made last.
     void end_run() {
-        ended_run = true;
+        fatal_finding = log.last_error();
         machine.cpu.halt();
     }
 };

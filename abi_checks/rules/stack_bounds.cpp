@@ -65,7 +65,7 @@ Story tell_bounds(const Scene& scene, Address culprit, bool recursion, Address s
 
 } // namespace
 
-void report_sp_out_of_bounds(const Scene& scene, Address instruction, Address sp) {
+bool report_sp_out_of_bounds(const Scene& scene, Address instruction, Address sp) {
     Inquiry& inquiry = scene.inquiry;
     const Block* recursion = sp < scene.stack.bounds.start ? recursive_call(scene.stack) : nullptr;
     const Address culprit = recursion != nullptr ? recursion->last_instruction()
@@ -73,25 +73,21 @@ void report_sp_out_of_bounds(const Scene& scene, Address instruction, Address sp
                                                                 sp != scene.cpu().read_address(Register::sp) ||
                                                                     sp == scene.stack.bounds.end);
     const RegisterSet relied_on = scene.decode(culprit).reads | RegisterSet{Register::sp, Register::fp};
-    if ((scene.frame().damaged.intersects(relied_on) && !inquiry.log.findings().empty()) ||
-        scene.has_misplaced_frame()) {
-        return inquiry.end_run();
+    if ((scene.frame().damaged.intersects(relied_on) && inquiry.log.last_error()) || scene.has_misplaced_frame()) {
+        return true;
     }
-    const bool counts = inquiry.log.report({Rule::sp_in_bounds, culprit, scene.entry_of(culprit)}, [&] {
+    return inquiry.log.report({Rule::sp_in_bounds, culprit, scene.entry_of(culprit)}, [&] {
         Story story = tell_bounds(scene, culprit, recursion != nullptr, sp);
         story.location = scene.locate(culprit);
         story.calls = scene.callers();
         return story;
     });
-    if (counts) {
-        inquiry.end_run();
-    }
 }
 
-void check_faulting_access(const Scene& scene, Address instruction) {
+bool check_faulting_access(const Scene& scene, Address instruction) {
     const Instruction faulting = scene.decode(instruction);
     if (!faulting.memory) {
-        return;
+        return false;
     }
     Address sp = scene.cpu().read_address(Register::sp);
     if (const auto& sum = faulting.sum; sum && sum->result == Register::sp && sum->constant < 0) {
@@ -101,9 +97,7 @@ void check_faulting_access(const Scene& scene, Address instruction) {
     const bool sp_is_usable = scene.memory().accessible(sp, 1, Access::write) != 0;
     const bool meant_for_stack =
         faulting.memory->base == Register::sp || (sp <= address && address < scene.stack.bounds.start);
-    if (!sp_is_usable && meant_for_stack) {
-        report_sp_out_of_bounds(scene, instruction, sp);
-    }
+    return !sp_is_usable && meant_for_stack && report_sp_out_of_bounds(scene, instruction, sp);
 }
 
 } // namespace abide

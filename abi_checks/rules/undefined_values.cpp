@@ -21,11 +21,23 @@ public:
         return index < event_->last_writes.size() ? event_->last_writes[index] : Address{};
     }
 
-    /// The instruction to change is the first that computed with the value, unless that lies in another routine.
+    /// The entry of the routine that answers for it. Across a call, that is the one which kept the value.
+    [[nodiscard]] Address answerable() const {
+        if (!is_across_call() || is_never_set()) {
+            return scene_->entry_of(event_->kind == Kind::past_arguments ? event_->place : use_->instruction);
+        }
+        return scene_->entry_of(set_at() ? set_at() : event_->place);
+    }
+
+    /// The instruction to change is the first of that routine that computed with the value, used it or passed it on.
     [[nodiscard]] Address culprit() const {
-        return taint_.first_reader && scene_->entry_of(taint_.first_reader) == scene_->entry_of(use_->instruction)
-                   ? taint_.first_reader
-                   : use_->instruction;
+        for (const Address each :
+             {taint_.first_reader, use_->instruction, taint_.first_copy, event_->place, set_at()}) {
+            if (each && scene_->entry_of(each) == answerable()) {
+                return each;
+            }
+        }
+        return use_->instruction;
     }
 
     [[nodiscard]] Rule rule() const {
@@ -45,6 +57,8 @@ public:
             return Rule::ip_across_veneer;
         case Kind::fresh_stack:
             return Rule::undefined_stack_use;
+        case Kind::past_arguments:
+            return Rule::argument_placement;
         default:
             if (expects_address_back) {
                 return Rule::indirect_result;
@@ -58,6 +72,10 @@ public:
         const Address instruction = culprit();
         story.location = scene_->locate(instruction);
         story.operand = instruction == use_->instruction ? use_->reg : taint_.reg;
+        if (is_across_call() && instruction != use_->instruction &&
+            (instruction == event_->place || instruction == set_at())) {
+            story.label = text("{} is undefined after {}", reg(), instruction == set_at() ? "the call" : "this call");
+        }
         if (taint_.first_copy && taint_.first_copy != instruction) {
             story.notes.push_back(text("{} was copied at {}", reg(), scene_->place(taint_.first_copy)));
         }
@@ -79,13 +97,15 @@ private:
         return is_declared && (is_untouched || (event_->kind == Kind::fresh_stack && !taint_.first_reader));
     }
 
-    [[nodiscard]] std::string routine() const { return scene_->routine(use_->instruction); }
+    [[nodiscard]] bool is_across_call() const { return event_->kind == Kind::call || event_->kind == Kind::lucky_call; }
+
+    [[nodiscard]] std::string routine() const { return scene_->routine(culprit()); }
     [[nodiscard]] std::string callee() const {
         return event_->signature != nullptr ? event_->signature->prototype.name : scene_->routine(event_->callee);
     }
     [[nodiscard]] std::string reg() const {
         const bool is_upper_half =
-            event_->kind == Kind::call && scene_->inquiry.policy.platform.callee_saved.contains(taint_.reg);
+            is_across_call() && scene_->inquiry.policy.platform.callee_saved.contains(taint_.reg);
         if (taint_.reg == Register::nzcv) {
             return "the flags";
         }
@@ -104,6 +124,8 @@ private:
             return "is part of an address";
         case Use::Kind::system_call:
             return "is " + use_->what;
+        case Use::Kind::output:
+            return "is stored in " + use_->what;
         case Use::Kind::restored_register:
             return text("is handed back as the caller's {}", name_of(use_->reg));
         default:
@@ -202,6 +224,29 @@ private:
         return story;
     }
 
+    [[nodiscard]] Story tell_past_arguments() const {
+        const Signature& signature = *event_->signature;
+        std::vector<std::string> places;
+        for (std::size_t index = 0; index < signature.layout.arguments.size(); ++index) {
+            if (const auto& pieces = signature.layout.arguments[index].pieces;
+                !pieces.empty() && pieces.front().reg == Register::none) {
+                places.push_back(text("{} at {} ({})", signature.prototype.name_of_parameter(index),
+                                      name_of(pieces.front()), counted(pieces.front().size, "byte")));
+            }
+        }
+        Story story{.message = text("{} loads an argument from a place where none is passed", routine()),
+                    .label =
+                        text("reads from {} above where sp was at the call", counted(event_->stack_offset, "byte")),
+                    .notes = {places.empty() ? "all its arguments come in registers"
+                                             : "on entry it gets " + prose_list(places)},
+                    .fix = "check the offset and the size of the load against the prototype"};
+        if (!places.empty() && scene_->inquiry.policy.platform.packs_stack_arguments) {
+            story.fix =
+                "on macOS each stack argument takes only its own size, not eight bytes: load just that, from there";
+        }
+        return story;
+    }
+
     [[nodiscard]] Story tell_across_call() const {
         Story story{.message = text("{} relies on {} after a call", routine(), reg()),
                     .label = "undefined since the call",
@@ -239,6 +284,8 @@ private:
                         "the linker may route the branch at {} through a veneer, which changes x16, x17 and the flags",
                         scene_->place(event_->place))},
                     .fix = "use another register, or make the target a local label"};
+        case Kind::past_arguments:
+            return tell_past_arguments();
         case Kind::fresh_stack:
             return {.message = text("{} relies on a stack slot that it has not set", routine()),
                     .label = "holds whatever an earlier call left on the stack",
@@ -270,7 +317,7 @@ void report_undefined(const Scene& scene, const Undefined& value, const Use& use
     ++scene.inquiry.undefined_uses;
     const Misuse misuse(scene, value, use);
     const Event& event = *value.taint.event;
-    const Address routine = scene.entry_of(use.instruction);
+    const Address routine = misuse.answerable();
     if (scene.has_lost_its_frame(routine)) {
         return;
     }

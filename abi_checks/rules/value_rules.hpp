@@ -9,11 +9,20 @@ namespace abide {
 
 /// Where bits decide something.
 struct Use {
-    enum class Kind : std::uint8_t { branch, target, address, system_call, argument, result, restored_register };
+    enum class Kind : std::uint8_t {
+        branch,
+        target,
+        address,
+        system_call,
+        argument,
+        result,
+        restored_register,
+        output
+    };
 
     Kind kind = Kind::branch;
     Address instruction;
-    std::string what; ///< Of a system call.
+    std::string what; ///< The argument of a system call, or the element of a buffer.
     Register reg = Register::none;
     const Signature* signature = nullptr;
     std::size_t parameter = 0;

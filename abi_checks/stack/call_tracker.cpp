@@ -77,6 +77,10 @@ void CallTracker::attend_concerns(Frame& frame, Block& block) {
     }
     if (from.irregular) {
         follow_irregular(from);
+        if (from.last_of_object && (from.last_of_object < from.last_instruction() ||
+                                    (from.exit <= Flow::conditional && to.start == from.end()))) {
+            report_running_off(from);
+        }
     }
     switch (from.exit) {
     case Flow::indirect_call:
@@ -168,6 +172,9 @@ void CallTracker::attend_concerns(Frame& frame, Block& block) {
 }
 
 void CallTracker::call(Block& from, Block& to, Address return_address) {
+    if (is_call_within_own_convention(stack_->top(), from, to)) [[unlikely]] {
+        return;
+    }
     if (from.last_callee != &to) [[unlikely]] {
         from.last_callee = &to;
         if (stack_->depth() == 0 && !main_) {
@@ -184,6 +191,10 @@ void CallTracker::call(Block& from, Block& to, Address return_address) {
         stack_->top().last_call = &from;
     }
     Frame& frame = stack_->push(return_address, sp_, from, to);
+    frame.linked_by_hand = return_address == from.link_by_hand;
+    if (frame.depth % ShadowStack::stackless_limit == 0) [[unlikely]] {
+        check_memory_limit();
+    }
     if (to.is_stub) {
         frame.sender = &from;
     }
@@ -193,6 +204,10 @@ void CallTracker::call(Block& from, Block& to, Address return_address) {
     if (from.exit == Flow::call || from.exit == Flow::indirect_call) {
         note_shortcut(from, to, from.shortcut);
     }
+}
+
+void CallTracker::check_memory_limit() const {
+    inquiry_->machine.charge_observers_memory(stack_->bytes_in_use() + (values_ ? values_->bytes_in_use() : 0));
 }
 
 void CallTracker::begin_activation(const Block& from, Block& to, CallClass call_class, TraceEvent::Kind kind) {
@@ -255,7 +270,7 @@ void CallTracker::on_signal() {
 }
 
 void CallTracker::check_step(const Step& step, Address address, AddressRange bytes) {
-    if (inquiry_->ended_run) {
+    if (inquiry_->fatal_finding || stack_->top().has_own_convention) {
         return;
     }
     const Scene now = scene();
@@ -279,17 +294,18 @@ void CallTracker::check_step(const Step& step, Address address, AddressRange byt
 
 [[gnu::always_inline]] inline void CallTracker::jump(Block& from, Block& to) {
     Frame& frame = stack_->top();
-    if (from.link_by_hand && from.link_by_hand != frame.return_address) [[unlikely]] {
-        call(from, to, from.link_by_hand);
-        stack_->top().linked_by_hand = true;
+    if (frame.has_own_convention && is_jump_within_own_convention(from, to)) [[unlikely]] {
         return;
+    }
+    if (from.link_by_hand && from.link_by_hand != frame.return_address) [[unlikely]] {
+        return call(from, to, from.link_by_hand);
     }
     if (from.exit == Flow::indirect_jump) {
         // __builtin_longjmp and GCC's non-local goto. Their label often follows the call, and is no return for all
         // that.
         if (from.sp_source == SpSource::replaced && !from.writes.contains(Register::lr) &&
-            from.exit_register != Register::lr && from.origin.author != Author::person && stack_->find(sp_) != 0)
-            [[unlikely]] {
+            from.exit_register != Register::lr && from.origin.author != Author::person && stack_->find(sp_) != 0 &&
+            !starts_function(to)) [[unlikely]] {
             return abandon_calls(to);
         }
         // Without the test of sp, a jump table in a recursive function could pass for a return.
@@ -325,6 +341,9 @@ void CallTracker::check_step(const Step& step, Address address, AddressRange byt
         frame.sender = &sender;
         return;
     }
+    if (through_stub && !is_tail_call && is_call_within_own_convention(stack_->frames()[frame.depth - 1], sender, to)) {
+        return stack_->pop();
+    }
     const bool by_pointer =
         from.exit == Flow::indirect_jump && (to.origin.entry != Entry::none || sender.exit_register != Register::none);
     const CallClass call_class =
@@ -355,6 +374,9 @@ void CallTracker::check_step(const Step& step, Address address, AddressRange byt
     }
     begin_activation(sender, to, std::max(call_class, stack_->top().call_class),
                      is_tail_call ? TraceEvent::Kind::tail_call : TraceEvent::Kind::call);
+    if (values_) {
+        values_->on_trampoline(from.passed_by_trampoline);
+    }
     if (!is_tail_call) {
         note_shortcut(sender, to, sender.shortcut_past_stub);
     }
@@ -363,7 +385,7 @@ void CallTracker::check_step(const Step& step, Address address, AddressRange byt
 Changes CallTracker::compare_registers(const Block& last) const {
     const Address sp_at_start = sp_.moved(-last.sp_change);
     const Mirror& mirror = last.final_values;
-    Changes changes{.registers = stack_->top().destroyed};
+    Changes changes{.registers = stack_->top().has_own_convention ? RegisterSet{} : stack_->top().destroyed};
     for (const FirstWrite& write : stack_->top_writes()) {
         const std::uint64_t value = mirror.registers().contains(write.reg)
                                         ? peek(sp_at_start.moved(mirror.offset_of(write.reg)))
@@ -385,6 +407,7 @@ void CallTracker::finish_call(const Block& from) {
     if (frame.concerns_values) [[unlikely]] {
         values().on_return(scene());
     }
+    const Block& call_site = *frame.call_site;
     const Changes changes = compare_registers(from);
     const bool helps_assembly =
         frame.call_class == CallClass::private_call && frame.entry->origin.author == Author::person;
@@ -392,6 +415,9 @@ void CallTracker::finish_call(const Block& from) {
         finish_call_with_changes(from, changes);
     } else {
         stack_->pop();
+    }
+    if (call_site.last_of_object + instruction_size == current_->start) [[unlikely]] {
+        report_running_off(call_site);
     }
 }
 

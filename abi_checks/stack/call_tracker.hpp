@@ -74,7 +74,8 @@ public:
         const Stretch& stretch = access && inquiry_->buffers == nullptr ? step.long_stretch : step.stretch;
         const bool is_calm = follows_values ? values_ && values_->is_calm(stretch, address) && !values_->awaits_result()
                                             : stretch.length != 0;
-        if (!is_calm || (access && (access->base == Register::sp || may_reach_stack(stretch)))) {
+        if (!is_calm || (access && (access->base == Register::sp || may_reach_stack(stretch) ||
+                                    (inquiry_->buffers != nullptr && follows_values && values_->has_to_see(step))))) {
             check_step(step, address, bytes);
             return 0;
         }
@@ -172,6 +173,7 @@ private:
     void note_routine(Block& entry);
     bool is_on_other_memory();
     void call_outside_stack(const Block& from);
+    void check_memory_limit() const;
 
     void jump(Block& from, Block& to);
     void arrive(const Block& from, Block& to);
@@ -212,6 +214,18 @@ private:
     }
     void step_in_proved_code(Block& to);
 
+    // own_convention_calls.cpp
+    bool is_call_within_own_convention(Frame& caller, const Block& from, const Block& to);
+    bool is_jump_within_own_convention(const Block& from, const Block& to);
+    bool land_in_own_convention(const Block& to);
+
+    // astray.cpp
+    void report_stray_return(const Block& from, Address target);
+    void follow_stray_return(const Block& from, Address target);
+    void report_running_off(const Block& from);
+    void check_faulting_jump(const Fault& fault);
+    void stop_judging_open_calls();
+
     // non_local.cpp
     void unmatched_return(const Block& from, Block& to);
     bool return_to_outer_frame(const Block& from, const Block& to);
@@ -222,8 +236,9 @@ private:
     void abandon_calls(const Block& to);
     void take_values_from_slots();
     void start_stack(const Block& entry);
-    void check_faulting_jump(const Fault& fault);
+    void finish_second_return();
     [[nodiscard]] bool follows_call(const Block& block) const;
+    [[nodiscard]] bool starts_function(const Block& block) const;
 
     static constexpr RegisterSet every_concern = RegisterSet::span(Register::x1, v_register(31));
     /// Takes what is noted for the top frame while that is a proved call.
@@ -264,6 +279,18 @@ private:
     Address sp_before_replacement_;
     Address last_base_; ///< Of the last access that was checked.
     bool saw_other_stack_ = false;
+    /// What the top frame had on record when a non-local exit last came back to it.
+    struct {
+        std::uint32_t depth = 0;
+        std::size_t writes = 0;
+        RegisterSet written;
+    } at_landing_;
+    /// The last return that went astray, and how often it has done so in a row.
+    struct {
+        Address from;
+        Address to;
+        std::uint64_t count = 0;
+    } stray_return_;
     std::uint64_t users_fpcr_ = 0; ///< What the user's own code last wrote.
 
     /// C code that waits for a call to Go.

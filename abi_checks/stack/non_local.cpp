@@ -11,11 +11,22 @@
 namespace abide {
 
 bool CallTracker::follows_call(const Block& block) const {
-    return block.origin.entry != Entry::linkable &&
-           decode_at(inquiry_->machine.memory, block.start - instruction_size).is_call();
+    return !starts_function(block) && decode_at(inquiry_->machine.memory, block.start - instruction_size).is_call();
+}
+
+/// Then it is no place for longjmp or an exception to land, and a jump to it with another sp starts a coroutine.
+bool CallTracker::starts_function(const Block& block) const {
+    // Mach-O lists every label of assembly as the start of a function.
+    const bool trusts_table =
+        inquiry_->policy.platform.target == Target::linux_os || block.origin.author != Author::person;
+    return block.origin.entry == Entry::linkable ||
+           (trusts_table && inquiry_->provenance.starts_unwind_table(block.start));
 }
 
 void CallTracker::unmatched_return(const Block& from, Block& to) {
+    if (is_jump_within_own_convention(from, to)) {
+        return;
+    }
     Frame& frame = stack_->top();
     if (to.start == frame.return_address) {
         // sp is wrong. Either that is the fault, or the same code runs in an outer frame or in another coroutine.
@@ -35,17 +46,35 @@ void CallTracker::unmatched_return(const Block& from, Block& to) {
     if (!into_own_body && (return_to_outer_frame(from, to) || (!is_epilogue && follow_moved_sp(from, to)))) {
         return;
     }
-    if (frame.is_root() || frame.lenient || (sp_ == stack_->resumed_sp && sp_ != frame.entry_sp)) {
+    // Idle blocks may have run since, so `to` is not always where it went.
+    const Address in_register = cpu_->read_address(from.exit_register);
+    const Address target =
+        inquiry_->machine.memory.accessible(in_register, 1, Access::execute) != 0 ? in_register : to.start;
+    if (frame.went_astray) {
+        return follow_stray_return(from, target);
+    }
+    if (sp_ == stack_->resumed_sp && sp_ != frame.entry_sp) {
+        return finish_second_return();
+    }
+    if (frame.is_root() || frame.lenient) {
         return;
     }
     // In a private routine a `ret` may be a jump. Going back to the same finished call twice is the loop of a lost x30.
     const bool strayed_before = frame.strayed;
     frame.strayed = into_own_body;
     if (frame.call_class == CallClass::public_call || (into_own_body && strayed_before)) {
-        // Idle blocks may have run since, so `to` is not always where it went.
-        const Address target = cpu_->read_address(from.exit_register);
-        const bool is_code = inquiry_->machine.memory.accessible(target, 1, Access::execute) != 0;
-        frame.lenient = !report_bad_return(scene(), from, is_code ? target : to.start);
+        report_stray_return(from, target);
+    }
+}
+
+/// longjmp has come back into a routine that had already returned, such as musl's sigsetjmp, and that now returns
+/// again. It had no frame meanwhile, and its caller is not to answer for the registers that it put back.
+void CallTracker::finish_second_return() {
+    if (Frame& frame = stack_->top(); frame.depth == at_landing_.depth && at_landing_.writes >= frame.first_write &&
+                                      at_landing_.writes <= stack_->writes.size() && !frame.wrote_fpcr) {
+        stack_->writes.shrink_to(at_landing_.writes);
+        frame.written = frame.written & at_landing_.written;
+        frame.destroyed = {};
     }
 }
 
@@ -63,10 +92,11 @@ bool CallTracker::return_to_outer_frame(const Block& from, const Block& to) {
         const Frame& frame = stack_->top();
         if (non_local && !frame.lenient) {
             stack_->pop();
-        } else if (!non_local && frame.call_class == CallClass::public_call &&
-                   report_bad_return(scene(), from, to.start)) {
-            return true;
         } else {
+            if (!non_local && frame.call_class == CallClass::public_call &&
+                report_bad_return(scene(), from, to.start)) {
+                stop_judging_open_calls();
+            }
             const Changes changes = compare_registers(from);
             stack_->pop_into_caller(changes.registers, changes.fpcr, sp_);
         }
@@ -79,7 +109,11 @@ bool CallTracker::follow_moved_sp(const Block& from, Block& to) {
     const Frame& frame = stack_->top();
     const bool unwound = sp_ > frame.entry_sp && (frame.sp_replaced || frame.sp_computed);
     const bool like_return = from.exit == Flow::ret || from.exit_register == Register::lr;
-    if (unwound && stack_->find(sp_) != 0) {
+    if (unwound && land_in_own_convention(to)) {
+        return true;
+    }
+    // A coroutine's stack that is a local array may end just where its owner's frame does.
+    if (unwound && stack_->find(sp_) != 0 && !starts_function(to)) {
         land(from, to);
         return true;
     }
@@ -168,6 +202,7 @@ void CallTracker::abandon_calls(const Block& to) {
     stack_->top().destroyed = {};
     take_values_from_slots();
     stack_->resumed_sp = sp_;
+    at_landing_ = {stack_->top().depth, stack_->writes.size(), stack_->top().written};
     if (trace_ != nullptr) {
         trace_->on_transfer(*stack_, TraceEvent::Kind::non_local_exit, to.start);
     }
@@ -214,7 +249,11 @@ bool CallTracker::is_on_other_memory() {
 void CallTracker::call_outside_stack(const Block& from) {
     const bool elsewhere = is_on_other_memory();
     const Frame& frame = stack_->top();
-    if (frame.sp_replaced && (elsewhere || (stack_->bounds.contains(sp_ - 1) && sp_ > frame.entry_sp))) {
+    if (frame.has_own_convention && elsewhere) {
+        // Such code changes stacks by rules of its own, and its one frame stays where it is.
+        stack_->bounds = inquiry_->machine.memory.find(sp_ - 1)->range;
+        stack_->has_exact_bounds = false;
+    } else if (frame.sp_replaced && (elsewhere || (stack_->bounds.contains(sp_ - 1) && sp_ > frame.entry_sp))) {
         if (!resume_other_stack()) {
             start_stack(from);
         }
@@ -223,23 +262,11 @@ void CallTracker::call_outside_stack(const Block& from) {
         }
     } else if (const Mapping* mapping = inquiry_->machine.memory.find(sp_ - 1); elsewhere) {
         stack_->bounds = mapping->range; // A stack in .bss can straddle two mappings.
-    } else if (!stack_->bounds.contains(sp_ - 1) && sp_ != stack_->bounds.start) {
-        report_sp_out_of_bounds(scene(), from.last_instruction(), sp_);
+    } else if (!stack_->bounds.contains(sp_ - 1) && sp_ != stack_->bounds.start &&
+               !stack_->frames().front().went_astray &&
+               report_sp_out_of_bounds(scene(), from.last_instruction(), sp_)) {
+        stop_judging_open_calls();
     }
-}
-
-void CallTracker::check_faulting_jump(const Fault& fault) {
-    const Block& block = *current_;
-    collect_saved_values();
-    const Address sp_at_start = std::exchange(sp_, cpu_->read_address(Register::sp));
-    const bool returned =
-        block.exit == Flow::ret || (block.exit == Flow::indirect_jump && block.exit_register == Register::lr);
-    const Frame& frame = stack_->top();
-    const bool by_user = !block.origin.trusted || frame.left_by != nullptr;
-    if (returned && by_user && !frame.is_root() && fault.pc != frame.return_address) {
-        report_bad_return(scene(), block, fault.pc);
-    }
-    sp_ = inquiry_->ended_run ? sp_ : sp_at_start;
 }
 
 void CallTracker::on_handled_fault(const Fault& fault) {
@@ -264,20 +291,6 @@ void CallTracker::on_handled_fault(const Fault& fault) {
     sp_ = cpu_->read_address(Register::sp);
     current_ = &seam;
     alarms_ = any_block;
-}
-
-void CallTracker::on_fault(const Fault& fault) {
-    const Block& block = *current_;
-    if (fault.access == Access::execute || fault.kind == Fault::Kind::misaligned_pc) {
-        check_faulting_jump(fault);
-    } else if (fault.kind == Fault::Kind::memory) {
-        check_faulting_access(scene(), fault.pc);
-        if (const auto access = scene().decode(fault.pc).memory;
-            inquiry_->buffers != nullptr && !block.origin.checks_instructions) {
-            check_buffer_access(scene(), fault.pc, fault.access == Access::write,
-                                access ? access->range(*cpu_, fault.pc) : AddressRange{fault.page, fault.page + 1});
-        }
-    }
 }
 
 } // namespace abide

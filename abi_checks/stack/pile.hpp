@@ -3,6 +3,7 @@
 #include "emulator/registers.hpp"
 #include <algorithm>
 #include <cstddef>
+#include <cstdlib>
 #include <memory>
 #include <span>
 #include <type_traits>
@@ -27,7 +28,7 @@ public:
         std::swap(limit_, other.limit_);
         return *this;
     }
-    ~Pile() { std::allocator<T>().deallocate(begin_, static_cast<std::size_t>(limit_ - begin_)); }
+    ~Pile() { std::free(begin_); }
 
     template <typename... Arguments>
     [[gnu::always_inline]] T& push(Arguments&&... arguments) {
@@ -75,9 +76,14 @@ private:
     [[gnu::noinline]] void grow() {
         const auto count = static_cast<std::size_t>(limit_ - begin_);
         const std::size_t capacity = std::max<std::size_t>(2 * count, 16);
-        T* larger = std::allocator<T>().allocate(capacity);
-        end_ = std::uninitialized_copy(begin_, end_, larger);
-        std::allocator<T>().deallocate(std::exchange(begin_, larger), count);
+        const std::size_t used = size();
+        // realloc moves a large block without copying it, so a deep recursion never needs the memory twice.
+        T* larger = static_cast<T*>(std::realloc(static_cast<void*>(begin_), capacity * sizeof(T)));
+        if (larger == nullptr) {
+            throw std::bad_alloc();
+        }
+        begin_ = larger;
+        end_ = begin_ + used;
         limit_ = begin_ + capacity;
     }
 

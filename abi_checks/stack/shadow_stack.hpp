@@ -57,6 +57,8 @@ struct Frame {
     bool linked_by_hand = false;  ///< No call instruction stands before its return address.
     bool concerns_values = false; ///< The flow of values has to hear of its return.
     bool strayed = false;         ///< It has once returned into its own body.
+    bool went_astray = false;     ///< It was open when control or sp went wrong. What it does after that is not judged.
+    bool has_own_convention = false; ///< It stands for all the calls of such code: see own_convention.hpp.
 
     RegisterSet written;
     RegisterSet saved;
@@ -114,6 +116,9 @@ public:
 
     [[nodiscard]] std::span<const FirstWrite> top_writes() const { return writes.from(top().first_write); }
     [[nodiscard]] std::span<SaveRecord> saves_of(std::size_t depth) const;
+    [[nodiscard]] std::uint64_t bytes_in_use() const {
+        return frames_.size() * sizeof(Frame) + writes.size() * sizeof(FirstWrite) + saves.size() * sizeof(SaveRecord);
+    }
 
     Frame& push(Address return_address, Address sp, const Block& call_site, const Block& entry) {
         if ((top().depth + 1) % stackless_limit == 0) [[unlikely]] {
@@ -153,8 +158,10 @@ public:
     /// The depth of the frame whose part of the stack holds the address.
     [[nodiscard]] std::size_t owner_of(Address address) const;
 
-private:
+    /// At each multiple of this depth a call takes the general way.
     static constexpr std::size_t stackless_limit = 4096;
+
+private:
     void fold_stackless_calls(Address sp);
 
     Pile<Frame> frames_;

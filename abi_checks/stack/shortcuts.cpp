@@ -73,7 +73,7 @@ void CallTracker::note_shortcut(const Block& from, Block& to, Shortcut& shortcut
     const Frame& frame = stack_->top();
     if (to.start != frame.return_address || sp_.moved(from.sp_change) != frame.entry_sp || frame.trace_depth != 0 ||
         frame.concerns_values || !(frame.damaged | frame.destroyed).empty() ||
-        frame.entry->origin.author == Author::person) [[unlikely]] {
+        frame.entry->origin.author == Author::person || frame.call_site->last_of_object) [[unlikely]] {
         return step_generally(to);
     }
     const Mirror& mirror = from.final_values;

@@ -30,11 +30,18 @@ bool is_through_tls_descriptor(const Scene& scene, const Block& caller, const Bl
            scene.memory().try_read<Address>(scene.cpu().read_address(Register::x0)) == callee.start;
 }
 
+/// Whether both routines are hand-written and lie in one object file, so that each may know what the other does.
+bool is_within_object(const Scene& scene, const Block& caller, const Block& callee) {
+    return !scene.inquiry.policy.strict && caller.origin.author == Author::person &&
+           callee.origin.author == Author::person && caller.origin.module == callee.origin.module &&
+           caller.origin.unit == callee.origin.unit;
+}
+
 /// The registers in which another routine of the same file may leave something for its caller, whatever its prototype.
 RegisterSet may_hand_back(const Scene& scene, const Block& caller, const Signature* signature, RegisterSet unused) {
     const Block& callee = *scene.frame().entry;
-    if (signature == nullptr || scene.inquiry.policy.strict || caller.origin.module != callee.origin.module ||
-        caller.origin.unit != callee.origin.unit || scene.stack.frames()[scene.stack.depth() - 1].entry == &callee) {
+    if (signature == nullptr || !is_within_object(scene, caller, callee) ||
+        scene.stack.frames()[scene.stack.depth() - 1].entry == &callee) {
         return {};
     }
     for (const Place& place : signature->layout.arguments) {
@@ -101,9 +108,9 @@ bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_ca
     const bool is_by_hand = caller_is_watched && caller.origin.author == Author::person;
     if (!exported && (!is_by_hand || !callee.origin.is_global || is_tail_call)) {
         if (is_watched_call && caller.may_get_veneer) {
-            cross_veneer(caller.last_instruction(), callee.start);
+            cross_veneer(caller, callee.start);
         }
-        return is_tail_call && current(scene) != nullptr;
+        return is_tail_call ? current(scene) != nullptr : !lost_links_.empty() && lost_links_.back().sp == scene.sp;
     }
     if (is_by_hand && signature != nullptr) {
         check_arguments(scene, caller, *signature, is_tail_call);
@@ -123,6 +130,7 @@ bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_ca
         added.callers_frame_is_exposed = frame_is_exposed_;
         if (is_watched_call) {
             added.caller = &caller;
+            added.is_within_object = is_within_object(scene, caller, callee);
             added.may_hand_back = may_hand_back(scene, caller, signature, registers_.undefined());
             keep_callers_registers(added, scene.stack.frames()[scene.stack.depth() - 1].entry->start);
         }
@@ -130,7 +138,7 @@ bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_ca
     if (exported) {
         pass_control(scene, signature, caller_is_watched, is_tail_call);
     } else {
-        cross_veneer(caller.last_instruction(), callee.start);
+        cross_veneer(caller, callee.start);
     }
     return true;
 }
@@ -147,6 +155,7 @@ void ValueFlow::pass_control(const Scene& scene, const Signature* signature, boo
         enter(scene, activation, caller_is_watched);
     } else {
         memory_.define({{}, scene.sp + (signature != nullptr ? signature->layout.stack_size : 0)});
+        undefined_output_.clear();
         next_ = target_ = {};
     }
 }
@@ -156,22 +165,74 @@ void ValueFlow::keep_callers_registers(Activation& activation, Address callers_e
     activation.callers_pointers = pointers_ & (platform.callee_saved | RegisterSet{Register::sp});
     activation.callers_result_pointers = result_pointers_;
     for (const Register reg : platform.callee_saved & registers_.undefined()) {
-        kept_.push_back({reg, static_cast<std::uint64_t>(registers_.bits(reg)), registers_.taint(reg)});
+        const Undefined state = registers_.get(reg);
+        // A recursion would otherwise keep eighteen records for each call.
+        if (state.taint.event->kind == Event::Kind::entry && !state.taint.has_moved &&
+            state.bits == ShadowRegisters::whole(reg) &&
+            (activation.callers_unpassed.empty() || activation.callers_entry == state.taint.event)) {
+            activation.callers_unpassed.add(reg);
+            activation.callers_entry = state.taint.event;
+        } else {
+            kept_.push_back({reg, 0, state});
+        }
     }
-    // Between two routines of one file, any other register may be a further argument or result.
-    const RegisterSet at_risk =
-        (argument_set | temporaries) - possible_results - veneer_scratch - registers_.undefined();
-    for (const Register reg : activation.is_exported ? RegisterSet{} : at_risk) {
-        if (AddressRange{callers_entry, activation.caller->end()}.contains(last_writes_[index_of(reg)])) {
-            kept_.push_back({reg, inquiry_->machine.cpu.read(reg)});
+
+    RegisterSet at_risk = argument_set | temporaries;
+    if (activation.is_exported) {
+        at_risk =
+            activation.is_within_object ? (at_risk | RegisterSet{x_register(18)}) - platform.reserved : RegisterSet{};
+    }
+    if (activation.seen_by_caller == nullptr) {
+        at_risk = at_risk - possible_results;
+    }
+    if (!activation.caller->bypasses_linker) {
+        at_risk = at_risk - veneer_scratch;
+    }
+    for (const Register reg : at_risk) {
+        // With no prototype, a register that the caller has not set itself may be a further argument or result.
+        const bool is_callers =
+            activation.is_exported
+                ? registers_.bits(reg) != ShadowRegisters::whole(reg)
+                : registers_.bits(reg) == 0 &&
+                      AddressRange{callers_entry, activation.caller->end()}.contains(last_writes_[index_of(reg)]);
+        if (is_callers) {
+            kept_.push_back({reg, value(reg), registers_.get(reg)});
         }
     }
     inquiry_->events.at(Event::Kind::call, activation.caller->last_instruction())
         .last_writes.assign(last_writes_.begin(), last_writes_.end());
 }
 
-void ValueFlow::cross_veneer(Address branch, Address target) {
-    Event& event = inquiry_->events.at(Event::Kind::veneer, branch);
+/// Comes before the call's own write of x30.
+void ValueFlow::note_value_in_link(Address call) {
+    const Machine& machine = inquiry_->machine;
+    const Address set_at = last_writes_[index_of(Register::lr)];
+    if (!set_at || decode_at(machine.memory, machine.cpu.read_address(Register::lr) - instruction_size).is_call()) {
+        return; // It holds a return address.
+    }
+    constexpr std::size_t of_link = 1; // Sets it apart from the call's event for the other registers.
+    Event& event = inquiry_->events.at(Event::Kind::call, call, of_link);
+    event.last_writes.assign(last_writes_.begin(), last_writes_.end());
+    event.callee = target_;
+    std::erase_if(lost_links_, [&](const LostLink& each) { return each.sp < sp_ || each.event == &event; });
+    lost_links_.push_back({sp_, &event});
+}
+
+const Event* ValueFlow::take_lost_link(const Scene& scene) {
+    const Event* event = lost_links_.empty() ? nullptr : lost_links_.back().event;
+    if (event == nullptr || lost_links_.back().sp != scene.frame().entry_sp ||
+        event->place + instruction_size != scene.frame().return_address) {
+        return nullptr;
+    }
+    lost_links_.pop_back();
+    return event;
+}
+
+void ValueFlow::cross_veneer(const Block& from, Address target) {
+    if (from.bypasses_linker) {
+        return;
+    }
+    Event& event = inquiry_->events.at(Event::Kind::veneer, from.last_instruction());
     event.callee = target;
     event.last_writes.assign(last_writes_.begin(), last_writes_.end());
     registers_.undefine(veneer_scratch - registers_.undefined(), event);
@@ -180,11 +241,11 @@ void ValueFlow::cross_veneer(Address branch, Address target) {
 void ValueFlow::enter(const Scene& scene, Activation& activation, bool caller_is_watched) {
     const Block& callee = *scene.frame().entry;
     const Platform& platform = inquiry_->policy.platform;
-    // What a caller has put in x16 or x17 was meant to be passed, and cannot be.
+    // What a caller has put in x16 or x17 was meant to be passed, and arrives unless a veneer may come between.
     RegisterSet meant_for_callee;
     if (caller_is_watched && activation.caller != nullptr) {
         meant_for_callee = RegisterSet{Register::x16, Register::x17} - registers_.undefined();
-        cross_veneer(activation.caller->last_instruction(), callee.start);
+        cross_veneer(*activation.caller, callee.start);
     } else {
         registers_.define_all();
         memory_.cover(scene.stack.has_exact_bounds ? scene.stack.bounds : AddressRange{});
@@ -211,6 +272,7 @@ void ValueFlow::enter(const Scene& scene, Activation& activation, bool caller_is
             result_pointers_ = {Register::x8};
         }
     } else if (!caller_is_watched && scene.stack.depth() <= start_up_depth && is_main(callee)) {
+        activation.is_main = true;
         // No form of main takes more than argc, argv, the environment and Apple's strings.
         unpassed |=
             argument_set - RegisterSet::span(Register::x0, x_register(platform.target == Target::macos ? 3 : 2));
@@ -245,8 +307,9 @@ void ValueFlow::mark_arguments(const Scene& scene, const Signature& signature, R
 void ValueFlow::on_return(const Scene& scene) {
     drop_finished(scene, true);
     const Activation* activation = current(scene);
+    const Event* lost_link = take_lost_link(scene);
     if (activation == nullptr) {
-        return forget_everything();
+        return lost_link != nullptr ? registers_.undefine({Register::lr}, *lost_link) : forget_everything();
     }
     const bool callee_was_watched = target_ == scene.block.start;
     const Signature* signature = activation->seen_by_callee;
@@ -256,11 +319,50 @@ void ValueFlow::on_return(const Scene& scene) {
     next_ = target_ = pending_sp_move_ = {};
     if (activation->caller != nullptr) {
         leave_to_caller(*activation, callee_was_watched);
+        if (lost_link != nullptr) {
+            registers_.undefine({Register::lr}, *lost_link);
+        }
         floor_ = sp_ = scene.sp;
         target_ = scene.block.start;
     }
     kept_.resize(activation->first_kept);
     activations_.pop_back();
+}
+
+const Event& ValueFlow::lucky_event(const Event& call) {
+    Event& lucky = inquiry_->events.at(Event::Kind::lucky_call, call.place);
+    lucky.callee = call.callee;
+    lucky.signature = call.signature;
+    lucky.last_writes = call.last_writes;
+    return lucky;
+}
+
+/// For a call that need not cross objects. To rely on the register is an error if the callee has changed it. If not,
+/// it is a warning, unless no other routine could ever take the callee's place.
+void ValueFlow::leave_scratch_register(const Activation& activation, const Kept& kept, const Event& call,
+                                       const Event& lucky) {
+    const Block& caller = *activation.caller;
+    if (value(kept.reg) != kept.value) {
+        registers_.undefine({kept.reg}, call);
+    } else if ((activation.is_within_object && caller.bypasses_linker) || caller.origin.may_be_compiled) {
+        registers_.set(kept.reg, kept.undefined);
+    } else {
+        registers_.undefine({kept.reg}, lucky);
+    }
+}
+
+/// Of v8-v15, which are callee-saved only up to bit 63.
+void ValueFlow::leave_upper_halves(const Activation& activation, bool callee_was_watched, const Event& call,
+                                   const Event& lucky) {
+    for (const Register reg : inquiry_->policy.platform.callee_saved& RegisterSet::span(Register::v0, v_register(31))) {
+        const Undefined before = registers_.get(reg);
+        const bool is_untouched = activation.is_within_object && callee_was_watched && !last_writes_[index_of(reg)];
+        if (!activation.is_exported || (is_untouched && activation.caller->bypasses_linker)) {
+            continue;
+        }
+        const Taint taint = before.bits != 0 ? before.taint : Taint{.event = is_untouched ? &lucky : &call, .reg = reg};
+        registers_.set(reg, {before.bits | ~low_bits(64), taint});
+    }
 }
 
 void ValueFlow::leave_to_caller(const Activation& activation, bool callee_was_watched) {
@@ -273,34 +375,32 @@ void ValueFlow::leave_to_caller(const Activation& activation, bool callee_was_wa
         return event;
     };
     const Event& call = event_of(Event::Kind::call);
-    RegisterSet lost = (argument_set | temporaries | RegisterSet{x_register(18)} | flags) - platform.reserved -
-                       (activation.seen_by_caller != nullptr ? RegisterSet{} : possible_results);
+    const bool may_survive = activation.is_within_object || !activation.is_exported;
+    const Event& lucky = may_survive ? lucky_event(call) : call;
+    const RegisterSet lost = (argument_set | temporaries | RegisterSet{x_register(18)} | flags) - platform.reserved -
+                             (activation.seen_by_caller != nullptr ? RegisterSet{} : possible_results);
+    RegisterSet handed_back;
     if (!callee_was_watched) {
         registers_.define_all();
     } else {
         // x264's routines go on with the pointers that another has advanced, although C calls that one too.
         for (const Register reg : lost& activation.may_hand_back) {
-            lost = last_writes_[index_of(reg)] ? lost - RegisterSet{reg} : lost;
+            handed_back.add(last_writes_[index_of(reg)] ? reg : Register::none);
         }
     }
     registers_.define(platform.callee_saved);
-    registers_.undefine(activation.is_exported ? lost : RegisterSet{}, call);
-    for (const Kept& kept : std::span(kept_).subspan(activation.first_kept)) {
-        if (platform.callee_saved.contains(kept.reg)) {
-            registers_.set(kept.reg, {kept.bits, kept.taint});
-        } else if (inquiry_->machine.cpu.read(kept.reg) != kept.bits) {
-            registers_.undefine({kept.reg}, call);
-        } else {
-            Event& lucky = event_of(Event::Kind::lucky_call);
-            lucky.last_writes = call.last_writes;
-            registers_.undefine({kept.reg}, lucky);
+    registers_.undefine(activation.is_exported ? lost - handed_back : RegisterSet{}, call);
+    if (activation.callers_entry != nullptr) {
+        registers_.undefine(activation.callers_unpassed, *activation.callers_entry);
+    }
+    for (std::size_t index = activation.first_kept; index < kept_.size(); ++index) {
+        if (const Kept& kept = kept_[index]; platform.callee_saved.contains(kept.reg)) {
+            registers_.set(kept.reg, kept.undefined);
+        } else if (!handed_back.contains(kept.reg)) {
+            leave_scratch_register(activation, kept, call, lucky);
         }
     }
-    for (const Register reg : platform.callee_saved& RegisterSet::span(Register::v0, v_register(31))) {
-        const Undefined low = registers_.get(reg);
-        const Bits upper_half = activation.is_exported ? ~low_bits(64) : 0;
-        registers_.set(reg, {low.bits | upper_half, low.bits != 0 ? low.taint : Taint{.event = &call, .reg = reg}});
-    }
+    leave_upper_halves(activation, callee_was_watched, call, lucky);
     if (const Signature* signature = activation.seen_by_caller;
         signature != nullptr && !signature->layout.result.by_address) {
         for (const Piece& piece : signature->layout.result.pieces) {

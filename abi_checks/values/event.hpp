@@ -16,14 +16,18 @@ struct Event {
         narrow_result,
         veneer,
         fresh_stack,
+        past_arguments, ///< A load from above the stack arguments that the prototype declares.
     };
 
     Kind kind = Kind::entry;
-    Address place; ///< The entry, the branch, or the instruction that lowered sp.
+    Address place; ///< The entry, the branch, the instruction that lowered sp, or the load.
     Address callee;
     const Signature* signature = nullptr;
     std::size_t parameter = 0;
+    std::uint64_t stack_offset = 0;   ///< Of the load, from sp at the call.
     std::vector<Address> last_writes; ///< For each register, what the caller had set it with, the last time.
+
+    [[nodiscard]] bool is_of_stack() const { return kind == Kind::fresh_stack || kind == Kind::past_arguments; }
 };
 
 /// What all threads share of the tracking of undefined values.

@@ -64,6 +64,7 @@ void ValueFlow::catch_up(const Scene& scene, Address pc) {
 void ValueFlow::forget_everything() {
     registers_.define_all();
     memory_.define_all();
+    undefined_output_.clear();
     last_writes_ = {};
     pointers_ = {Register::sp};
     pending_sp_move_ = {};
@@ -95,7 +96,7 @@ void ValueFlow::move_sp(Address sp, Address instruction, bool allocates) {
 /// cannot tell that the position is at least so large, so it counts as defined.
 bool ValueFlow::scans_past_data(const Transfer& transfer, const Outcome& outcome) const {
     return transfer.combine == Combine::leading_zeros && outcome.result != 0 &&
-           registers_.taint(outcome.blame).event->kind == Event::Kind::fresh_stack &&
+           registers_.taint(outcome.blame).event->is_of_stack() &&
            (registers_.bits(outcome.blame) >> (transfer.width - 1) & 1) == 0;
 }
 
@@ -152,7 +153,13 @@ void ValueFlow::access_memory(const Scene& scene, const Step& next, Address pc, 
         stepped.taint.first_reader = stepped.taint.first_reader ? stepped.taint.first_reader : pc;
         stepped.taint.has_moved = true;
     }
+    const bool is_from_frame = access.reads && access.index == Register::none &&
+                               (pointers_ - (result_pointers_ - flags)).contains(access.base);
     load(next, access, pc, bytes);
+    if (is_from_frame && is_in_declared_routine(scene) && bytes.start >= activations_.back().entry_sp &&
+        sp_ <= activations_.back().entry_sp && scene.stack.bounds.contains(bytes.start) && !scene.frame().sp_replaced) {
+        mark_undeclared_arguments(next, pc, bytes);
+    }
     pointers_ |= kept_pointer;
     if (stepped.bits != 0) {
         registers_.set(base, stepped);
@@ -194,6 +201,9 @@ void ValueFlow::store(const Scene& scene, const Step& next, const MemoryAccess& 
         frame_is_exposed_ || (pointers_.contains(Register::fp) && std::ranges::count(access.data, Register::fp) != 0 &&
                               std::ranges::count(access.data, Register::lr) == 0);
     if (!scene.stack.bounds.contains(bytes.start)) {
+        if (inquiry_->buffers != nullptr && has_to_see(next)) {
+            note_output(next, pc, bytes);
+        }
         return;
     }
     memory_.define(bytes);
@@ -235,7 +245,9 @@ void ValueFlow::branch(const Scene& scene, const Step& next, Address pc) {
     if (returns) {
         check_return(scene, pc);
     } else if (instruction.flow == Flow::jump && scene.block.may_get_veneer) {
-        cross_veneer(pc, target_);
+        cross_veneer(scene.block, target_);
+    } else if (instruction.is_call()) {
+        note_value_in_link(pc);
     }
     note_writes(next, pc);
 }
@@ -258,8 +270,9 @@ void ValueFlow::check_system_call(const Scene& scene, Address pc) {
     }
     registers_.define(inquiry_->policy.platform.set_by_system_call);
     forget_exposed_frame();
-    for (Activation& activation : std::span(activations_).last(std::min<std::size_t>(activations_.size(), 1))) {
-        activation.result_written.clear();
+    undefined_output_.clear();
+    if (!activations_.empty()) {
+        activations_.back().result_written.clear();
     }
 }
 

@@ -30,6 +30,22 @@ void for_each_needed_part(const Type& type, std::uint64_t offset, const Visit& v
     }
 }
 
+bool is_needed_byte(const Type& type, std::uint64_t byte) {
+    bool is_needed = false;
+    for_each_needed_part(type, 0, [&](std::uint64_t offset, std::uint64_t size) {
+        is_needed = is_needed || (offset <= byte && byte < offset + size);
+    });
+    return is_needed;
+}
+
+/// A wrapper does not know what a callee that came by pointer returns, and hands back whatever that left.
+bool is_forwarded_result(const Scene& scene, const Taint& taint, const Piece& piece) {
+    const Event& event = *taint.event;
+    return (event.kind == Event::Kind::call || event.kind == Event::Kind::lucky_call ||
+            event.kind == Event::Kind::narrow_result) &&
+           taint.reg == piece.reg && !taint.first_reader && scene.decode(event.place).flow == Flow::indirect_call;
+}
+
 } // namespace
 
 void ValueFlow::check_value(const Scene& scene, const Type& type, const Place& place, Use how) {
@@ -46,7 +62,8 @@ void ValueFlow::check_value(const Scene& scene, const Type& type, const Place& p
                         ? memory_.get({start, start + std::min<std::uint64_t>(end - first, 16)})
                         : registers_.get(piece.reg, low_bits(static_cast<unsigned>(8 * (end - first))) << (8 * first));
             }
-            if (found.bits != 0 && std::exchange(is_defined, false)) {
+            if (found.bits != 0 && std::exchange(is_defined, false) &&
+                !(how.kind == Use::Kind::result && is_forwarded_result(scene, found.taint, piece))) {
                 how.piece = &piece;
                 how.reg = piece.reg;
                 report(scene, found, how);
@@ -110,6 +127,15 @@ void ValueFlow::check_return(const Scene& scene, Address pc) {
             report(scene, found, {.kind = Use::Kind::restored_register, .instruction = pc, .reg = reg});
         }
     }
+    // Many a main ends with whatever its last call left in w0. Only a status that it has worked out is judged.
+    if (const Undefined status = registers_.get(Register::x0, low_bits(8));
+        activation->is_main && !activation->has_finding && status.bits != 0 && status.taint.has_moved &&
+        status.taint.reg != Register::x0) {
+        report(scene, status, {Use::Kind::system_call, pc, "the exit status", Register::x0});
+    }
+    if (activations_.size() == 1) {
+        check_output(scene);
+    }
     const Signature* signature = activation->seen_by_callee;
     if (signature == nullptr || activation->has_finding || scene.block.origin.author == Author::compiler) {
         return;
@@ -130,6 +156,79 @@ void ValueFlow::check_return(const Scene& scene, Address pc) {
     }
 }
 
+/// Whether the last activation has a prototype, and it or one of its private helpers is running.
+bool ValueFlow::is_in_declared_routine(const Scene& scene) const {
+    if (activations_.empty()) {
+        return false;
+    }
+    const Activation& activation = activations_.back();
+    return activation.seen_by_callee != nullptr && activation.is_exported && activation.stack == &scene.stack &&
+           scene.frame().public_depth == activation.depth;
+}
+
+/// The load has just read the caller's part of the stack. The bytes that hold no declared argument are undefined.
+void ValueFlow::mark_undeclared_arguments(const Step& next, Address pc, AddressRange bytes) {
+    const Activation& activation = activations_.back();
+    const Signature& signature = *activation.seen_by_callee;
+    const auto is_declared = [&](std::uint64_t offset) {
+        return signature.prototype.is_variadic ||
+               std::ranges::any_of(signature.layout.arguments, [&](const Place& place) {
+                   return std::ranges::any_of(place.pieces, [&](const Piece& piece) {
+                       return piece.reg == Register::none && piece.stack_offset <= offset &&
+                              offset < piece.stack_offset + piece.room;
+                   });
+               });
+    };
+    for (const ByteMove& move : next.moves) {
+        const std::uint64_t start = bytes.start + move.in_memory - activation.entry_sp;
+        Bits undeclared = 0;
+        for (unsigned byte = 0; byte < move.size; ++byte) {
+            undeclared |= is_declared(start + byte) ? 0 : Bits{0xff} << (8 * (move.in_register + byte));
+        }
+        if (undeclared != 0) {
+            Event& event = inquiry_->events.at(Event::Kind::past_arguments, pc);
+            event.signature = &signature;
+            event.stack_offset = bytes.start - activation.entry_sp;
+            registers_.set(move.reg, {registers_.bits(move.reg) | undeclared,
+                                      {.event = &event, .first_reader = pc, .reg = move.reg, .has_moved = true}});
+        }
+    }
+}
+
+/// A later store may still replace an undefined byte, so it is reported only if it is there at the return.
+void ValueFlow::note_output(const Step& next, Address pc, AddressRange bytes) {
+    constexpr std::size_t most_bytes = 64 * kibibyte;
+    undefined_output_.erase(undefined_output_.lower_bound(bytes.start), undefined_output_.lower_bound(bytes.end));
+    const auto& buffers = inquiry_->buffers->all;
+    const auto buffer =
+        std::ranges::find_if(buffers, [&](const GivenBuffer& each) { return each.bytes.overlaps(bytes); });
+    if (buffer == buffers.end() || buffer->is_read_only || undefined_output_.size() > most_bytes) {
+        return;
+    }
+    for (const ByteMove& move : next.moves) {
+        const Undefined stored = registers_.get(move.reg);
+        for (unsigned byte = 0; byte < move.size; ++byte) {
+            const Address place = bytes.start + move.in_memory + byte;
+            if ((stored.bits >> (8 * (move.in_register + byte)) & 0xff) != 0 && buffer->bytes.contains(place)) {
+                undefined_output_[place] = {stored.taint, pc, &*buffer};
+            }
+        }
+    }
+}
+
+void ValueFlow::check_output(const Scene& scene) {
+    for (const auto& [place, output] : std::exchange(undefined_output_, {})) {
+        const GivenBuffer& buffer = *output.buffer;
+        const std::uint64_t offset = place - buffer.bytes.start;
+        if (is_needed_byte(*buffer.element, offset % buffer.element->size)) {
+            const std::string name = buffer.bytes.size() == buffer.element->size
+                                         ? buffer.name
+                                         : text("{}[{}]", buffer.name, offset / buffer.element->size);
+            return report(scene, {1, output.taint}, {Use::Kind::output, output.store, name, output.taint.reg});
+        }
+    }
+}
+
 void ValueFlow::check_store(const Scene& scene, const MemoryAccess& access, Address pc, AddressRange bytes) {
     Activation& activation = activations_.back();
     const AddressRange block = activation.result_block;
@@ -137,8 +236,7 @@ void ValueFlow::check_store(const Scene& scene, const MemoryAccess& access, Addr
          byte < std::min(bytes.end, block.start + activation.result_written.size()); byte = byte + 1) {
         activation.result_written[byte - block.start] = true;
     }
-    if (!pointers_.contains(access.base) || !activation.is_exported || activation.stack != &scene.stack ||
-        scene.frame().public_depth != activation.depth) {
+    if (!pointers_.contains(access.base) || !is_in_declared_routine(scene)) {
         return;
     }
     const Signature& signature = *activation.seen_by_callee;
@@ -151,7 +249,8 @@ void ValueFlow::check_store(const Scene& scene, const MemoryAccess& access, Addr
     }
     const Address limit = activation.entry_sp + Address{signature.layout.stack_size}.rounded_up(sizeof(Address)).value;
     if (bytes.end > limit && !signature.prototype.is_variadic && !scene.frame().sp_replaced &&
-        access.index == Register::none && scene.stack.bounds.contains(bytes.start)) {
+        (scene.block.sp_source != SpSource::replaced || sp_ <= activation.entry_sp) && access.index == Register::none &&
+        scene.stack.bounds.contains(bytes.start)) {
         report_caller_frame_write(scene, pc, bytes.end - limit);
     }
 }

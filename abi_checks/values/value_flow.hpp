@@ -9,6 +9,9 @@
 #include "abi_checks/values/step.hpp"
 #include "loader/layout.hpp"
 
+#include <deque>
+#include <map>
+
 namespace abide {
 
 class ValueFlow final : private Operands {
@@ -23,6 +26,11 @@ public:
     /// Whether it has to hear of every store, wherever that goes.
     [[nodiscard]] bool awaits_result() const {
         return !activations_.empty() && activations_.back().result_block.size() != 0;
+    }
+    /// Whether the access may put an undefined value into a buffer of the routine under test, or replace one there.
+    [[nodiscard]] bool has_to_see(const Step& next) const {
+        return next.instruction.memory && next.instruction.memory->writes &&
+               (!undefined_output_.empty() || next.instruction.reads.intersects(registers_.undefined() - flags));
     }
     /// Does what `step` does for each instruction of a calm stretch, whose access is not to the stack.
     void take(const Stretch& stretch, Address pc) {
@@ -41,8 +49,13 @@ public:
     bool on_call(const Scene& scene, const Block& caller, bool is_tail_call);
     /// The top frame is about to be popped, and the scene's block is the one returned to.
     void on_return(const Scene& scene);
+    /// The routine that has just been entered was reached through a trampoline that set these registers for it.
+    void on_trampoline(RegisterSet passed) { registers_.define(passed); }
     /// Another thread or a signal handler runs now, and may store through pointers into this stack.
     void on_interruption() { forget_exposed_frame(); }
+    [[nodiscard]] std::uint64_t bytes_in_use() const {
+        return activations_.size() * sizeof(Activation) + kept_.size() * sizeof(Kept);
+    }
 
 private:
     static constexpr RegisterSet flags{set_member(Register::nzcv)};
@@ -52,8 +65,11 @@ private:
         const ShadowStack* stack = nullptr;
         std::uint32_t depth = 0;
         Address entry_sp;
-        bool is_exported = false; ///< If not, the two routines may have a convention of their own.
+        bool is_exported = false;      ///< If not, the two routines may have a convention of their own.
+        bool is_within_object = false; ///< Then only a register that the callee really changes is lost for certain.
+        bool is_main = false;          ///< And it has no prototype.
         bool has_finding = false;
+        bool callers_frame_is_exposed = false;
         const Block* caller = nullptr;
         const Block* callee = nullptr;
         const Signature* seen_by_caller = nullptr;
@@ -61,16 +77,28 @@ private:
         RegisterSet may_hand_back;
         RegisterSet callers_pointers;
         RegisterSet callers_result_pointers;
-        bool callers_frame_is_exposed = false;
+        RegisterSet callers_unpassed; ///< The callee-saved registers that were still as `callers_entry` left them.
+        const Event* callers_entry = nullptr;
         std::size_t first_kept = 0;
         AddressRange result_block;        ///< Where x8 pointed.
         std::vector<bool> result_written; ///< Empty once unwatched code may have written it.
     };
-    /// What the caller had in a register: the taint of a callee-saved one, or the value of another.
+    /// What the caller had in a register.
     struct Kept {
         Register reg;
-        std::uint64_t bits;
+        Bits value; ///< Not of a callee-saved one.
+        Undefined undefined;
+    };
+    /// A call that has overwritten a value which its caller had put in x30.
+    struct LostLink {
+        Address sp;
+        const Event* event;
+    };
+    /// A byte of a buffer, into which an undefined value was stored.
+    struct UndefinedOutput {
         Taint taint;
+        Address store;
+        const GivenBuffer* buffer;
     };
 
     [[nodiscard]] Bits undefined(Register reg) const override { return registers_.bits(reg); }
@@ -107,7 +135,13 @@ private:
     void keep_callers_registers(Activation& activation, Address callers_entry);
     void enter(const Scene& scene, Activation& activation, bool caller_is_watched);
     void mark_arguments(const Scene& scene, const Signature& signature, RegisterSet& unpassed);
-    void cross_veneer(Address branch, Address target);
+    void cross_veneer(const Block& from, Address target);
+    void note_value_in_link(Address call);
+    [[nodiscard]] const Event* take_lost_link(const Scene& scene);
+    void leave_scratch_register(const Activation& activation, const Kept& kept, const Event& call, const Event& lucky);
+    void leave_upper_halves(const Activation& activation, bool callee_was_watched, const Event& call,
+                            const Event& lucky);
+    const Event& lucky_event(const Event& call);
     void leave_to_caller(const Activation& activation, bool callee_was_watched);
 
     // signature_checks.cpp
@@ -116,6 +150,10 @@ private:
     void check_value(const Scene& scene, const Type& type, const Place& place, Use how);
     void check_return(const Scene& scene, Address pc);
     void check_store(const Scene& scene, const MemoryAccess& access, Address pc, AddressRange bytes);
+    [[nodiscard]] bool is_in_declared_routine(const Scene& scene) const;
+    void mark_undeclared_arguments(const Step& next, Address pc, AddressRange bytes);
+    void note_output(const Step& next, Address pc, AddressRange bytes);
+    void check_output(const Scene& scene);
 
     ShadowRegisters registers_;
     Address next_;   ///< Where control goes on if no other code runs, or else
@@ -131,8 +169,10 @@ private:
     Address pending_sp_move_; ///< An instruction whose effect on sp is known only afterwards.
     bool pending_allocates_ = false;
     bool frame_is_exposed_ = false; ///< Other code may hold a pointer into what is marked.
-    std::vector<Activation> activations_;
-    std::vector<Kept> kept_;
+    std::deque<Activation> activations_;
+    std::deque<Kept> kept_;
+    std::vector<LostLink> lost_links_;
+    std::map<Address, UndefinedOutput> undefined_output_;
     Inquiry* inquiry_;
     Coverage* coverage_;
 };

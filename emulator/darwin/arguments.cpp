@@ -52,6 +52,7 @@ void put_string(AddressSpace& memory, Address buffer, std::string_view string, s
     if (room != 0) {
         string = string.substr(0, room - 1);
         char* start = output(memory, buffer, string.size() + 1);
+        memory.note_work(string.size());
         std::char_traits<char>::move(start, string.data(), string.size());
         start[string.size()] = '\0';
     }

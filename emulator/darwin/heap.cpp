@@ -53,6 +53,7 @@ Address Heap::allocate_zeroed(std::uint64_t size) {
     const Address block = allocate(size);
     if (size <= largest_kept) {
         std::ranges::fill(guest_->machine.memory.writable_bytes(block, size), std::byte{0});
+        guest_->machine.memory.note_work(size);
     }
     return block;
 }
@@ -60,6 +61,7 @@ Address Heap::allocate_zeroed(std::uint64_t size) {
 Address Heap::copy_of(std::string_view string) {
     const Address copy = allocate_zeroed(string.size() + 1);
     guest_->machine.memory.write_bytes(copy, std::as_bytes(std::span(string)));
+    guest_->machine.memory.note_work(string.size());
     return copy;
 }
 

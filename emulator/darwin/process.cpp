@@ -6,6 +6,7 @@
 #include "emulator/host_signals.hpp"
 #include "emulator/loading.hpp"
 
+#include "emulator/darwin/float_environment.hpp"
 #include "emulator/darwin/streams.hpp"
 #include <stdio_ext.h>
 #include <sys/time.h>
@@ -74,6 +75,7 @@ int Process::carry_out(const Export& function) {
     const std::uint64_t first_argument = cpu().read(Register::x0);
     const Address next = cpu().read_address(Register::pc);
     before_restart_ = nullptr;
+    const GuestRounding rounding(cpu());
     const int error = guarded([&] { function.call(*this); }, function.failure_value);
     if (error == EINTR && before_restart_ && restarts_calls(*this)) {
         before_restart_();
@@ -129,6 +131,7 @@ void Process::on_supervisor_call() {
     } else {
         dispatch_system_call(*this);
     }
+    charge_bytes(memory().take_work());
 }
 
 void Process::before_running() {
@@ -195,6 +198,10 @@ void Process::on_fault(const Fault& fault) {
                           "do without it: `abide sdk --list` shows what there is");
     }
     ending = ending_by(fault);
+    // Darwin keeps SIGSEGV for an address at which nothing is mapped.
+    if (fault.kind == Fault::Kind::memory && memory().find(fault.page) != nullptr) {
+        ending->code = SIGBUS;
+    }
     if (signal_actions.at(static_cast<std::size_t>(to_darwin(signal_numbers(), ending->code).value_or(0)))
             .is_caught()) {
         note_unsupported(text("running the program's handler for {}", signal_name(ending->code)));

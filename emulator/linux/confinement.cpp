@@ -1,5 +1,6 @@
 #include "emulator/linux/confinement.hpp"
 
+#include "emulator/linux/repeatable.hpp"
 #include "loader/identify.hpp"
 
 #include <algorithm>
@@ -77,7 +78,10 @@ bool is_harmless(const SystemCall& call, std::string_view name) {
     if (is_harmless_for_files(call, name)) {
         return true;
     }
-    if (is_among(name, " kill tkill tgkill ")) {
+    if (name == "tkill") {
+        return call.process.scheduler.find(call.integer(0)) != nullptr;
+    }
+    if (is_among(name, " kill tgkill ")) {
         return call.integer(0) == getpid() &&
                (name != "tgkill" || call.process.scheduler.find(call.integer(1)) != nullptr);
     }
@@ -99,11 +103,11 @@ bool is_harmless(const SystemCall& call, std::string_view name) {
 } // namespace
 
 std::optional<std::int64_t> answer_confined(SystemCall& call, std::string_view name) {
-    const int shown_id = call.process.process_id();
+    const int shown_id = call.process.host.process_id();
     if (name == "getpid") {
         return shown_id;
     }
-    if (is_among(name, " kill tkill tgkill ") && call.integer(0) == shown_id) {
+    if (is_among(name, " kill tgkill ") && call.integer(0) == shown_id) {
         call.arguments[0] = static_cast<std::uint64_t>(getpid());
     }
     if (!is_harmless(call, name)) {
@@ -112,7 +116,7 @@ std::optional<std::int64_t> answer_confined(SystemCall& call, std::string_view n
         }
         fail_with(EACCES);
     }
-    return std::nullopt;
+    return call.process.options.is_repeatable ? answer_repeatable(call, name) : std::nullopt;
 }
 
 } // namespace abide::linux_os

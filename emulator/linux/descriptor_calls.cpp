@@ -8,6 +8,7 @@
 #include <sys/uio.h>
 
 #include "emulator/linux/proc_files.hpp"
+#include "emulator/linux/process.hpp"
 #include <algorithm>
 #include <climits>
 #include <sys/file.h>
@@ -101,7 +102,7 @@ std::int64_t status_of_descriptor(SystemCall& call) {
     if (fstat(call.descriptor(0), &status) != 0) {
         return -errno;
     }
-    call.memory().write(call.address(1), guest_status(status));
+    call.memory().write(call.address(1), guest_status(call.process.host.status(status)));
     return 0;
 }
 

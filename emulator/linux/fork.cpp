@@ -38,6 +38,9 @@ void become_child(SystemCall& call) {
     process.pending_signals = {};
     process.vfork_parent.reset();
     call.memory().finish_journal([](AddressRange) {});
+    if ((call.number(0) & CLONE_VM) == 0) {
+        call.memory().drop_uninherited();
+    }
     process.options.events.in_child();
     Thread& thread = call.address(1) ? add_cloned_thread(call) : call.thread;
     thread.pending_signals = {};

@@ -3,6 +3,7 @@
 #include "emulator/linux/system_call.hpp"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 namespace abide::linux_os {
 namespace {
@@ -27,10 +28,13 @@ AddressRange named_pages(const SystemCall& call) {
 }
 
 /// The dynamic linker loads libraries with mmap, so a mapping of an image's code is how abide learns of one.
-void notice_library(Machine& machine, Address start, const MappingSource& source) {
-    std::unique_ptr<Image> image;
+void notice_library(Process& process, Address start, const MappingSource& source) {
+    Machine& machine = process.machine;
+    struct stat file{};
+    fstat(source.descriptor, &file);
+    auto& image = process.libraries[{file.st_dev, file.st_ino, file.st_ctim.tv_sec, file.st_ctim.tv_nsec}];
     try {
-        image = load_elf_image(std::make_unique<MappedFile>(source.descriptor, source.name));
+        image = image ? image : load_elf_image(std::make_unique<MappedFile>(source.descriptor, source.name));
     } catch (const Error&) {
         return; // Code from any other kind of file runs without names.
     }
@@ -39,7 +43,7 @@ void notice_library(Machine& machine, Address start, const MappingSource& source
             static_cast<std::uint64_t>(segment.offset) / page_size == source.offset / page_size) {
             const std::uint64_t slide = start - segment.range.start.rounded_down(page_size);
             if (const Module* known = machine.modules.at(start); known == nullptr || known->slide != slide) {
-                machine.add_module({std::move(image), slide});
+                machine.add_module({image, slide});
             }
             return;
         }
@@ -85,7 +89,7 @@ std::int64_t map_memory(SystemCall& call) {
     const Address start = place_mapping(call, size);
     call.memory().map({start, start + size}, permissions, source);
     if (permissions.execute && source.descriptor >= 0) {
-        notice_library(call.process.machine, start, source);
+        notice_library(call.process, start, source);
     }
     return as_result(start);
 }
@@ -163,14 +167,30 @@ std::int64_t move_heap_end(SystemCall& call) {
     return as_result(process.heap_end);
 }
 
-/// Only the advice that changes what memory holds is passed on. The rest are hints.
+/// Advice that abide does not follow is refused, as by a kernel that lacks it, unless it is only a hint.
 std::int64_t advise_memory(SystemCall& call) {
+    constexpr int populate_read = 22;
+    constexpr int populate_write = 23;
+    constexpr int dontneed_locked = 24;
+    constexpr std::array hints{MADV_NORMAL,    MADV_RANDOM,      MADV_SEQUENTIAL, MADV_WILLNEED,   MADV_FREE,
+                               MADV_MERGEABLE, MADV_UNMERGEABLE, MADV_HUGEPAGE,   MADV_NOHUGEPAGE, MADV_DONTDUMP,
+                               MADV_DODUMP,    MADV_COLD,        MADV_PAGEOUT};
+    constexpr std::array for_host{MADV_DONTNEED, MADV_REMOVE,    MADV_WIPEONFORK, MADV_KEEPONFORK,
+                                  populate_read, populate_write, dontneed_locked};
     const AddressRange range = named_pages(call);
-    if (const int advice = call.integer(2); range.size() != 0) {
-        call.memory().advise(range, advice == MADV_DONTNEED || advice == MADV_REMOVE || advice == MADV_WIPEONFORK ||
-                                            advice == MADV_KEEPONFORK
-                                        ? advice
-                                        : MADV_NORMAL);
+    const int advice = call.integer(2);
+    const bool is_hint = std::ranges::count(hints, advice) != 0;
+    const bool concerns_fork = advice == MADV_DONTFORK || advice == MADV_DOFORK;
+    if (!is_hint && !concerns_fork && std::ranges::count(for_host, advice) == 0) {
+        return -EINVAL;
+    }
+    if (range.size() == 0) {
+        return 0;
+    }
+    if (concerns_fork) {
+        call.memory().set_inherited(range, advice == MADV_DOFORK);
+    } else {
+        call.memory().advise(range, is_hint ? MADV_NORMAL : advice);
     }
     return 0;
 }

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/statfs.h>
 
+#include "emulator/linux/process.hpp"
 #include "emulator/linux/transfer.hpp"
 #include <algorithm>
 
@@ -79,7 +80,7 @@ std::int64_t status_of_path(SystemCall& call) {
     if (fstatat(call.descriptor(0), call.path_to_read(1).c_str(), &status, call.integer(3)) != 0) {
         return -errno;
     }
-    call.memory().write(call.address(2), guest_status(status));
+    call.memory().write(call.address(2), guest_status(call.process.host.status(status)));
     return 0;
 }
 

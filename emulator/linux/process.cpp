@@ -31,7 +31,8 @@ bool emulate_feature_register_read(Machine& machine) {
 
 } // namespace
 
-Process::Process(Machine& hardware, ProcessOptions given) : Guest(hardware, std::move(given)), scheduler(machine) {
+Process::Process(Machine& hardware, ProcessOptions given)
+    : Guest(hardware, std::move(given)), scheduler(machine, host) {
     if (const auto& heritage = options.heritage) {
         memory_limits = heritage->memory_limits;
         is_forked = heritage->is_forked;

@@ -54,6 +54,8 @@ public:
     std::string interpreter_complaint; ///< The last thing that the dynamic linker wrote to standard error.
     std::string auxiliary_vector;
     int last_opened = -1;
+    /// By device, inode and time of change, so that a library which is opened again and again is read once.
+    std::map<std::tuple<dev_t, ino_t, std::time_t, long>, std::shared_ptr<const Image>> libraries;
     Address heap_start;
     Address heap_end;
     std::map<int, rlimit> memory_limits; ///< Not passed on: on the host they would bind abide.

@@ -8,16 +8,17 @@ namespace abide::linux_os {
 namespace {
 
 /// Above any process id and within a futex's 30 bits. Processes that share a mutex need different ones, too.
-int thread_id_for(ThreadNumber number) {
+int thread_id_for(int process_id, ThreadNumber number) {
     constexpr std::uint64_t first = 1 << 22;
     constexpr std::uint64_t end = 1 << 28;
-    return static_cast<int>(first + (static_cast<std::uint64_t>(getpid()) * 4096 + number) % (end - first));
+    return static_cast<int>(first + (static_cast<std::uint64_t>(process_id) * 4096 + number) % (end - first));
 }
 
 } // namespace
 
-Scheduler::Scheduler(Machine& machine) : machine_(&machine), current_(&threads_[getpid()]) {
-    current_->id = getpid();
+Scheduler::Scheduler(Machine& machine, const HostView& host)
+    : machine_(&machine), host_(&host), current_(&threads_[host.process_id()]) {
+    current_->id = host.process_id();
 }
 
 Thread* Scheduler::find(int id) {
@@ -26,9 +27,9 @@ Thread* Scheduler::find(int id) {
 }
 
 Thread& Scheduler::add(StackExtent stack) {
-    while (threads_.contains(thread_id_for(++last_number_))) {
+    while (threads_.contains(thread_id_for(host_->process_id(), ++last_number_))) {
     }
-    const int id = thread_id_for(last_number_);
+    const int id = thread_id_for(host_->process_id(), last_number_);
     Thread& added = threads_[id] = {.id = id,
                                     .number = last_number_,
                                     .name = current_->name,
@@ -52,7 +53,7 @@ void Scheduler::keep_only(Thread& survivor) {
     sleepers_.clear();
     futex_waiters_.clear();
     pollers_.clear();
-    kept.key() = kept.mapped().id = getpid();
+    kept.key() = kept.mapped().id = host_->process_id();
     threads_.insert(std::move(kept));
 }
 

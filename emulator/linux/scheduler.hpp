@@ -1,5 +1,6 @@
 #pragma once
 
+#include "emulator/host_view.hpp"
 #include "emulator/linux/thread.hpp"
 #include "emulator/machine.hpp"
 
@@ -13,7 +14,7 @@ namespace abide::linux_os {
 /// The threads take turns on the one CPU, in the order in which they became able to run.
 class Scheduler {
 public:
-    explicit Scheduler(Machine& machine);
+    Scheduler(Machine& machine, const HostView& host);
 
     [[nodiscard]] Thread& current() const { return *current_; }
     /// By id, so the first thread comes first. Of those that have ended only the current one may be among them.
@@ -48,6 +49,7 @@ private:
     void poll_descriptors(bool sleeps);
 
     Machine* machine_;
+    const HostView* host_;
     std::map<int, Thread> threads_;
     Thread* current_;
     ThreadNumber last_number_ = 0;

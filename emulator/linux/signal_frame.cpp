@@ -99,6 +99,10 @@ bool push_signal_frame(Process& process, Thread& thread, const SignalAction& act
         return false;
     }
     SignalFrame frame = frame_of(cpu, thread, info);
+    if (process.options.is_repeatable && (info.si_code == SI_USER || info.si_code == SI_TKILL)) {
+        frame.info.si_pid = process.host.process_id();
+        frame.info.si_uid = process.host.user(info.si_uid);
+    }
     if (fault != nullptr && (fault->kind == Fault::Kind::memory || fault->kind == Fault::Kind::past_end_of_file)) {
         frame.fault_address = std::bit_cast<Address>(info.si_addr);
         frame.syndrome = {0x4553'5201, sizeof(SyndromeRecord), syndrome_of(*fault, info.si_code == SEGV_ACCERR)};

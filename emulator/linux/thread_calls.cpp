@@ -38,7 +38,7 @@ std::int64_t exit_process(SystemCall& call) {
 std::int64_t exit_thread(SystemCall& call) {
     Process& process = call.process;
     Thread& thread = call.thread;
-    if (thread.id == getpid()) {
+    if (thread.id == process.host.process_id()) {
         process.first_threads_status = call.integer(0);
     }
     if (call.is_alone()) {

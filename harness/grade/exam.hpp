@@ -2,6 +2,7 @@
 
 #include "harness/grade/lab.hpp"
 #include "harness/routine/session.hpp"
+#include "support/temporary_folder.hpp"
 
 namespace abide {
 

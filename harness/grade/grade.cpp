@@ -1,7 +1,9 @@
 #include "harness/grade/grade.hpp"
 
+#include "harness/grade/forbidden_calls.hpp"
 #include "harness/grade/mark_submission.hpp"
 #include "harness/grade/submission.hpp"
+#include "support/temporary_folder.hpp"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -34,7 +36,8 @@ std::map<std::string, Path> choose_submissions(const GradeOptions& options) {
     std::map<std::string, Path> all;
     for (std::size_t index = 0; index < names.size(); ++index) {
         if (std::error_code failure; !std::filesystem::exists(options.submissions[index], failure)) {
-            throw Error(options.submissions[index], "no such submission", "check the path");
+            throw Error(options.submissions[index], failure ? failure.message() : "no such submission",
+                        "check the path");
         }
         all[names[index]] = std::filesystem::absolute(options.submissions[index]);
     }
@@ -71,7 +74,8 @@ public:
     void start(const Path& submission, SubmissionMarks& marks) {
         Worker worker{&marks, exam_->folder.path() / text("work{:07}", started_++),
                       Descriptor(memfd_create("marks", MFD_CLOEXEC))};
-        std::filesystem::create_directory(worker.folder);
+        std::error_code noticed_by_worker; // Then only this submission goes without a mark.
+        std::filesystem::create_directory(worker.folder, noticed_by_worker);
         const pid_t id = worker.result.number() >= 0 ? fork() : -1;
         if (id < 0) {
             throw ToolFailure("grade", "cannot start a process: " + describe_errno(errno), "use fewer --jobs");
@@ -98,8 +102,7 @@ public:
                                                  WIFSIGNALED(status) ? signal_name(WTERMSIG(status))
                                                                      : text("status {}", WEXITSTATUS(status)));
                 }
-                std::error_code left_for_later;
-                std::filesystem::remove_all(worker.folder, left_for_later);
+                remove_tree(worker.folder);
                 on_done(*worker.marks);
             }
         }
@@ -141,8 +144,11 @@ private:
 
 Grading grade(const Lab& lab, const GradeOptions& options, const GradeEvents& events) {
     std::signal(SIGCHLD, SIG_DFL);
+    setenv("TZ", "UTC", 1); // For libSystem's localtime, which is the host's.
+    tzset();
     const std::map<std::string, Path> submissions = choose_submissions(options);
     const Exam exam(lab, options.compiler, options.is_confined);
+    events.on_warning(check_forbidden_calls(exam));
     Grading grading{{lab.name, fingerprint_of_lab(lab), options.shard}};
     std::vector<SubmissionMarks>& all = grading.book.submissions;
     for (const auto& [name, path] : submissions) {

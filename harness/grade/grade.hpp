@@ -17,6 +17,7 @@ struct GradeEvents {
     Describe describe;
     /// The number that are done, of how many; and the one that has just been, or null at the start.
     std::function<void(std::size_t, std::size_t, const SubmissionMarks*)> on_progress;
+    std::function<void(const std::string&)> on_warning = [](const std::string&) {}; ///< About the lab.
 };
 
 struct Grading {

@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 
 #include <algorithm>
+#include <sys/auxv.h>
 
 namespace abide {
 namespace {
@@ -71,13 +72,17 @@ void write_starter_lab(const Path& folder) {
             throw Error(path, "exists already", "name a new folder");
         }
     }
-    std::filesystem::create_directories(folder / "solution", reported_below);
+    make_folder(folder / "solution");
     for (const auto& [path, contents] : files) {
         replace_file(path, contents);
     }
 }
 
 std::string autograder_zip(const Lab& lab, bool is_confined) {
+    if (const bool has_dynamic_linker = getauxval(AT_BASE) != 0; has_dynamic_linker) {
+        throw Error("lab gradescope", "this abide needs shared libraries, which Gradescope's machines lack",
+                    "use a static abide, as scripts/build and the packages give");
+    }
     std::string zip;
     const std::unique_ptr<archive, int (*)(archive*)> writer(archive_write_new(), archive_write_free);
     archive_write_set_format_zip(writer.get());

@@ -1,6 +1,7 @@
 #include "harness/grade/mark_submission.hpp"
 
 #include "harness/grade/sitting.hpp"
+#include "harness/grade/surroundings.hpp"
 
 #include <algorithm>
 
@@ -71,7 +72,6 @@ void charge(std::vector<Penalty>& penalties, const Penalty& penalty) {
 
 void mark_test(TestRun test, const Lab& lab, const Describe& describe, TestMark& mark,
                std::vector<Penalty>& penalties) {
-    constexpr std::size_t most_findings = 10;
     constexpr std::size_t longest_output = 16 * kibibyte;
     const Path work = current_folder();
     mark.status = status_of_test(test, lab);
@@ -82,7 +82,6 @@ void mark_test(TestRun test, const Lab& lab, const Describe& describe, TestMark&
                    {std::string(text_of(finding.rule).name), lab.penalties.at(finding.rule), mark.visibility});
         }
     }
-    test.run.findings.resize(std::min(test.run.findings.size(), most_findings));
     for (Finding& finding : test.run.findings) {
         keep_to_students_files(finding.story, lab, work);
         mark.findings.push_back(marked(std::string(text_of(finding.rule).name),
@@ -94,6 +93,7 @@ void mark_test(TestRun test, const Lab& lab, const Describe& describe, TestMark&
         mark.findings.push_back(marked("requirement", "error", story));
     }
     test.run.other_threads.clear();
+    test.run.fatal_finding.reset(); // It is among the findings.
     if (auto& story = test.run.lost_output) {
         keep_to_students_files(*story, lab, work);
     }
@@ -125,6 +125,7 @@ SubmissionMarks mark_submission(const Exam& exam, const Path& submission, const 
         }
     }
     std::filesystem::current_path(work);
+    use_standard_surroundings();
     const Work built(exam, files);
     marks.target = built.paper().target == Target::macos ? "macos" : "linux";
     marks.messages = built.warnings().substr(0, 4 * kibibyte);
@@ -132,6 +133,7 @@ SubmissionMarks mark_submission(const Exam& exam, const Path& submission, const 
     if (!submit_to(rules_of(exam.sandbox_for(work, true)))) {
         throw ToolFailure("Landlock", describe_errno(errno), "grade it again");
     }
+    give_up_privileges(work);
     Sitting sitting(exam, built);
     for (std::size_t index = 0; index < lab.tests.size(); ++index) {
         mark_test(sitting.run(index), lab, describe, marks.tests[index], marks.penalties);

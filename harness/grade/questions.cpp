@@ -10,6 +10,7 @@
 #include "harness/routine/value_text.hpp"
 
 #include "harness/grade/test_streams.hpp"
+#include "support/temporary_folder.hpp"
 #include <algorithm>
 
 namespace abide {

@@ -7,7 +7,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "abi_checks/checker.hpp"
+#include "harness/build_advice.hpp"
+#include "harness/grade/surroundings.hpp"
 #include "harness/grade/test_streams.hpp"
+#include "support/temporary_folder.hpp"
 #include <algorithm>
 #include <sstream>
 
@@ -35,7 +39,8 @@ Observation expected_of(const Question& question, const Observation& seen) {
     Observation expected{.returned = true,
                          .result = question.result.value_or(seen.result),
                          .places = seen.places,
-                         .buffers = seen.buffers};
+                         .buffers = seen.buffers,
+                         .outside_pointers = seen.outside_pointers};
     expected.result_string = question.result || question.result_string ? question.result_string : seen.result_string;
     if (question.result_string && !seen.result_string) {
         expected.result.assign(sizeof(Address), std::byte{1});
@@ -52,6 +57,37 @@ void add_new_findings(const std::vector<Finding>& more, std::vector<Finding>& al
             return known.rule == finding.rule && known.story.location.address == finding.story.location.address;
         });
     });
+}
+
+/// Whether the innermost of the user's routines that are open is in one of the student's files.
+bool is_in_students_code(const Scene& scene, const Lab& lab, const LabTest& test) {
+    std::vector<const Block*> blocks{&scene.block};
+    const auto frames = scene.stack.frames();
+    for (auto frame = frames.rbegin(); frame != frames.rend() && !frame->is_root(); ++frame) {
+        blocks.insert(blocks.end(), {frame->left_by, frame->call_site});
+    }
+    std::erase(blocks, nullptr);
+    for (const Block* block : blocks) {
+        const Location place = scene.locate(block->last_instruction());
+        if (std::ranges::count(test.with, place.source_path.lexically_normal()) != 0) {
+            return false;
+        }
+        if (std::ranges::count(lab.files, place.file) != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/// Whether only the end of the teacher's main shows that the test is passed. A routine that ends the program with
+/// status 0 then looks just like one that is right.
+bool has_to_reach_end(const LabTest& test, const Paper& paper) {
+    const bool has_own_main = std::ranges::any_of(test.with, [&](const Path& file) {
+        return any_object_has(paper.harness.at(file).objects, &ObjectSummary::global_symbols,
+                              paper.target == Target::macos ? "_main" : "main");
+    });
+    return has_own_main && test.status.value_or(0) == 0 && test.output.value_or("").empty() &&
+           test.output_files.empty();
 }
 
 } // namespace
@@ -121,9 +157,13 @@ void Sitting::run_whole_program(const LabTest& test, const BuiltProgram& program
     std::ranges::transform(test.arguments, std::back_inserter(options.process.arguments), &LabValue::text);
     options.policy.assembled_code = program.assembled_code;
     result.invocation = join(Words{"program"} + options.process.arguments, " ");
-    RunEvents events{.on_start = [] {},
-                     .on_end = [&](Checker& checker, const Locator& locator) { conduct_->inspect(checker, locator); },
-                     .on_finding = [](const Finding&) {}};
+    bool ends_in_routine = false;
+    const auto on_end = [&](Checker& checker, const Locator& locator) {
+        conduct_->inspect(checker, locator);
+        ends_in_routine =
+            has_to_reach_end(test, work_->paper()) && is_in_students_code(checker.scene(), exam_->lab, test);
+    };
+    RunEvents events{.on_start = [] {}, .on_end = on_end, .on_finding = [](const Finding&) {}};
     if (test.requirements.concern_calls()) {
         events.on_trace = [&](const TraceEvent& event) { conduct_->on_trace(event); };
     }
@@ -134,15 +174,16 @@ void Sitting::run_whole_program(const LabTest& test, const BuiltProgram& program
     for (const auto& [name, contents] : test.input_files) {
         OutputFile(name).write(contents);
     }
-    TestStreams streams(test.input, exam_->lab.max_output);
+    std::optional<TestStreams> streams(std::in_place, test.input, exam_->lab.max_output);
     try {
         result.run = run_program(options, events);
     } catch (const Error& error) {
         result.run.failure = error;
     }
     if (!result.run.failure && result.run.ending.kind == Ending::Kind::exited) {
+        result.exited_in_routine = ends_in_routine;
         if (test.output) {
-            compare_text(test, "the output", streams.take_output(), *test.output, result);
+            compare_text(test, "the output", streams->take_output(), *test.output, result);
         }
         for (const auto& [name, expected] : test.output_files) {
             if (std::error_code absent; is_regular_file(std::filesystem::symlink_status(folder / name, absent)) &&
@@ -157,8 +198,13 @@ void Sitting::run_whole_program(const LabTest& test, const BuiltProgram& program
                                   std::to_string(*test.status)};
         }
     }
+    streams.reset();
     std::filesystem::current_path(options.source_folder);
-    std::filesystem::remove_all(folder);
+    if (result.wrong_value || !result.wrong_texts.empty() || result.run.ending.kind != Ending::Kind::exited) {
+        require_free_space();
+    }
+    remove_tree(folder);
+    use_standard_surroundings(); // The guest may have changed the umask.
 }
 
 TestRun Sitting::run(std::size_t index) {

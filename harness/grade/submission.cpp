@@ -9,6 +9,7 @@
 #include <clocale>
 #include <fstream>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <regex>
 
 namespace abide {
@@ -44,6 +45,23 @@ bool is_litter(const Path& path) {
 std::string without_copy_number(const Path& name) {
     static const std::regex number(R"(( ?\(\d+\)|-\d+)$)");
     return std::regex_replace(name.stem().native(), number, "") + name.extension().native();
+}
+
+/// Reports hold only UTF-8 that can be shown, and would make all other bytes alike. So those are spelt as in a URL.
+std::string printable_name(const std::string& name) {
+    bool is_unicode = true;
+    try {
+        static_cast<void>(nlohmann::json(name).dump());
+    } catch (const nlohmann::json::type_error&) {
+        is_unicode = false;
+    }
+    std::string printable;
+    for (const char each : name) {
+        const auto byte = static_cast<unsigned char>(each);
+        const bool is_shown = byte < 0x80 ? std::isprint(byte) != 0 || byte == '\t' || byte == '\n' : is_unicode;
+        printable += is_shown ? std::string(1, each) : text("%{:02X}", byte);
+    }
+    return printable;
 }
 
 struct Candidate {
@@ -263,11 +281,12 @@ Words names_of_submissions(std::span<const Path> submissions) {
         const std::string base = path.filename();
         const std::size_t ending = kind_of(in_lower_case(base)) != InputKind::unknown ? path.extension().native().size()
                                                                                       : archive_ending_size(path);
-        ++uses[names.emplace_back(
-            base.substr(0, base.size() - (std::filesystem::is_directory(path) || ending == base.size() ? 0 : ending)))];
+        std::error_code reported_later;
+        const bool has_ending = !std::filesystem::is_directory(path, reported_later) && ending != base.size();
+        ++uses[names.emplace_back(printable_name(base.substr(0, base.size() - (has_ending ? ending : 0))))];
     }
     for (std::size_t index = 0; index < names.size(); ++index) {
-        names[index] = uses[names[index]] > 1 ? submissions[index].lexically_normal().native() : names[index];
+        names[index] = uses[names[index]] > 1 ? printable_name(submissions[index].lexically_normal()) : names[index];
     }
     return names;
 }

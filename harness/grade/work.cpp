@@ -2,6 +2,7 @@
 
 #include "harness/build_advice.hpp"
 #include "harness/choose_target.hpp"
+#include "harness/grade/surroundings.hpp"
 #include "harness/routine/driver.hpp"
 
 #include <algorithm>
@@ -64,11 +65,14 @@ Words missing_symbols(std::span<const Unit> units, const std::string& errors) {
 }
 
 /// Whether the program starts in the teacher's code, so that a main or a _start that a student has left in is of no
-/// account. No other name of the teacher's may hide one of the student's.
+/// account. No other name may hide one of the student's, be it the teacher's or that of another of the student's files.
 bool takes_over(std::span<const ObjectSummary> teachers, std::span<const ObjectSummary> students, bool calls_routine) {
-    for (const ObjectSummary& object : students) {
-        for (const std::string& name : object.global_symbols) {
-            if (name != "main" && name != "_start" && any_object_has(teachers, &ObjectSummary::global_symbols, name)) {
+    for (std::size_t index = 0; index < students.size(); ++index) {
+        for (const std::string& name : students[index].global_symbols) {
+            const bool is_repeated = any_object_has(students.first(index), &ObjectSummary::global_symbols, name) &&
+                                     std::ranges::count(students[index].weak_symbols, name) == 0;
+            if (name != "main" && name != "_start" &&
+                (is_repeated || any_object_has(teachers, &ObjectSummary::global_symbols, name))) {
                 return false;
             }
         }
@@ -132,6 +136,7 @@ void Work::build(const Paper& paper, const std::vector<Path>& sources) {
         } catch (const ToolFailure&) {
             throw;
         } catch (const Error& error) {
+            require_free_space();
             problems_.push_back(error);
         }
     }
@@ -169,6 +174,7 @@ Work::Program Work::link(const LabTest& test, Builder& builder) const {
         } catch (const ToolFailure&) {
             throw;
         } catch (const Error& error) {
+            require_free_space();
             // What an unbuilt file was to define is missing for a reason that has been given.
             program.problems.insert(program.problems.end(), problems_.empty() || round != 0 ? 1 : 0, error);
             program.missing = missing_symbols(units, error.tool_output());

@@ -2,6 +2,7 @@
 
 #include "emulator/debugger/stub.hpp"
 #include "harness/instruments/steps.hpp"
+#include "support/temporary_folder.hpp"
 
 namespace abide {
 

@@ -41,14 +41,16 @@ std::vector<Prototype> choose_routines(const std::vector<Prototype>& declared, c
 }
 
 /// Its own name; or else foo_c, foo_ref or foo for foo_neon.
-std::string name_in_reference(const std::string& routine, const Definitions& definitions) {
+std::string name_in_reference(const std::string& routine, const Definitions& definitions, bool is_same_file) {
     const auto cut = routine.rfind('_');
     const std::string_view suffix = cut != std::string::npos ? std::string_view(routine).substr(cut) : "";
     const bool names_variant =
         std::ranges::count(std::array{"_neon", "_asm", "_arm64", "_aarch64", "_a64", "_asimd", "_armv8"}, suffix) != 0;
     const std::string stem = names_variant ? routine.substr(0, cut) : routine;
     const Words candidates{routine, stem + "_c", stem + "_ref", stem};
-    const auto found = std::ranges::find_if(candidates, [&](const std::string& name) { return definitions.has(name); });
+    const auto found = std::ranges::find_if(candidates, [&](const std::string& name) {
+        return definitions.has(name) && !(is_same_file && name == routine);
+    });
     return found != candidates.end() ? *found : "";
 }
 
@@ -64,7 +66,11 @@ Bench::Bench(RoutineOptions options, const std::function<void(const std::string&
     for (const Path& input : build.inputs) {
         open_for_reading(input);
     }
-    const Target target = choose_target(build.inputs, build.target);
+    std::string declarations = join(options_.run.declarations.prototypes, "\n");
+    for (const Path& header : options_.run.declarations.headers) {
+        declarations += '\n' + read_text(header);
+    }
+    const Target target = choose_target(build.inputs, build.target, declarations);
     build.target = target;
     options_.run.policy.prototypes = compile_declarations(options_.run.declarations, target, build);
     subject_ = build_with_driver(build, subject_folder_.path(), [&](const Definitions& definitions) {
@@ -82,14 +88,24 @@ Bench::Bench(RoutineOptions options, const std::function<void(const std::string&
 
 void Bench::build_reference(const Path& source) {
     BuildOptions build = options_.run.build;
+    const bool is_same_file = std::ranges::any_of(build.inputs, [&](const Path& input) {
+        std::error_code absent;
+        return std::filesystem::equivalent(input, source, absent);
+    });
     build.inputs = {source};
     // Boundary inputs make signed numbers overflow, and assembly wraps.
     build.compile_flags = Words{"-O1", "-fwrapv", "-w"} + build.compile_flags;
     reference_ = build_with_driver(build, reference_folder_.path(), [&](const Definitions& definitions) {
         Words table;
         for (const Prototype& routine : routines_) {
-            const std::string name = options_.reference_symbol.empty() ? name_in_reference(routine.name, definitions)
-                                                                       : options_.reference_symbol;
+            const std::string name = options_.reference_symbol.empty()
+                                         ? name_in_reference(routine.name, definitions, is_same_file)
+                                         : options_.reference_symbol;
+            if (is_same_file && definitions.has(routine.name) &&
+                (name.empty() ? routines_.size() == 1 : name == routine.name)) {
+                throw Error("--reference " + source.native(), text("would compare {} with itself", routine.name),
+                            "name another file, or another of its functions with FILE:SYMBOL");
+            }
             if (routines_.size() == 1 || !name.empty()) {
                 definitions.require(name.empty() ? routine.name : name);
             }
@@ -143,6 +159,7 @@ void judge(RoutineResult& result, const Prototype& prototype, const Input& input
     if (seen.trouble) {
         result.run = *seen.trouble;
     }
+    result.has_uncompared_memory = expected != nullptr && has_uncompared_memory(*expected);
     if (seen.returned) {
         result.result = result_text(prototype, input, seen);
         result.changed_buffers = changed_buffers(input, seen);

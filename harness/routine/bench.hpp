@@ -2,6 +2,7 @@
 
 #include "harness/routine/routine_result.hpp"
 #include "harness/run.hpp"
+#include "support/temporary_folder.hpp"
 
 namespace abide {
 

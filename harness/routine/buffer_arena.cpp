@@ -3,9 +3,19 @@
 
 namespace abide {
 
+namespace {
+
+constexpr std::uint64_t region_size = 256 * mebibyte;
+constexpr std::uint64_t most_buffers = 1000;
+
+} // namespace
+
+bool BufferArena::holds(Address address) {
+    return AddressRange{start, start + most_buffers * region_size}.contains(address);
+}
+
 GivenBuffer BufferArena::place(const Buffer& buffer, Random& junk) {
-    constexpr std::uint64_t region_size = 256 * mebibyte;
-    constexpr std::uint64_t most_buffers = 1000;
+
     constexpr std::uint64_t guard_size = 64;
     const std::uint64_t index = guards_.size() / 2;
     if (index == most_buffers) {
@@ -38,7 +48,7 @@ GivenBuffer BufferArena::place(const Buffer& buffer, Random& junk) {
     } else {
         std::ranges::copy(buffer.bytes, own.begin());
     }
-    return {buffer.name, {first, first + size}, region, buffer.direction == Direction::in};
+    return {buffer.name, {first, first + size}, region, buffer.direction == Direction::in, buffer.element.get()};
 }
 
 std::optional<Address> BufferArena::damaged_guard() const {

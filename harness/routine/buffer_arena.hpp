@@ -15,6 +15,8 @@ public:
     /// The same in every guest, so that pointers compare equal between a routine and its reference.
     static constexpr Address start{64 * gibibyte};
 
+    [[nodiscard]] static bool holds(Address address);
+
     explicit BufferArena(AddressSpace& memory) : memory_(&memory) {}
 
     /// Maps and fills the next region. Call `clear` first for each call.

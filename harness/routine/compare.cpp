@@ -8,17 +8,15 @@
 namespace abide {
 namespace {
 
-/// A pointer just past a buffer's end counts as its own.
-std::optional<std::size_t> buffer_holding(const Observation& seen, Address pointer) {
-    const auto found = std::ranges::find_if(
-        seen.places, [&](AddressRange place) { return place.start <= pointer && pointer <= place.end; });
-    return found != seen.places.end() ? std::optional(static_cast<std::size_t>(found - seen.places.begin()))
-                                      : std::nullopt;
+/// Whether it leads to the program's own heap, data or code.
+bool is_own_memory(const Observation& seen, Bits pointer) {
+    const auto found = seen.outside_pointers.find({static_cast<std::uint64_t>(pointer)});
+    return found != seen.outside_pointers.end() && found->second;
 }
 
 PointerText pointers_after(const Input& input, const Observation& seen) {
     return [&](std::uint64_t /*offset*/, Address pointer) -> std::string {
-        const auto index = buffer_holding(seen, pointer);
+        const auto index = seen.buffer_holding(pointer);
         if (!index) {
             return pointer ? text("{}", pointer) : "null";
         }
@@ -76,8 +74,7 @@ public:
 
     /// Padding does not count.
     [[nodiscard]] bool agree(const Type& type, const Observation& found, const Locate& locate) const {
-        return std::ranges::all_of(
-            leaves_of(type), [&](const Leaf& leaf) { return agree(leaf, read_leaf(locate(found), leaf), locate); });
+        return std::ranges::all_of(leaves_of(type), [&](const Leaf& leaf) { return agree(leaf, found, locate); });
     }
 
 private:
@@ -97,13 +94,12 @@ private:
         return std::min(margin * spread, tolerance * size_of_terms_) * tolerance_.value_or(tolerance) / tolerance;
     }
 
-    [[nodiscard]] bool agree(const Leaf& leaf, Bits found, const Locate& locate) const {
+    [[nodiscard]] bool agree(const Leaf& leaf, const Observation& seen, const Locate& locate) const {
         const Type& type = *leaf.type;
+        const Bits found = read_leaf(locate(seen), leaf);
         const Bits expected = read_leaf(locate(*expected_), leaf);
-        if (type.kind == Type::Kind::pointer && found != 0 && expected != 0) {
-            // Two programs have their own heaps and data at different addresses.
-            return found == expected || (!buffer_holding(*expected_, {static_cast<std::uint64_t>(expected)}) &&
-                                         !buffer_holding(*expected_, {static_cast<std::uint64_t>(found)}));
+        if (type.kind == Type::Kind::pointer && is_own_memory(*expected_, expected)) {
+            return is_own_memory(seen, found); // Two programs have their heaps and data at different addresses.
         }
         if (type.kind != Type::Kind::floating || found == expected) {
             return found == expected;
@@ -150,7 +146,7 @@ std::vector<Observation> nudge_inputs(const Prototype& prototype, const Input& i
 std::optional<Difference> compare_calls(const Prototype& prototype, const Input& input, const Observation& found,
                                         const Observation& expected, std::optional<double> tolerance) {
     if (found.result == expected.result && found.buffers == expected.buffers &&
-        found.result_string == expected.result_string) {
+        found.result_string == expected.result_string && found.outside_pointers == expected.outside_pointers) {
         return std::nullopt;
     }
     const Comparison comparison(prototype, input, expected, tolerance);
@@ -171,9 +167,23 @@ std::optional<Difference> compare_calls(const Prototype& prototype, const Input&
     }
     if (!comparison.agree(*prototype.result, found, [](const Observation& seen) { return std::span(seen.result); }) ||
         found.result_string != expected.result_string) {
-        return Difference{"the result", result_text(prototype, input, found), result_text(prototype, input, expected)};
+        const bool has_wild_pointer =
+            has_uncompared_memory(expected) &&
+            std::ranges::any_of(found.outside_pointers, [](const auto& each) { return !each.second; });
+        return Difference{"the result",
+                          result_text(prototype, input, found) + (has_wild_pointer ? " (not a valid pointer)" : ""),
+                          result_text(prototype, input, expected)};
     }
     return std::nullopt;
+}
+
+bool has_uncompared_memory(const Observation& expected) {
+    const auto own = std::ranges::count_if(expected.outside_pointers, [](const auto& each) { return each.second; });
+    Address result;
+    if (expected.result_string) {
+        std::memcpy(&result, expected.result.data(), sizeof result);
+    }
+    return own > (is_own_memory(expected, result.value) ? 1 : 0);
 }
 
 std::string result_text(const Prototype& prototype, const Input& input, const Observation& seen) {

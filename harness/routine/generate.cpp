@@ -20,15 +20,8 @@ Bits wide_random(Random& random) {
     return Bits{random.next()} << 64 | random.next();
 }
 
-Bits draw_in_range(Random& random, const ValueSet& values, const Leaf& leaf, std::pair<Bits, Bits> range) {
+Bits draw_integer_in_range(Random& random, const ValueSet& values, const Leaf& leaf, std::pair<Bits, Bits> range) {
     const bool at_edge = random.below(4) == 0;
-    if (leaf.type->kind == Type::Kind::floating) {
-        const Real low = std::max<Real>(real_of(range.first, *leaf.type), -DBL_MAX);
-        const Real high = std::min<Real>(real_of(range.second, *leaf.type), DBL_MAX);
-        constexpr std::uint64_t steps = 1U << 24;
-        return at_edge ? pick(random, std::array{range.first, range.second, simplest_value(values, leaf)})
-                       : bits_of(low + (high - low) * random.below(steps) / steps, *leaf.type);
-    }
     const auto low = static_cast<Bits>(integer_of(range.first, leaf));
     const auto step = static_cast<Bits>(values.step);
     const Bits last = (static_cast<Bits>(integer_of(range.second, leaf)) - low) / step;
@@ -96,9 +89,50 @@ Bits draw_real(Random& random, const Type& type) {
     }
 }
 
+/// An even spread would never hit the numbers at which rounding, comparing and converting go wrong.
+Bits draw_real_in_range(Random& random, const ValueSet& values, const Leaf& leaf, std::pair<Bits, Bits> range) {
+    constexpr std::uint64_t steps = std::uint64_t{1} << 53;
+    constexpr double largest_with_fraction = 0x1p52;
+    const Type& type = *leaf.type;
+    const Real low = std::max<Real>(real_of(range.first, type), -DBL_MAX);
+    const Real high = std::min<Real>(real_of(range.second, type), DBL_MAX);
+    const Real anywhere = low + (high - low) * random.below(steps) / steps;
+    const double whole =
+        std::floor(std::clamp(static_cast<double>(anywhere), -largest_with_fraction, largest_with_fraction));
+    Bits bits = 0;
+    switch (random.below(8)) {
+    case 0:
+        bits = pick(random, std::array{range.first, range.second, simplest_value(values, leaf)});
+        break;
+    case 1:
+        bits = bits_of(whole + pick(random, std::array{0.0, 0.5, 0.5, 1.0}), type);
+        break;
+    case 2:
+        bits = bits_of(std::copysign(std::ldexp(1, std::ilogb(static_cast<double>(anywhere) + DBL_MIN)), whole), type);
+        break;
+    case 3:
+        bits = draw_real(random, type);
+        break;
+    default:
+        return bits_of(anywhere, type);
+    }
+    // The numbers next to an edge are edges too.
+    bits = (bits + pick(random, std::array{Bits{0}, Bits{0}, Bits{0}, Bits{0}, Bits{1}, ~Bits{0}})) &
+           low_bits(leaf.bit_size);
+    const Real value = real_of(bits, type);
+    const bool is_in_range = real_of(range.first, type) <= value && value <= real_of(range.second, type);
+    // A range that starts at 0 is not meant to hold a negative zero.
+    const bool is_other_zero = value == 0 && bits != 0 && low >= 0 && bits != range.first;
+    return is_in_range && !is_other_zero ? bits : bits_of(anywhere, type);
+}
+
 Bits draw_number(Random& random, const ValueSet& values, const Leaf& leaf, bool in_buffer) {
+    if (const auto& range = values.range) {
+        return leaf.type->kind == Type::Kind::floating ? draw_real_in_range(random, values, leaf, *range)
+                                                       : draw_integer_in_range(random, values, leaf, *range);
+    }
     if (!values.is_everything()) {
-        return values.range ? draw_in_range(random, values, leaf, *values.range) : pick(random, values.listed);
+        return pick(random, values.listed);
     }
     if (leaf.type->kind == Type::Kind::floating) {
         return in_buffer ? draw_round_real(random, *leaf.type) : draw_real(random, *leaf.type);

@@ -22,6 +22,9 @@ struct RoutineResult {
     RunResult run;
     std::uint64_t calls = 0;
     std::uint64_t set_aside = 0; ///< The inputs on which the reference did not return.
+    std::uint64_t too_slow = 0;  ///< Of those, the ones on which it was still running at the largest limit.
+    std::optional<Words> smallest_too_slow;
+    bool has_uncompared_memory = false; ///< See the function of that name.
 
     // Of the one call, or of the smallest that failed.
     std::optional<Words> input;

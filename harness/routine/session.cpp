@@ -203,6 +203,33 @@ Bytes Session::read_result(const Signature& signature) {
     return result;
 }
 
+/// `values` holds any number of the type.
+void Session::note_pointers(const Type& type, std::span<const std::byte> values, Observation& seen) const {
+    if (type.size == 0 || (type.is_scalar() && type.kind != Type::Kind::pointer)) {
+        return;
+    }
+    const AddressSpace& memory = loaded_->machine.memory;
+    for (const Leaf& leaf : leaves_of(type)) {
+        for (std::size_t start = 0; leaf.type->kind == Type::Kind::pointer && start < values.size();
+             start += type.size) {
+            const Address pointer{static_cast<std::uint64_t>(read_leaf(values.subspan(start), leaf))};
+            if (pointer && !seen.buffer_holding(pointer)) {
+                const Address place = untagged(pointer);
+                const bool is_mapped =
+                    memory.accessible(place, 1, Access::read) + memory.accessible(place - 1, 1, Access::read) != 0;
+                // The stack and the arena lie at the same addresses in every program.
+                seen.outside_pointers[pointer] = is_mapped && !call_stack.contains(place) && !BufferArena::holds(place);
+            }
+        }
+    }
+}
+
+std::optional<std::size_t> Observation::buffer_holding(Address pointer) const {
+    const auto found = std::ranges::find_if(
+        places, [&](AddressRange place) { return place.start <= pointer && pointer <= place.end; });
+    return found != places.end() ? std::optional(static_cast<std::size_t>(found - places.begin())) : std::nullopt;
+}
+
 Observation Session::call(std::size_t routine, const Signature& signature, const Input& input,
                           std::uint64_t most_instructions) {
     if (loaded_->is_spoilt) {
@@ -277,6 +304,10 @@ Observation Session::call_at(Address entry, const Signature& signature, const In
     }
     if (seen.returned) {
         seen.result = read_result(signature);
+        note_pointers(*signature.prototype.result, seen.result, seen);
+        for (std::size_t index = 0; index < input.buffers.size(); ++index) {
+            note_pointers(*input.buffers[index].element, seen.buffers[index], seen);
+        }
     }
     if (const Type& type = *signature.prototype.result;
         seen.returned && type.kind == Type::Kind::pointer && type.element->is_character) {
@@ -301,7 +332,8 @@ RunResult Session::describe_trouble(bool returned) {
     result.limits = guest.options.limits;
     result.ending = returned ? Ending{} : guest.ending.value_or(Ending{});
     Checker* checker = loaded_->checker.get();
-    if (checker != nullptr && checker->ended_run()) {
+    if (checker != nullptr && checker->fatal_finding()) {
+        result.fatal_finding = checker->fatal_finding();
         result.ending = {.kind = Ending::Kind::halted_by_observer};
     }
     const bool is_explained = std::ranges::count(result.findings, Rule::buffer_bounds, &Finding::rule) != 0;

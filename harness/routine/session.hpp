@@ -6,6 +6,8 @@
 #include "harness/routine/buffer_arena.hpp"
 #include "harness/run_result.hpp"
 
+#include <map>
+
 namespace abide {
 
 /// What came of one call.
@@ -15,9 +17,15 @@ struct Observation {
     std::optional<std::string> result_string; ///< What a returned `char *` points to.
     std::vector<AddressRange> places;         ///< Of the buffers.
     std::vector<Bytes> buffers;
+    /// The pointers in the result and in the buffers that lead elsewhere than into a buffer, each with whether there is
+    /// memory there that outlives the call.
+    std::map<Address, bool> outside_pointers;
     std::uint64_t instructions = 0;
     std::optional<RunResult> trouble; ///< If there is a finding, or it did not return.
     std::vector<Observation> nudged;  ///< Of a reference: see nudge_inputs.
+
+    /// A pointer just past a buffer's end counts as its own.
+    [[nodiscard]] std::optional<std::size_t> buffer_holding(Address pointer) const;
 };
 
 /// Either may be empty.
@@ -61,6 +69,7 @@ private:
     void set_registers(const Signature& signature, const Input& input, Random& junk);
     void pass_argument(const Type& type, const Place& place, std::span<const std::byte> value, Address sp);
     Bytes read_result(const Signature& signature);
+    void note_pointers(const Type& type, std::span<const std::byte> values, Observation& seen) const;
     bool run(Address target, std::uint64_t most_instructions);
     RunResult describe_trouble(bool returned);
 

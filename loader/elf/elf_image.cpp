@@ -5,6 +5,7 @@
 #include "loader/layout.hpp"
 
 #include "loader/elf/go_module.hpp"
+#include "loader/elf/object_code.hpp"
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -164,6 +165,10 @@ public:
         return debug_info_ ? *debug_info_ : debug_info_.emplace(std::vector{DwarfFile{.elf = file_->bytes()}});
     }
     [[nodiscard]] std::vector<Address> function_starts() const override { return read_unwind_starts(elf_); }
+    [[nodiscard]] std::vector<ObjectCode> object_code() const override {
+        const bool is_stripped = std::ranges::count(elf_.sections(), SHT_SYMTAB, &Elf64_Shdr::sh_type) == 0;
+        return is_stripped ? std::vector<ObjectCode>{} : find_object_code(elf_, symbols(), function_starts());
+    }
     [[nodiscard]] const GoTable* go_table() const override {
         return (go_table_ ? *go_table_ : go_table_.emplace(find_go_table(elf_, plan_))).get();
     }

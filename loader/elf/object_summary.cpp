@@ -23,24 +23,60 @@ bool has_short_addresses(const ElfFile& elf) {
     });
 }
 
+std::vector<std::uint64_t> relocated_offsets(const ElfFile& elf, std::uint64_t section_index) {
+    std::vector<std::uint64_t> offsets;
+    for (const Elf64_Shdr& section : elf.sections()) {
+        if (section.sh_type == SHT_RELA && section.sh_info == section_index) {
+            std::ranges::transform(elf.table<Elf64_Rela>(section), std::back_inserter(offsets), &Elf64_Rela::r_offset);
+        }
+    }
+    std::ranges::sort(offsets);
+    return offsets;
+}
+
+/// A compiler names itself in .comment, and its source in a file symbol, but `strip` may have removed both.
+bool may_be_compiled(const ElfFile& elf, std::span<const ElfSymbol> symbols) {
+    const auto section_named = [&](std::string_view name) -> const Elf64_Shdr* {
+        const auto found =
+            std::ranges::find_if(elf.sections(), [&](const Elf64_Shdr& each) { return elf.name_of(each) == name; });
+        return found != elf.sections().end() ? &*found : nullptr;
+    };
+    if (section_named(".comment") != nullptr || section_named(".llvm_addrsig") != nullptr) {
+        return true;
+    }
+    if (const auto file = std::ranges::find(symbols, STT_FILE,
+                                            [](const ElfSymbol& each) { return ELF64_ST_TYPE(each.entry.st_info); });
+        file != symbols.end()) {
+        return !file->name.ends_with(".s") && !file->name.ends_with(".S");
+    }
+    // GCC always writes this note. GNU as always adds .bss, and gives the note a symbol, which `strip` removes.
+    const Elf64_Shdr* note = section_named(".note.GNU-stack");
+    return note != nullptr && section_named(".bss") != nullptr &&
+           std::ranges::none_of(symbols, [&](const ElfSymbol& each) { return elf.section_of(each.entry) == note; });
+}
+
 } // namespace
 
 ObjectSummary summarize_elf(const ByteReader& object) {
     const ElfFile elf(object);
-    ObjectSummary summary{.has_short_addresses = has_short_addresses(elf)};
-    summary.names_its_compiler = std::ranges::any_of(
-        elf.sections(), [&](const Elf64_Shdr& section) { return elf.name_of(section) == ".comment"; });
+    const std::vector<ElfSymbol> symbols = elf.symbols();
+    ObjectSummary summary{.has_short_addresses = has_short_addresses(elf),
+                          .may_be_compiled = may_be_compiled(elf, symbols)};
     std::set<const Elf64_Shdr*> anchored;
-    for (const auto& [name, entry] : elf.symbols()) {
+    for (const auto& [name, entry] : symbols) {
         const Elf64_Shdr* section = elf.section_of(entry);
         if (ELF64_ST_TYPE(entry.st_info) == STT_FILE) {
-            summary.names_its_compiler |= !name.ends_with(".s") && !name.ends_with(".S");
-        } else if (entry.st_shndx == SHN_UNDEF && !name.empty()) {
+            continue;
+        }
+        if (entry.st_shndx == SHN_UNDEF && !name.empty()) {
             summary.undefined_symbols.emplace_back(name);
         } else if (ELF64_ST_BIND(entry.st_info) == STB_LOCAL) {
             summary.local_symbols.emplace_back(name);
         } else {
             summary.global_symbols.emplace_back(name);
+            if (ELF64_ST_BIND(entry.st_info) != STB_GLOBAL || entry.st_shndx == SHN_COMMON) {
+                summary.weak_symbols.emplace_back(name);
+            }
             if (section != nullptr && (section->sh_flags & SHF_ALLOC) == 0 &&
                 !elf.name_of(*section).starts_with(".gnu") && !elf.name_of(*section).starts_with(".debug")) {
                 summary.unloaded.emplace_back(name, elf.name_of(*section));
@@ -48,7 +84,8 @@ ObjectSummary summarize_elf(const ByteReader& object) {
             // A weak symbol may lose to another object's, and would then lead to the wrong code.
             if (section != nullptr && (section->sh_flags & SHF_EXECINSTR) != 0 &&
                 ELF64_ST_BIND(entry.st_info) == STB_GLOBAL && anchored.insert(section).second) {
-                summary.code.push_back({std::string(name), entry.st_value, section->sh_size});
+                summary.code.push_back(
+                    {std::string(name), entry.st_value, section->sh_size, relocated_offsets(elf, entry.st_shndx)});
             }
         }
     }

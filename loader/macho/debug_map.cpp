@@ -100,19 +100,45 @@ std::vector<MappedObject> read_debug_map(const MachFile& image) {
     return objects;
 }
 
+/// The linker drops a label that begins with `l`, and with it the entry for the code that follows. That code stays next
+/// to the symbol before it, or at the start of a section to the one after it.
+Placement with_dropped_labels(Placement placement, const Section& section, std::span<const Address> kept_symbols) {
+    const auto [first, next] = std::ranges::equal_range(kept_symbols, placement.in_object);
+    const AddressRange whole{{section.address}, {section.address + section.size}};
+    const Address end = next != kept_symbols.end() ? std::min(*next, whole.end) : whole.end;
+    const bool is_first = first == kept_symbols.begin() || !whole.contains(*std::prev(first));
+    const Address start = is_first ? whole.start : placement.in_object;
+    const Address linked = placement.linked.start - (placement.in_object - start);
+    return {{linked, linked + (end - start)}, start};
+}
+
 std::optional<DwarfFile> place_functions(const MachFile& object, const MappedObject& mapped) {
-    std::unordered_map<std::string_view, Address> addresses;
+    std::unordered_map<std::string_view, SymbolEntry> entries;
+    std::vector<Address> kept_symbols;
+    bool has_dropped_labels = false;
     for (const auto& [name, entry] : object.symbols()) {
-        if (entry.is_in_section()) {
-            addresses.emplace(name, entry.value);
+        const Section* section = entry.is_in_section() ? object.section_of(entry) : nullptr;
+        if (section == nullptr || !section->holds_code() || name.starts_with("ltmp")) {
+            continue;
+        }
+        if (name.starts_with('l') && !entry.is_external()) {
+            has_dropped_labels = true;
+        } else {
+            entries.emplace(name, entry);
+            kept_symbols.push_back({entry.value});
         }
     }
+    std::ranges::sort(kept_symbols);
     DwarfFile dwarf;
     for (const MappedFunction& function : mapped.functions) {
-        if (const auto found = addresses.find(function.name); found != addresses.end()) {
-            dwarf.placements.push_back({function.linked, found->second});
+        if (const auto found = entries.find(function.name); found != entries.end()) {
+            const Placement placement{function.linked, {found->second.value}};
+            dwarf.placements.push_back(
+                has_dropped_labels ? with_dropped_labels(placement, *object.section_of(found->second), kept_symbols)
+                                   : placement);
         }
     }
+    std::ranges::sort(dwarf.placements, {}, [](const Placement& each) { return each.linked.start; });
     if (dwarf.placements.empty()) {
         return std::nullopt;
     }

@@ -115,12 +115,16 @@ Visibility visibility_of(const SymbolEntry& entry) {
 }
 
 /// Mach-O symbols have no size. A function ends where the next begins, unless that is only one of its labels.
-void give_sizes(std::vector<Symbol>& symbols, const std::vector<Address>& function_starts) {
+/// A start with no name is a static function if the image is stripped, and otherwise a label that begins with `l`.
+void give_sizes(std::vector<Symbol>& symbols, const std::vector<Address>& function_starts, bool is_stripped) {
     std::ranges::sort(symbols, {}, &Symbol::address);
     for (Symbol& symbol : symbols) {
-        if (const auto next = std::ranges::upper_bound(function_starts, symbol.address);
-            symbol.typed_function && next != function_starts.end() && *next < symbol.section_end &&
-            std::ranges::none_of(std::ranges::equal_range(symbols, *next, {}, &Symbol::address), &Symbol::is_bare)) {
+        const auto next = std::ranges::upper_bound(function_starts, symbol.address);
+        if (!symbol.typed_function || next == function_starts.end() || *next >= symbol.section_end) {
+            continue;
+        }
+        const auto names = std::ranges::equal_range(symbols, *next, {}, &Symbol::address);
+        if (names.empty() ? is_stripped : std::ranges::none_of(names, &Symbol::is_bare)) {
             symbol.size = *next - symbol.address;
         }
     }
@@ -128,7 +132,9 @@ void give_sizes(std::vector<Symbol>& symbols, const std::vector<Address>& functi
 
 SymbolTable symbols_of(const MachFile& file, const std::vector<Address>& function_starts) {
     std::vector<Symbol> symbols;
+    bool is_stripped = true;
     for (const auto& [name, entry] : file.symbols()) {
+        is_stripped = is_stripped && !entry.is(Stab::function);
         const Section* section = file.section_of(entry);
         if (section == nullptr || name.empty() || entry.value - section->address >= section->size) {
             continue;
@@ -143,7 +149,7 @@ SymbolTable symbols_of(const MachFile& file, const std::vector<Address>& functio
                            .typed_function = section->holds_code() && !is_label,
                            .is_bare = is_label});
     }
-    give_sizes(symbols, function_starts);
+    give_sizes(symbols, function_starts, is_stripped);
     return SymbolTable(std::move(symbols));
 }
 

@@ -10,7 +10,7 @@ ObjectSummary summarize_macho(const ByteReader& object) {
     const macho::MachFile file(object);
     // Compilers always let the linker cut their sections apart at symbols; people rarely do.
     ObjectSummary summary{.target = Target::macos,
-                          .names_its_compiler = (file.header().flags & macho::Header::subsections_via_symbols) != 0};
+                          .may_be_compiled = (file.header().flags & macho::Header::subsections_via_symbols) != 0};
     std::set<const macho::Section*> anchored;
     const auto symbols = file.symbols();
     for (const auto& [name, entry] : symbols) {

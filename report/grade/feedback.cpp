@@ -96,8 +96,13 @@ std::string test_run_text(const TestRun& test) {
         paragraphs.emplace_back("the routine ends the program, and does not return\n");
     }
     std::ranges::transform(test.problems, std::back_inserter(paragraphs), problem_text);
-    for (const Finding& finding : test.run.findings) {
+    constexpr std::size_t most_findings = 10;
+    const std::vector<Finding>& findings = test.run.findings;
+    for (const Finding& finding : std::span(findings).first(std::min(findings.size(), most_findings))) {
         paragraphs.push_back(finding_text(finding, {}));
+    }
+    if (findings.size() > most_findings) {
+        paragraphs.push_back(text("and {}\n", counted(findings.size() - most_findings, "more finding")));
     }
     for (const Story& story : test.breaches) {
         paragraphs.push_back(story.location.address ? story_text("requirement", story, "fix:", {}, Colour::red)
@@ -110,7 +115,7 @@ std::string test_run_text(const TestRun& test) {
                                       ? "too much memory"
                                       : text("more than {} instructions", test.run.limits.instructions.value_or(0));
         Story told = *story;
-        told.fix = ending.limit == Limit::memory ? "a huge .skip or array, or allocating without end"
+        told.fix = ending.limit == Limit::memory ? "a huge .skip or array, or allocating or recursing without end"
                                                  : "a loop that never ends, or a method that is too slow";
         paragraphs.push_back(story_text(text("limit[{}]", test.wrote_too_much ? "too much output" : limit), told,
                                         "likely cause:", {}, Colour::red));

@@ -83,14 +83,22 @@ std::string gradescope_json(const SubmissionMarks& marks) {
 
 std::string classroom_result(const SubmissionMarks& marks) {
     Results tests = Results::array();
-    const auto add = [&](const std::string& name, bool passed, double score, const std::string& message) {
-        tests.push_back({{"name", name}, {"status", passed ? "pass" : "fail"}, {"score", score}, {"message", message}});
+    // For a test that has failed, Classroom's reporter shows `line_no` unless it is 0, and `test_code`.
+    const auto add = [&](const std::string& name, bool passed, double score, const std::string& message,
+                         std::uint32_t line = 0) {
+        tests.push_back({{"name", name},
+                         {"status", passed ? "pass" : "fail"},
+                         {"score", score},
+                         {"message", message},
+                         {"test_code", message},
+                         {"line_no", line}});
     };
     // Classroom adds up the tests' scores, and shows them all to the student.
     double shown = 0;
     for (const TestMark& test : marks.tests) {
         if (test.visibility == Audience::visible) {
-            add(test.name, test.passed(), test.score(), test.output);
+            add(test.name, test.passed(), test.score(), test.output,
+                test.findings.empty() ? 0 : test.findings.front().line);
             shown += test.score();
         }
     }
@@ -107,10 +115,12 @@ std::string classroom_result(const SubmissionMarks& marks) {
                     {"max_score", marks.max_score()},
                     {"tests", tests}};
     if (!marks.is_graded()) {
-        results = {{"version", 1},
-                   {"status", "error"},
-                   {"max_score", 0},
-                   {"tests", {{{"name", "grading"}, {"status", "error"}, {"score", 0}, {"message", not_graded}}}}};
+        results = {
+            {"version", 1},
+            {"status", "error"},
+            {"max_score", 0},
+            {"tests",
+             {{{"name", "grading"}, {"status", "error"}, {"score", 0}, {"message", not_graded}, {"line_no", 0}}}}};
     }
     const std::string json = results_text(results);
     std::string encoded(BASE64_ENCODE_RAW_LENGTH(json.size()), '\0');

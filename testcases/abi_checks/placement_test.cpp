@@ -22,7 +22,8 @@ public:
     explicit SignatureMaker(std::uint64_t seed) : random_(seed, Random::Purpose::test) {}
 
     std::string header =
-        "typedef int v2i __attribute__((vector_size(8)));\ntypedef float v4f __attribute__((vector_size(16)));\n"
+        "struct empty {};\ntypedef int v2i __attribute__((vector_size(8)));\ntypedef float v4f "
+        "__attribute__((vector_size(16)));\n"
         "typedef short v8s __attribute__((vector_size(16)));\ntypedef double v4d __attribute__((vector_size(32)));\n";
     std::string source = "#include <stdarg.h>\n#include \"signatures.h\"\n";
     std::map<std::string, std::pair<Words, std::string>> calls;
@@ -53,6 +54,20 @@ public:
         header += declaration + ";\n";
         source += text("{} {{\n{}{} result = {};\nreturn result;\n}}\n", declaration, body, result.type, result.in_c);
         calls[name] = {values, result.typed};
+    }
+
+    /// Of the records that the text names, and of those inside them.
+    [[nodiscard]] std::string definitions_in(const std::string& words) const {
+        std::string all;
+        for (unsigned number = 1; number <= records_; ++number) {
+            if (const std::string name = text(" t{} ", number); words.find(name) != std::string::npos) {
+                const auto start = header.find(name + '{') + name.size();
+                const std::string body = header.substr(start, header.find('\n', start) - start);
+                all += text("\n{}{}{}", header.substr(start - name.size() - 6, 6 + name.size()), body,
+                            definitions_in(body));
+            }
+        }
+        return all;
     }
 
 private:
@@ -123,23 +138,32 @@ private:
     Sample record(unsigned depth, std::optional<std::uint64_t> only) {
         only = only || random_.below(2) == 0
                    ? only
-                   : std::optional(random_.below(2) == 0 ? 11 + random_.below(12) : random_.below(kinds));
+                   : std::optional(random_.below(2) == 0 ? 9 + random_.below(14) : random_.below(kinds));
         const bool is_union = random_.below(6) == 0;
         std::string members;
         std::vector<std::pair<std::string, Sample>> parts;
         for (std::uint64_t count = 1 + random_.below(depth == 0 ? 5 : 2); count > 0; --count) {
             const std::uint64_t kind = only.value_or(random_.below(kinds));
-            const std::uint64_t form = random_.below(10);
+            const std::uint64_t form = random_.below(12);
             Sample part = form == 0 && depth < 2 ? record(depth + 1, only) : simple(kind);
             std::string suffix;
             if (form == 1) {
                 part = joined(part.type, {{"[0]", part}, {"[1]", simple(kind)}});
                 suffix = "[2]";
-            } else if (form == 2 && !only) {
-                part = integer("int", 16);
+            } else if (form == 2 && (!only || is_union)) {
+                part = integer(std::array{"int", "int", "long", "__int128"}.at(random_.below(4)), 16);
                 suffix = text(" : {}", 5 + random_.below(20));
             } else if (form == 3 && !only && random_.below(4) == 0) {
                 suffix = " __attribute__((aligned(16)))";
+            } else if (form == 4) {
+                // These hold no value, and debug information does not show the bit-fields.
+                members += std::array{"int : 0; ", "__int128 : 0; ", "int : 3; "}.at(random_.below(3));
+            } else if (form == 5 && !(is_union && parts.empty())) {
+                const bool is_array = random_.below(2) == 0;
+                members += text("struct empty e{}{}; ", count, is_array ? "[2]" : "");
+                if (!is_union) {
+                    parts.emplace_back("", Sample{"", is_array ? "{{}, {}}" : "{}", "{}", "1"});
+                }
             }
             members += text("{} m{}{}; ", part.type, count, suffix);
             if (!is_union || parts.empty()) {
@@ -147,7 +171,10 @@ private:
             }
         }
         const std::string type = text("{} t{}", is_union ? "union" : "struct", ++records_);
-        header += text("{} {{ {}}};\n", type, members);
+        const char* attribute = std::array{" __attribute__((packed))", " __attribute__((packed))",
+                                           " __attribute__((packed, aligned(16)))", ""}
+                                    .at(std::min<std::uint64_t>(random_.below(16), 3));
+        header += text("{} {{ {}}}{};\n", type, members, attribute);
         return joined(type, parts);
     }
 
@@ -180,7 +207,8 @@ void check_against(const std::string& compiler, Target target, std::uint64_t see
         Input input = parse_input(prototype, values);
         input.seed = index;
         const Observation seen = session->call(index, {prototype, bench.platform()}, input, 100'000);
-        CHECK_FALSE(seen.trouble);
+        CHECK_MESSAGE(!seen.trouble,
+                      maker.definitions_in(maker.header.substr(start, maker.header.find('\n', start) - start)));
         if (seen.returned) {
             CHECK_EQ(result_text(prototype, input, seen), expected);
         }

@@ -68,7 +68,8 @@ TEST_CASE("in a stripped program a change is found where it leaves main, at the 
 
 TEST_CASE("a local routine that unknown code calls by pointer gives only a warning") {
     const Workspace workspace;
-    write_file("pointer.s", R"(.globl main
+    write_file("pointer.s", R"(.file "pointer.c"
+    .globl main
     .type main, %function
     main: stp x19, x30, [sp, #-16]!
         adr x9, helper
@@ -93,7 +94,8 @@ TEST_CASE("instructions are checked where the input, the DWARF or the symbol sho
     CHECK_EQ(abide_run({gcc("by-symbol", {"main.c", "bare.s"})}).status, 86);
     CHECK_EQ(abide_run({gcc("by-dwarf", {"-g", "main.c", "typed.s"})}).status, 86);
     CHECK_EQ(abide_run({"main.c", gcc("typed.o", {"-c", "typed.s"})}).status, 86);
-    abide_run({gcc("unknown", {"main.c", "typed.s"})}).check_clean();
+    tool({"aarch64-linux-gnu-strip", gcc("unknown", {"main.c", "typed.s"})});
+    abide_run({"unknown"}).check_clean();
     CHECK_EQ(abide_run({"--check-instructions", "all", "unknown"}).status, 86);
 }
 

@@ -296,7 +296,7 @@ TEST_CASE("code with no sign of being hand-written is judged from its stack slot
     const Workspace workspace;
     write_file("main.c", "long f(long); int main(void) { f(5); return 0; }");
     const auto findings = [](const std::string& body) {
-        write_file("f.s", ".globl f\n.type f, %function\nf:\n" + body + "\nret\n.size f, .-f\n");
+        write_file("f.s", ".file \"f.c\"\n.globl f\n.type f, %function\nf:\n" + body + "\nret\n.size f, .-f\n");
         const Run run = abide_run({gcc("prog", {"main.c", "f.s"})});
         CHECK_EQ(run.report["checked"]["routines_at_every_instruction"], 0);
         return run.report["findings"].size();

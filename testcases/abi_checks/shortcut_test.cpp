@@ -29,7 +29,8 @@ void build_routine(const std::string& body) {
                 if (left == 0) _exit(0);
             }
         })");
-    write_file("work.s", ".globl work\n.type work, %function\nwork:\n" + body + "\n.size work, . - work\n");
+    write_file("work.s",
+               ".file \"work.c\"\n.globl work\n.type work, %function\nwork:\n" + body + "\n.size work, . - work\n");
     gcc("work.o", {"-c", "work.s"});
     gcc("prog", {"-O2", "-g", "main.c", "work.o"});
 }
@@ -117,7 +118,7 @@ TEST_CASE("a library that is loaded in the place of another is checked afresh") 
             }
         })");
     const std::string source =
-        ".globl work\n.type work, %function\nwork: cbz x0, 1f\nnop\n1: ret\n.size work, . - work\n";
+        ".file \"work.c\"\n.globl work\n.type work, %function\nwork: cbz x0, 1f\nnop\n1: ret\n.size work, . - work\n";
     gcc("first.so", {"-shared", "-Wl,-z,max-page-size=4096", write_file("first.s", source)});
     gcc("second.so",
         {"-g", "-shared", "-Wl,-z,max-page-size=4096", write_file("second.s", replaced(source, "x0", "x9"))});

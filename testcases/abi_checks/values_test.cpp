@@ -178,7 +178,7 @@ TEST_CASE("results") {
     check_g("mov x8, sp\nbl g\nldr x0, [sp, #16]\ncbz x0, 2f\n2:", fills + "ret");
     check_g("mov x8, sp\nbl g", "stp xzr, xzr, [x8]\nret // <- result-set");
     check_g("mov x8, sp\nbl g", fills + "mov x9, x8\nstr xzr, [x9, #24] // <- indirect-result\nret");
-    check_g("mov x8, sp\nbl g\nldr x0, [x8] // <- indirect-result", fills + "ret");
+    check_g("mov x8, sp\nbl g\nldr x0, [x8] // <- indirect-result", fills + "add x8, x8, #8\nret");
     check_g("add x8, sp, #4\nbl g // <- indirect-result", fills + "ret");
 }
 

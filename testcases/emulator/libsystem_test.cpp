@@ -123,7 +123,7 @@ too_deep: .fill 300, 1, 'a'
 TEST_CASE("a misuse of the library is shown at the call") {
     for (const auto& [body, signal, words] : std::initializer_list<std::tuple<const char*, const char*, const char*>>{
              {"return strlen((char*)24);", "SIGSEGV", "strlen loads from 0x18"},
-             {"strcpy(\"constant\", \"x\");", "SIGSEGV", "strcpy stores to"},
+             {"strcpy(\"constant\", \"x\");", "SIGBUS", "strcpy stores to"},
              {"printf(\"%s\", 5);", "SIGSEGV", "inside this call to printf"},
              {"void* block = malloc(5); free(block); free(block);", "SIGABRT", "has already been freed"},
              {"char small[4]; __strcpy_chk(small, \"four\", 4);", "SIGABRT", "asks to store 5 bytes in a buffer of 4"},

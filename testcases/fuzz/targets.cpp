@@ -13,6 +13,7 @@
 #include "loader/object_summary.hpp"
 #include "support/c_format.hpp"
 #include "support/error.hpp"
+#include "support/temporary_folder.hpp"
 
 #include <algorithm>
 #include <fstream>

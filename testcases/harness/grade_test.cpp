@@ -181,7 +181,7 @@ TEST_CASE("what only looks right gets no points, and what only looks wrong does"
         return statuses_of(marks_of_source(source));
     };
     const std::string next = "proto = 'long f(long n)', args = [1], returns = 2";
-    CHECK_EQ(status_with(next, ".globl f\nf: mov x8, #1\nadd x0, x0, x8\n"), "crash");
+    CHECK_EQ(status_with(next, ".globl f\nf: mov x8, #1\nadd x0, x0, x8\n"), "finding");
     CHECK_EQ(status_with(next, ".section .code\n.globl f\nf: ret\n"), "not-built");
     CHECK_EQ(status_with(next, ".globl f\nf: ret\n.bss\n.skip 300000000\n"), "not-built");
     CHECK_EQ(

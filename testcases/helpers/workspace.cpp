@@ -1,5 +1,7 @@
 #include "helpers/workspace.hpp"
 
+#include "support/temporary_folder.hpp"
+
 #include <algorithm>
 #include <set>
 

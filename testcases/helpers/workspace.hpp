@@ -5,6 +5,7 @@
 #include "support/file.hpp"
 #include "support/format.hpp"
 #include "support/subprocess.hpp"
+#include "support/temporary_folder.hpp"
 
 #include <doctest/doctest.h>
 #include <nlohmann/json.hpp>

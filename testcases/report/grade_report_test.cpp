@@ -42,7 +42,7 @@ TEST_CASE("a student's text stays text") {
         tool({"python3", "-c",
               "import csv, xml.dom.minidom as x; print(len(x.parse('marks.xml').getElementsByTagName('testsuite')), "
               "next(csv.DictReader(open('marks.csv', encoding='utf-8-sig')))['name'])"}),
-        "6 '=1+1,\"<b>?[2J\n");
+        "6 '=1+1,\"<b>%1B[2J\n");
 
     // The page allows no script, so a frame around it does the looking.
     write_file("look.html", R"page(<iframe src="page.html" width="1100" height="900" onload="

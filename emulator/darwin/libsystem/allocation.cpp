@@ -53,6 +53,7 @@ Address reallocate(Process& process, Address block, std::size_t size) {
     }
     const Address moved = process.heap.allocate(size);
     process.memory().write_bytes(moved, process.memory().bytes(block, std::min(size, old_size)));
+    process.memory().note_work(std::min(size, old_size));
     release(process, block);
     return moved;
 }
@@ -172,12 +173,19 @@ Parts allocation_parts() {
                  function("int madvise(void *, size_t, int)", [] { return 0; }),
              }},
             // The engine notices changed code by itself, and a MAP_JIT page is always both writable and executable.
-            {"libkern/OSCacheControl.h", "", {}, {function("void sys_icache_invalidate(void *, size_t)", [] {})}},
+            {"libkern/OSCacheControl.h",
+             "",
+             {},
+             {function("void sys_icache_invalidate(void *, size_t)",
+                       [](AddressSpace& memory, Address start, std::size_t size) {
+                           memory.invalidate_code({start, start + size});
+                       })}},
             {"pthread.h", "", {}, {function("void pthread_jit_write_protect_np(int)", [] {})}},
             {"",
              "",
              {},
-             {function("void __clear_cache(void *, void *)", [] {}),
+             {function("void __clear_cache(void *, void *)",
+                       [](AddressSpace& memory, Address start, Address end) { memory.invalidate_code({start, end}); }),
               function("size_t _malloc_zone_size(void *, const void *)",
                        [](Process& process, Word, Address block) { return process.heap.size_of(block); })}}};
 }

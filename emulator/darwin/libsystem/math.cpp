@@ -1,6 +1,7 @@
 // The host's libm does the work, so a last digit may differ from Apple's. A long double is a double.
 
 #include "emulator/darwin/arguments.hpp"
+#include "emulator/darwin/float_environment.hpp"
 #include "emulator/darwin/libsystem/parts.hpp"
 #include <cmath>
 #include <complex>
@@ -8,27 +9,59 @@
 namespace abide::darwin {
 namespace {
 
-template <auto Host>
-struct Quiet;
+template <typename T>
+bool is_nan(T value) {
+    if constexpr (std::is_floating_point_v<T>) {
+        return std::isnan(value);
+    }
+    return false;
+}
 
-/// Apple's functions leave errno alone, and Arm's default NaN has no sign, unlike x86's.
+template <auto Host>
+struct AsOnArm;
+
+/// Apple's functions leave errno alone. A NaN that is made on Arm has no sign, unlike one that is made on x86.
 template <typename Result, typename... Parameters, Result (*Host)(Parameters...) noexcept>
-struct Quiet<Host> {
-    static Result call(Parameters... parameters) {
-        const Result result = Host(parameters...);
+struct AsOnArm<Host> {
+    static Result call(Process& process, Parameters... parameters) {
+        const GuestExceptions exceptions(process.cpu());
+        // The host must really be called here, and raise its exceptions now.
+        Result (*const volatile host)(Parameters...) noexcept = Host;
+        const Result result = host(parameters...);
         errno = 0;
         if constexpr (std::is_floating_point_v<Result>) {
-            return std::isnan(result) ? std::abs(result) : result;
+            return std::isnan(result) && !(is_nan(parameters) || ...) ? std::abs(result) : result;
         }
         return result;
     }
 };
 
+/// As fmaxnm and fminnm, for which -0 is less than +0.
+template <bool Greatest, typename T>
+T extreme(T one, T other) noexcept {
+    if (one == 0 && other == 0) {
+        return std::signbit(one) == Greatest ? other : one;
+    }
+    return Greatest ? std::fmax(one, other) : std::fmin(one, other);
+}
+
+/// As fcvtas and fcvtzs, which saturate and turn a NaN into 0.
+template <auto Host, typename T>
+long saturated(T value) noexcept {
+    const long result = Host(value);
+    if (std::isnan(value)) {
+        return 0;
+    }
+    return result == std::numeric_limits<long>::min() && value > 0 ? std::numeric_limits<long>::max() : result;
+}
+
 template <typename T>
-std::pair<T, T> sine_and_cosine(T angle) {
-    const std::pair result(std::sin(angle), std::cos(angle));
-    errno = 0;
-    return result;
+std::pair<T, T> sine_and_cosine(Process& process, T angle) {
+    if constexpr (std::is_same_v<T, float>) {
+        return {AsOnArm<::sinf>::call(process, angle), AsOnArm<::cosf>::call(process, angle)};
+    } else {
+        return {AsOnArm<::sin>::call(process, angle), AsOnArm<::cos>::call(process, angle)};
+    }
 }
 
 template <typename T, typename Operation>
@@ -37,7 +70,6 @@ std::pair<T, T> complex_arithmetic(T a, T b, T c, T d) {
     return {result.real(), result.imag()};
 }
 
-constexpr std::uint64_t rounding_bits = 0xc0'0000;
 constexpr std::uint64_t exception_bits = 0x9f;
 
 int change_bits(Process& process, Register reg, std::uint64_t mask, std::uint64_t bits) {
@@ -48,10 +80,11 @@ int change_bits(Process& process, Register reg, std::uint64_t mask, std::uint64_
 } // namespace
 
 // The three forms of a function. The declaration is given in parts, around the name and each use of the type.
-#define ABIDE_FORMS(name, declare)                                                                                     \
-    function(declare("double", #name), Quiet<::name>::call),                                                           \
-        function(declare("float", #name "f"), Quiet<::name##f>::call),                                                 \
-        function(declare("long double", #name "l"), Quiet<::name>::call)
+#define ABIDE_OWN_FORMS(name, declare, for_double, for_float)                                                          \
+    function(declare("double", #name), AsOnArm<for_double>::call),                                                     \
+        function(declare("float", #name "f"), AsOnArm<for_float>::call),                                               \
+        function(declare("long double", #name "l"), AsOnArm<for_double>::call)
+#define ABIDE_FORMS(name, declare) ABIDE_OWN_FORMS(name, declare, ::name, ::name##f)
 #define ABIDE_UNARY(type, name) type " " name "(" type ")"
 #define ABIDE_BINARY(type, name) type " " name "(" type ", " type ")"
 #define ABIDE_TERNARY(type, name) type " " name "(" type ", " type ", " type ")"
@@ -102,9 +135,9 @@ typedef double double_t;
 )",
          {},
          {
-             function("double nan(const char *)", Quiet<::nan>::call),
-             function("float nanf(const char *)", Quiet<::nanf>::call),
-             function("double remquo(double, double, int *)", Quiet<::remquo>::call),
+             function("double nan(const char *)", AsOnArm<::nan>::call),
+             function("float nanf(const char *)", AsOnArm<::nanf>::call),
+             function("double remquo(double, double, int *)", AsOnArm<::remquo>::call),
              ABIDE_FORMS(acos, ABIDE_UNARY),
              ABIDE_FORMS(acosh, ABIDE_UNARY),
              ABIDE_FORMS(asin, ABIDE_UNARY),
@@ -141,8 +174,8 @@ typedef double double_t;
              ABIDE_FORMS(atan2, ABIDE_BINARY),
              ABIDE_FORMS(copysign, ABIDE_BINARY),
              ABIDE_FORMS(fdim, ABIDE_BINARY),
-             ABIDE_FORMS(fmax, ABIDE_BINARY),
-             ABIDE_FORMS(fmin, ABIDE_BINARY),
+             ABIDE_OWN_FORMS(fmax, ABIDE_BINARY, (extreme<true, double>), (extreme<true, float>)),
+             ABIDE_OWN_FORMS(fmin, ABIDE_BINARY, (extreme<false, double>), (extreme<false, float>)),
              ABIDE_FORMS(fmod, ABIDE_BINARY),
              ABIDE_FORMS(hypot, ABIDE_BINARY),
              ABIDE_FORMS(nextafter, ABIDE_BINARY),
@@ -154,17 +187,17 @@ typedef double double_t;
              ABIDE_FORMS(frexp, ABIDE_TO_EXPONENT),
              ABIDE_FORMS(modf, ABIDE_TO_PARTS),
              ABIDE_FORMS(ilogb, ABIDE_TO_INT),
-             ABIDE_FORMS(lrint, ABIDE_TO_LONG),
-             ABIDE_FORMS(lround, ABIDE_TO_LONG),
-             ABIDE_FORMS(llrint, ABIDE_TO_LONG_LONG),
-             ABIDE_FORMS(llround, ABIDE_TO_LONG_LONG),
+             ABIDE_OWN_FORMS(lrint, ABIDE_TO_LONG, (saturated<::lrint, double>), (saturated<::lrintf, float>)),
+             ABIDE_OWN_FORMS(lround, ABIDE_TO_LONG, (saturated<::lround, double>), (saturated<::lroundf, float>)),
+             ABIDE_OWN_FORMS(llrint, ABIDE_TO_LONG_LONG, (saturated<::lrint, double>), (saturated<::lrintf, float>)),
+             ABIDE_OWN_FORMS(llround, ABIDE_TO_LONG_LONG, (saturated<::lround, double>), (saturated<::lroundf, float>)),
          }},
         {"",
          "",
          {},
          {
-             function("double __exp10(double)", Quiet<::exp10>::call),
-             function("float __exp10f(float)", Quiet<::exp10f>::call),
+             function("double __exp10(double)", AsOnArm<::exp10>::call),
+             function("float __exp10f(float)", AsOnArm<::exp10f>::call),
              function("struct pair __sincos_stret(double)", sine_and_cosine<double>),
              function("struct pair __sincosf_stret(float)", sine_and_cosine<float>),
              function("double _Complex __muldc3(double, double, double, double)",

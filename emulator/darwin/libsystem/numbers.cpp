@@ -63,30 +63,55 @@ To converted(From value) {
     return static_cast<To>(value);
 }
 
+/// BSD's generators take this for a state of 0, which multiplying would never leave.
+constexpr std::int64_t instead_of_zero = 123'459'876;
+
 /// Darwin's rand is Park and Miller's "minimal standard".
 int next_minimal_standard(unsigned* seed) {
-    constexpr std::uint64_t instead_of_zero = 123'459'876;
     *seed = static_cast<unsigned>((*seed != 0 ? *seed : instead_of_zero) * 16'807 % RAND_MAX);
     return static_cast<int>(*seed);
 }
 
+/// BSD's random: each number is the sum of those 31 and 3 places before it. glibc's differs in its seeding.
+class AdditiveGenerator {
+public:
+    explicit AdditiveGenerator(unsigned seed) {
+        constexpr std::int64_t modulus = RAND_MAX;
+        constexpr std::size_t discarded = 310;
+        table_.front() = seed;
+        for (std::size_t index = 1; index < table_.size(); ++index) {
+            const std::int64_t last =
+                table_.at(index - 1) != 0 ? static_cast<std::int32_t>(table_.at(index - 1)) : instead_of_zero;
+            table_.at(index) = static_cast<std::uint32_t>((last * 16'807 % modulus + modulus) % modulus);
+        }
+        for (std::size_t count = 0; count < discarded; ++count) {
+            next();
+        }
+    }
+
+    long next() {
+        constexpr std::size_t distance = 3;
+        const std::uint32_t sum = table_.at((rear_ + distance) % table_.size()) += table_.at(rear_);
+        rear_ = (rear_ + 1) % table_.size();
+        return sum >> 1;
+    }
+
+private:
+    std::array<std::uint32_t, 31> table_{};
+    std::size_t rear_ = 0;
+};
+
 struct Generators {
-    explicit Generators(Process&) { initstate_r(1, table.data(), table.size(), &additive); }
+    explicit Generators(Process&) {}
 
     unsigned minimal_standard = 1;
     std::array<unsigned short, 3> congruential{0x330e, 0xabcd, 0x1234};
-    random_data additive{};
-    std::array<char, 128> table{};
+    AdditiveGenerator additive{1};
 };
-
-long next_additive(Generators& generators) {
-    std::int32_t value = 0;
-    random_r(&generators.additive, &value);
-    return value;
-}
 
 int fill_randomly(Process& process, Address buffer, std::size_t size) {
     const auto bytes = process.memory().writable_bytes(buffer, size);
+    process.memory().note_work(size);
     if (process.options.seeded_entropy) {
         process.entropy.fill(bytes);
     } else {
@@ -156,12 +181,12 @@ typedef struct { long long quot, rem; } lldiv_t;
                  function("int rand_r(unsigned *)", next_minimal_standard),
                  function("void srand(unsigned)",
                           [](Generators& generators, unsigned seed) { generators.minimal_standard = seed; }),
-                 function("long random(void)", next_additive),
+                 function("long random(void)", [](Generators& generators) { return generators.additive.next(); }),
                  function("void srandom(unsigned)",
-                          [](Generators& generators, unsigned seed) { srandom_r(seed, &generators.additive); }),
+                          [](Generators& generators, unsigned seed) { generators.additive = AdditiveGenerator(seed); }),
                  function("void srandomdev(void)",
                           [](Process& process, Generators& generators) {
-                              srandom_r(random_word(process), &generators.additive);
+                              generators.additive = AdditiveGenerator(random_word(process));
                           }),
                  function("double drand48(void)",
                           [](Generators& generators) { return erand48(generators.congruential.data()); }),

@@ -37,14 +37,15 @@ static_assert(sizeof(Status) == 144);
 constexpr std::array lookup_flags{ABIDE_CONSTANT(AT_EACCESS, 0x10), ABIDE_CONSTANT(AT_SYMLINK_NOFOLLOW, 0x20),
                                   ABIDE_CONSTANT(AT_SYMLINK_FOLLOW, 0x40), ABIDE_CONSTANT(AT_REMOVEDIR, 0x80)};
 
-int write_status(AddressSpace& memory, int folder, const char* name, int host_flags, Address place) {
+int write_status(Process& process, int folder, const char* name, int host_flags, Address place) {
     struct stat host{};
     succeeded(fstatat(folder, name, &host, host_flags));
+    host = process.host.status(host);
     const auto device = [](dev_t number) { return major(number) << 24 | minor(number); };
-    memory.write(place, Status{device(host.st_dev), static_cast<std::uint16_t>(host.st_mode),
-                               static_cast<std::uint16_t>(host.st_nlink), host.st_ino, host.st_uid, host.st_gid,
-                               device(host.st_rdev), host.st_atim, host.st_mtim, host.st_ctim, host.st_ctim,
-                               host.st_size, host.st_blocks, host.st_blksize});
+    process.memory().write(place, Status{device(host.st_dev), static_cast<std::uint16_t>(host.st_mode),
+                                         static_cast<std::uint16_t>(host.st_nlink), host.st_ino, host.st_uid,
+                                         host.st_gid, device(host.st_rdev), host.st_atim, host.st_mtim, host.st_ctim,
+                                         host.st_ctim, host.st_size, host.st_blocks, host.st_blksize});
     return 0;
 }
 
@@ -93,7 +94,10 @@ std::array<timespec, 2> times_from_nanoseconds(const AddressSpace& memory, Addre
 }
 
 /// Into the buffer, or with none into a new one.
-Address deliver_path(Process& process, const std::string& path, Address buffer, std::size_t size) {
+Address deliver_path(Process& process, std::string path, Address buffer, std::size_t size) {
+    if (const std::string here = current_folder(); process.options.is_repeatable && path.starts_with(here)) {
+        path.replace(0, here.size(), "/work"); // The real folder has a random name.
+    }
     if (!buffer) {
         return process.heap.copy_of(path);
     }
@@ -104,10 +108,16 @@ Address deliver_path(Process& process, const std::string& path, Address buffer, 
     return buffer;
 }
 
-int make_temporary(AddressSpace& memory, FileName pattern) {
+int make_temporary(Process& process, FileName pattern) {
     std::string name = pattern.name;
-    const int descriptor = succeeded(mkstemp(name.data()));
-    put_string(memory, memory.address_of(pattern.name), name);
+    int descriptor = -1;
+    if (constexpr std::string_view end = "XXXXXX"; process.options.is_repeatable && name.ends_with(end)) {
+        name.replace(name.size() - end.size(), end.size(), text("{:06x}", process.entropy.below(1U << 24)));
+        descriptor = succeeded(open(name.c_str(), O_RDWR | O_CREAT | O_EXCL, 0600));
+    } else {
+        descriptor = succeeded(mkstemp(name.data()));
+    }
+    put_string(process.memory(), process.memory().address_of(pattern.name), name);
     return descriptor;
 }
 
@@ -116,25 +126,35 @@ public:
     explicit Folders(Process& process) : process_(&process) {}
 
     Address open(const char* name) {
-        Folder folder(opendir(name), closedir);
-        return folder ? folders_.emplace(process_->heap.allocate(sizeof(Entry)), std::move(folder)).first->first
-                      : Address{};
+        Folder folder{{opendir(name), closedir}};
+        return folder.host ? folders_.emplace(process_->heap.allocate(sizeof(Entry)), std::move(folder)).first->first
+                           : Address{};
     }
     DIR* at(Address handle) {
         if (!folders_.contains(handle)) {
             fail_with(EBADF);
         }
-        return folders_.at(handle).get();
+        return folders_.at(handle).host.get();
     }
-    /// The handle is also where the entry goes.
+    void rewind(Address handle) {
+        rewinddir(at(handle));
+        folders_.at(handle).waiting.clear();
+    }
+    /// The handle is also where the entry goes. A repeatable guest gets the entries in order of name.
     Address read(Address handle) {
-        const dirent* host = readdir(at(handle));
-        if (host == nullptr) {
+        DIR* folder = at(handle);
+        auto& waiting = folders_.at(handle).waiting;
+        while (const dirent* host = waiting.empty() || process_->options.is_repeatable ? readdir(folder) : nullptr) {
+            waiting[&host->d_name[0]] = {host->d_ino, host->d_type};
+        }
+        if (waiting.empty()) {
             return {};
         }
-        const std::string_view name = &host->d_name[0];
-        Entry entry{host->d_ino, 0, sizeof(Entry), static_cast<std::uint16_t>(name.size()), host->d_type, {}};
-        name.copy(entry.name.data(), entry.name.size());
+        const auto next = waiting.extract(waiting.begin());
+        const auto [inode, type] = next.mapped();
+        Entry entry{
+            process_->host.inode(inode), 0, sizeof(Entry), static_cast<std::uint16_t>(next.key().size()), type, {}};
+        next.key().copy(entry.name.data(), entry.name.size());
         process_->memory().write(handle, entry);
         return handle;
     }
@@ -146,7 +166,10 @@ public:
     }
 
 private:
-    using Folder = std::unique_ptr<DIR, int (*)(DIR*)>;
+    struct Folder {
+        std::unique_ptr<DIR, int (*)(DIR*)> host;
+        std::map<std::string, std::pair<ino_t, std::uint8_t>> waiting; ///< Read from the host, with their types.
+    };
     struct Entry {
         std::uint64_t inode;
         std::uint64_t position;
@@ -219,20 +242,20 @@ Parts path_parts() {
          {mode_bits},
          {
              function("int stat(const char *, struct stat *)",
-                      [](AddressSpace& memory, FileName name, Address place) {
-                          return write_status(memory, AT_FDCWD, name, 0, place);
+                      [](Process& process, FileName name, Address place) {
+                          return write_status(process, AT_FDCWD, name, 0, place);
                       }),
              function("int lstat(const char *, struct stat *)",
-                      [](AddressSpace& memory, FileName name, Address place) {
-                          return write_status(memory, AT_FDCWD, name, AT_SYMLINK_NOFOLLOW, place);
+                      [](Process& process, FileName name, Address place) {
+                          return write_status(process, AT_FDCWD, name, AT_SYMLINK_NOFOLLOW, place);
                       }),
              function("int fstat(int, struct stat *)",
-                      [](AddressSpace& memory, Fd file, Address place) {
-                          return write_status(memory, std::max(file.number, -1), "", AT_EMPTY_PATH, place);
+                      [](Process& process, Fd file, Address place) {
+                          return write_status(process, std::max(file.number, -1), "", AT_EMPTY_PATH, place);
                       }),
              function("int fstatat(int, const char *, struct stat *, int)",
-                      [](AddressSpace& memory, Fd folder, FileName name, Address place, int flags) {
-                          return write_status(memory, folder, name, flags_to_host(lookup_flags, flags), place);
+                      [](Process& process, Fd folder, FileName name, Address place, int flags) {
+                          return write_status(process, folder, name, flags_to_host(lookup_flags, flags), place);
                       }),
              function("int chmod(const char *, mode_t)", [](FileName name, Mode mode) { return chmod(name, mode); }),
              function("int fchmod(int, mode_t)", [](Fd file, Mode mode) { return fchmod(file, mode); }),
@@ -370,7 +393,7 @@ struct dirent { ino_t d_ino; uint64_t d_seekoff; uint16_t d_reclen, d_namlen; ui
              function("DIR *opendir(const char *)", [](Folders& folders, FileName name) { return folders.open(name); }),
              function("struct dirent *readdir(DIR *)",
                       [](Folders& folders, Address handle) { return folders.read(handle); }),
-             function("void rewinddir(DIR *)", [](Folders& folders, Address handle) { rewinddir(folders.at(handle)); }),
+             function("void rewinddir(DIR *)", [](Folders& folders, Address handle) { folders.rewind(handle); }),
              function("int dirfd(DIR *)", [](Folders& folders, Address handle) { return dirfd(folders.at(handle)); }),
              function("int closedir(DIR *)", [](Folders& folders, Address handle) { return folders.close(handle); }),
          }}};

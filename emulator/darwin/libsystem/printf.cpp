@@ -85,12 +85,27 @@ std::string format_string(const Field& field, const AddressSpace& memory, Addres
     return field.padded("", bytes);
 }
 
+/// Apple writes a subnormal number with a leading 1 like any other, and glibc with a leading 0.
+std::string format_subnormal_in_hexadecimal(const Field& field, double value) {
+    constexpr int scale = 64;
+    Field unpadded = field;
+    unpadded.width = 0;
+    const std::string scaled = unpadded.number({&field.conversion.letter, 1}, std::ldexp(value, scale));
+    const std::size_t digits = scaled.find_first_of("xX") + 1;
+    const std::size_t exponent = scaled.find_first_of("pP") + 1;
+    return field.padded(scaled.substr(0, digits), text("{}{}", scaled.substr(digits, exponent - digits),
+                                                       std::stoi(scaled.substr(exponent)) - scale));
+}
+
 std::string format_field(const Field& field, const AddressSpace& memory, std::uint64_t slot) {
     const Conversion& conversion = field.conversion;
     if (conversion.is_integer()) {
         return format_integer(field, slot);
     }
     if (const auto value = std::bit_cast<double>(slot); conversion.is_floating()) {
+        if (conversion.is_one_of("aA") && std::fpclassify(value) == FP_SUBNORMAL) {
+            return format_subnormal_in_hexadecimal(field, value);
+        }
         // A long double is a double, and a NaN has no sign.
         return std::isnan(value) ? field.padded("", conversion.is_one_of("AEFG") ? "NAN" : "nan", false)
                                  : field.number({&conversion.letter, 1}, value);
@@ -121,6 +136,7 @@ std::string formatted(AddressSpace& memory, const char* format, const Variadics&
             fail_with(EOVERFLOW);
         }
     }
+    memory.note_work(result.size());
     return result;
 }
 

@@ -1,4 +1,4 @@
-// The scanf family. The host scans one field at a time, into memory of its own.
+// The scanf family. The host scans one field of text at a time, into memory of its own.
 
 #include "emulator/darwin/arguments.hpp"
 #include "emulator/darwin/libsystem/parts.hpp"
@@ -50,15 +50,67 @@ private:
         }
     }
 
-    template <typename T>
-    bool convert_number(const Conversion& conversion, Address place, const std::string& pattern,
-                        std::size_t size = sizeof(T)) {
-        T value{};
-        const bool matched = step(pattern, &value);
-        if (matched) {
+    /// Whether more characters could make the text a number that `parse` takes whole.
+    template <typename Parse>
+    static bool may_begin_number(const std::string& start, Parse parse) {
+        constexpr std::string_view infinity = "infinity";
+        const auto is_whole = [&](std::string_view rest) {
+            const std::string whole = start + std::string(rest);
+            char* end = nullptr;
+            parse(whole.c_str(), &end);
+            return *end == '\0';
+        };
+        const std::size_t letters = start.size() - (start.starts_with('+') || start.starts_with('-') ? 1 : 0);
+        return std::ranges::any_of(std::array<std::string_view, 6>{"", "0", "n", "an", ")",
+                                                                   infinity.substr(std::min(letters, infinity.size()))},
+                                   is_whole);
+    }
+
+    /// Takes the longest number that lies ahead. Unlike glibc, Apple gives back what turns out not to belong to it, as
+    /// the `e` of "100eggs" and the `x` of "0xyz".
+    template <typename Parse>
+    bool convert_number(const Conversion& conversion, Address place, std::size_t size, Parse parse) {
+        constexpr std::size_t longest = 512;
+        const int width = conversion.width.value.value_or(0);
+        const int error_before = errno;
+        step(" ");
+        std::string ahead;
+        int next = 0;
+        while (ahead.size() < (width > 0 ? std::min(static_cast<std::size_t>(width), longest) : longest) &&
+               (next = std::getc(source_)) != EOF) {
+            ahead += static_cast<char>(next);
+            const bool continues_digits =
+                ahead.size() > 2 && std::ranges::all_of(ahead.substr(ahead.size() - 2),
+                                                        [](char each) { return each >= '0' && each <= '7'; });
+            if (next == '\0' || std::isspace(next) != 0 || (!continues_digits && !may_begin_number(ahead, parse))) {
+                break;
+            }
+        }
+        reached_end_ = ahead.empty();
+        errno = error_before;
+        char* end = nullptr;
+        const auto value = parse(ahead.c_str(), &end);
+        const auto length = static_cast<std::size_t>(end - ahead.c_str());
+        for (std::size_t count = ahead.size(); count > length; --count) {
+            std::ungetc(static_cast<unsigned char>(ahead[count - 1]), source_);
+        }
+        taken_ += length;
+        if (length != 0) {
             store(conversion, place, value, size);
         }
-        return matched;
+        return length != 0;
+    }
+
+    bool convert_integer(const Conversion& conversion, Address place) {
+        int base = conversion.is_one_of("xXp") ? 16 : 10;
+        if (conversion.is_one_of("oOi")) {
+            base = conversion.letter == 'i' ? 0 : 8;
+        }
+        const bool is_signed = conversion.is_one_of("dDi");
+        return convert_number(conversion, place, conversion.integer_size(), [&](const char* digits, char** end) {
+            return is_signed ? static_cast<unsigned long>(std::strtol(digits, end, base))
+                             : std::strtoul(digits, end, base);
+        });
     }
 
     bool convert_characters(const Conversion& conversion, Address place, const std::string& start) {
@@ -83,12 +135,11 @@ private:
         const int width = std::min(conversion.width.value.value_or(0), widest);
         const std::string start = width > 0 ? text("%{}", width) : "%";
         if (conversion.is_integer() || conversion.letter == 'p') {
-            const auto letter = static_cast<char>(conversion.letter == 'p' ? 'x' : std::tolower(conversion.letter));
-            return convert_number<long>(conversion, place, start + 'l' + letter, conversion.integer_size());
+            return convert_integer(conversion, place);
         }
         if (conversion.is_floating()) {
-            return conversion.length.empty() ? convert_number<float>(conversion, place, start + "f")
-                                             : convert_number<double>(conversion, place, start + "lf");
+            return conversion.length.empty() ? convert_number(conversion, place, sizeof(float), std::strtof)
+                                             : convert_number(conversion, place, sizeof(double), std::strtod);
         }
         if (conversion.letter == 'n') {
             store(conversion, place, taken_, conversion.integer_size());
@@ -117,8 +168,9 @@ int scan_input(AddressSpace& memory, Streams& streams, const char* format, List 
 
 template <typename List>
 int scan_string(AddressSpace& memory, const char* string, const char* format, List arguments) {
-    const std::unique_ptr<FILE, int (*)(FILE*)> source(fmemopen(const_cast<char*>(string), std::strlen(string), "r"),
-                                                       std::fclose);
+    const std::size_t length = std::strlen(string);
+    memory.note_work(length);
+    const std::unique_ptr<FILE, int (*)(FILE*)> source(fmemopen(const_cast<char*>(string), length, "r"), std::fclose);
     if (!source) {
         fail_with(errno);
     }

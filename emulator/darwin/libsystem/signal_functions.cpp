@@ -52,7 +52,7 @@ int raise_in_thread(Process& process, int number) {
 }
 
 int send_to_process(Process& process, pid_t target, int number) {
-    if (target == process.process_id()) {
+    if (target == process.host.process_id()) {
         return number == 0 ? 0 : raise_in_thread(process, number);
     }
     if (process.options.confined) {

@@ -42,6 +42,7 @@ Task sort_array(Process& process, Address base, std::size_t count, std::size_t s
         std::ranges::copy(process.memory().bytes(element, size), std::back_inserter(sorted));
     }
     process.memory().write_bytes(base, sorted);
+    process.memory().note_work(total);
 }
 
 Task search_array(Process& process, Word key, Address base, std::size_t count, std::size_t size, Address compare) {

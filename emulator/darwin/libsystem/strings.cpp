@@ -1,4 +1,4 @@
-// Strings and blocks of memory.
+// Strings and blocks of memory. Each function counts the bytes that it goes through, for the instruction limit.
 
 #include "emulator/darwin/arguments.hpp"
 #include "emulator/darwin/libsystem/files.hpp"
@@ -14,11 +14,13 @@ constexpr std::size_t unknown_room = ~std::size_t{0};
 Address move_bytes(AddressSpace& memory, Address to, Address from, std::size_t size) {
     const char* source = input(memory, from, size);
     std::memmove(output(memory, to, size), source, size);
+    memory.note_work(size);
     return to;
 }
 
 Address fill_bytes(AddressSpace& memory, Address to, int byte, std::size_t size) {
     std::memset(output(memory, to, size), byte, size);
+    memory.note_work(size);
     return to;
 }
 
@@ -26,6 +28,7 @@ template <std::size_t Period>
 void fill_with_pattern(AddressSpace& memory, Address to, Address pattern, std::size_t size) {
     const auto bytes = memory.read<std::array<char, Period>>(pattern);
     char* target = output(memory, to, size);
+    memory.note_work(size);
     for (std::size_t done = 0; done < size; done += Period) {
         std::memcpy(target + done, bytes.data(), std::min(Period, size - done));
     }
@@ -35,24 +38,89 @@ void fill_with_pattern(AddressSpace& memory, Address to, Address pattern, std::s
 int compare_bytes(AddressSpace& memory, Address left, Address right, std::size_t size) {
     const std::uint64_t common =
         std::min(memory.accessible(left, size, Access::read), memory.accessible(right, size, Access::read));
-    const int order = std::memcmp(input(memory, left, common), input(memory, right, common), common);
-    return order != 0 || common == size ? order : memory.read<char>(left + common) - memory.read<char>(right + common);
+    const char* one = input(memory, left, common);
+    const auto equal =
+        static_cast<std::size_t>(std::mismatch(one, one + common, input(memory, right, common)).first - one);
+    memory.note_work(equal);
+    return equal == size ? 0 : memory.read<unsigned char>(left + equal) - memory.read<unsigned char>(right + equal);
+}
+
+/// `found` lies in the `size` bytes from `start`, or is null.
+const void* note_search(AddressSpace& memory, const char* start, const void* found, std::size_t size) {
+    memory.note_work(found != nullptr ? static_cast<std::size_t>(static_cast<const char*>(found) - start) : size);
+    return found;
 }
 
 const void* find_byte(AddressSpace& memory, Address start, int byte, std::size_t size) {
     const std::uint64_t readable = memory.accessible(start, size, Access::read);
-    const void* found = std::memchr(input(memory, start, readable), byte, readable);
+    const char* bytes = input(memory, start, readable);
+    const void* found = std::memchr(bytes, byte, readable);
     if (found == nullptr && readable < size) {
         throw BadPointer(start + readable, Access::read);
     }
-    return found;
+    return note_search(memory, bytes, found, size);
 }
 
-template <int (*Compare)(const char*, const char*, std::size_t)>
+const void* find_bytes(AddressSpace& memory, Address whole, std::size_t size, Address part, std::size_t part_size) {
+    const char* bytes = input(memory, whole, size);
+    return note_search(memory, bytes, memmem(bytes, size, input(memory, part, part_size), part_size), size);
+}
+
+std::size_t string_length(AddressSpace& memory, const char* string) {
+    const std::size_t length = std::strlen(string);
+    memory.note_work(length);
+    return length;
+}
+
+std::size_t bounded_length(AddressSpace& memory, Address string, std::size_t most) {
+    const std::size_t length = memory.string(string, most).size();
+    memory.note_work(length);
+    return length;
+}
+
+template <typename Wanted, const char* (*Find)(const char*, Wanted)>
+const void* find_in_string(AddressSpace& memory, const char* string, Wanted wanted) {
+    const char* found = Find(string, wanted);
+    return note_search(memory, string, found, found != nullptr ? 0 : std::strlen(string));
+}
+
+const char* find_last(AddressSpace& memory, const char* string, int byte) {
+    return static_cast<const char*>(memrchr(string, byte, string_length(memory, string) + 1));
+}
+
+template <std::size_t (*Span)(const char*, const char*)>
+std::size_t span_of(AddressSpace& memory, const char* string, const char* set) {
+    const std::size_t length = Span(string, set);
+    memory.note_work(length);
+    return length;
+}
+
+/// Gives the difference of the first characters that differ, and reads no further.
+template <bool IgnoresCase>
 int compare_prefixes(AddressSpace& memory, Address left, Address right, std::size_t most) {
-    const std::string_view one = memory.string(left, most);
-    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it stops where the views do
-    return Compare(one.data(), memory.string(right, std::min(most, one.size() + 1)).data(), most);
+    const auto character = [](char byte) {
+        const int value = static_cast<unsigned char>(byte);
+        return IgnoresCase ? std::tolower(value) : value;
+    };
+    for (std::size_t done = 0; done < most;) {
+        const std::size_t step = std::min(
+            {most - done, page_size - (left + done).value % page_size, page_size - (right + done).value % page_size});
+        const char* one = input(memory, left + done, step);
+        const char* other = input(memory, right + done, step);
+        for (const char* end = one + step; one != end; ++one, ++other, ++done) {
+            if (*one == '\0' || character(*one) != character(*other)) {
+                memory.note_work(done);
+                return character(*one) - character(*other);
+            }
+        }
+    }
+    memory.note_work(most);
+    return 0;
+}
+
+template <bool IgnoresCase>
+int compare_strings(AddressSpace& memory, Address left, Address right) {
+    return compare_prefixes<IgnoresCase>(memory, left, right, SIZE_MAX);
 }
 
 // These take the room that the compiler knows the buffer to have, as their `_chk` forms do.
@@ -82,7 +150,7 @@ Address copy_padded(AddressSpace& memory, Address to, Address from, std::size_t 
 }
 
 Address append_prefix(AddressSpace& memory, Address to, Address from, std::size_t most, std::size_t room) {
-    const std::size_t length = std::strlen(memory.c_string(to));
+    const std::size_t length = string_length(memory, memory.c_string(to));
     const std::string_view more = memory.string(from, most);
     require_room(length + more.size() + 1, room);
     put_string(memory, to + length, more);
@@ -95,14 +163,14 @@ Address append_string(AddressSpace& memory, Address to, Address from, std::size_
 
 std::size_t copy_bounded(AddressSpace& memory, Address to, const char* from, std::size_t size, std::size_t room) {
     require_room(size, room);
-    const std::string_view string = from;
+    const std::string_view string(from, string_length(memory, from));
     put_string(memory, to, string, size);
     return string.size();
 }
 
 std::size_t append_bounded(AddressSpace& memory, Address to, const char* from, std::size_t size, std::size_t room) {
     require_room(size, room);
-    const std::size_t length = memory.string(to, size).size();
+    const std::size_t length = bounded_length(memory, to, size);
     return length + copy_bounded(memory, to + length, from, size - length, unknown_room);
 }
 
@@ -124,7 +192,7 @@ auto unchecked(AddressSpace& memory, Address to, Parameters... parameters) {
 
 /// Ends the field at `rest` with a NUL, and returns where the next starts; null after the last.
 Address cut_field(AddressSpace& memory, Address rest, const char* separators) {
-    const Address end = rest + std::strcspn(memory.c_string(rest), separators);
+    const Address end = rest + span_of<std::strcspn>(memory, memory.c_string(rest), separators);
     if (memory.read<char>(end) == '\0') {
         return {};
     }
@@ -134,7 +202,7 @@ Address cut_field(AddressSpace& memory, Address rest, const char* separators) {
 
 Address next_token(AddressSpace& memory, Address string, const char* separators, Address* rest) {
     Address start = string ? string : *rest;
-    start = start ? start + std::strspn(memory.c_string(start), separators) : start;
+    start = start ? start + span_of<std::strspn>(memory, memory.c_string(start), separators) : start;
     const bool found = start && memory.read<char>(start) != '\0';
     *rest = found ? cut_field(memory, start, separators) : Address{};
     return found ? start : Address{};
@@ -199,36 +267,23 @@ Parts string_parts() {
              function("int memcmp(const void *, const void *, size_t)", compare_bytes),
              function("int bcmp(const void *, const void *, size_t)", compare_bytes),
              function("void *memchr(const void *, int, size_t)", find_byte),
-             function("void *memmem(const void *, size_t, const void *, size_t)",
-                      [](AddressSpace& memory, Address whole, std::size_t size, Address part, std::size_t part_size) {
-                          return memmem(input(memory, whole, size), size, input(memory, part, part_size), part_size);
-                      }),
-             function("size_t strlen(const char *)", std::strlen),
-             function("size_t strnlen(const char *, size_t)",
-                      [](AddressSpace& memory, Address string, std::size_t most) {
-                          return memory.string(string, most).size();
-                      }),
-             function("int strcmp(const char *, const char *)", std::strcmp),
-             function("int strcoll(const char *, const char *)", std::strcmp),
-             function("int strcasecmp(const char *, const char *)", strcasecmp),
-             function("int strncmp(const char *, const char *, size_t)", compare_prefixes<std::strncmp>),
-             function("int strncasecmp(const char *, const char *, size_t)", compare_prefixes<strncasecmp>),
-             function("char *strchr(const char *, int)",
-                      [](Text string, int byte) { return std::strchr(string, byte); }),
-             function("char *index(const char *, int)",
-                      [](Text string, int byte) { return std::strchr(string, byte); }),
-             function("char *strrchr(const char *, int)",
-                      [](Text string, int byte) { return std::strrchr(string, byte); }),
-             function("char *rindex(const char *, int)",
-                      [](Text string, int byte) { return std::strrchr(string, byte); }),
-             function("char *strstr(const char *, const char *)",
-                      [](Text string, Text part) { return std::strstr(string, part); }),
-             function("char *strcasestr(const char *, const char *)",
-                      [](Text string, Text part) { return strcasestr(string, part); }),
-             function("char *strpbrk(const char *, const char *)",
-                      [](Text string, Text set) { return std::strpbrk(string, set); }),
-             function("size_t strspn(const char *, const char *)", std::strspn),
-             function("size_t strcspn(const char *, const char *)", std::strcspn),
+             function("void *memmem(const void *, size_t, const void *, size_t)", find_bytes),
+             function("size_t strlen(const char *)", string_length),
+             function("size_t strnlen(const char *, size_t)", bounded_length),
+             function("int strcmp(const char *, const char *)", compare_strings<false>),
+             function("int strcoll(const char *, const char *)", compare_strings<false>),
+             function("int strcasecmp(const char *, const char *)", compare_strings<true>),
+             function("int strncmp(const char *, const char *, size_t)", compare_prefixes<false>),
+             function("int strncasecmp(const char *, const char *, size_t)", compare_prefixes<true>),
+             function("char *strchr(const char *, int)", find_in_string<int, std::strchr>),
+             function("char *index(const char *, int)", find_in_string<int, std::strchr>),
+             function("char *strrchr(const char *, int)", find_last),
+             function("char *rindex(const char *, int)", find_last),
+             function("char *strstr(const char *, const char *)", find_in_string<Text, std::strstr>),
+             function("char *strcasestr(const char *, const char *)", find_in_string<Text, strcasestr>),
+             function("char *strpbrk(const char *, const char *)", find_in_string<Text, std::strpbrk>),
+             function("size_t strspn(const char *, const char *)", span_of<std::strspn>),
+             function("size_t strcspn(const char *, const char *)", span_of<std::strcspn>),
              function("char *strcpy(char *, const char *)", unchecked<copy_string, Text>),
              function("char *stpcpy(char *, const char *)", unchecked<copy_to_end, Text>),
              function("char *strncpy(char *, const char *, size_t)", unchecked<copy_padded, Address, std::size_t>),

@@ -20,13 +20,23 @@ constexpr std::array resources{
     ABIDE_CONSTANT(RLIMIT_STACK, 3),   ABIDE_CONSTANT(RLIMIT_CORE, 4),  ABIDE_CONSTANT(RLIMIT_AS, 5),
     ABIDE_CONSTANT(RLIMIT_MEMLOCK, 6), ABIDE_CONSTANT(RLIMIT_NPROC, 7), ABIDE_CONSTANT(RLIMIT_NOFILE, 8)};
 
-long configuration(int darwin_name) {
-    constexpr auto guest_page = static_cast<long>(darwin_page_size);
-    const int name = host_value(configuration_names, darwin_name);
-    if (name == _SC_PHYS_PAGES) {
-        return sysconf(name) * sysconf(_SC_PAGESIZE) / guest_page;
+long configuration(Process& process, int darwin_name) {
+    constexpr long argument_bytes = mebibyte;
+    switch (const int name = host_value(configuration_names, darwin_name)) {
+    case _SC_PAGESIZE:
+        return darwin_page_size;
+    case _SC_PHYS_PAGES:
+        return static_cast<long>(process.host.memory_size() / darwin_page_size);
+    case _SC_NPROCESSORS_CONF:
+    case _SC_NPROCESSORS_ONLN:
+        return process.host.processors();
+    case _SC_OPEN_MAX:
+        return static_cast<long>(process.host.limit(RLIMIT_NOFILE).rlim_cur);
+    case _SC_ARG_MAX:
+        return argument_bytes;
+    default:
+        return sysconf(name);
     }
-    return name == _SC_PAGESIZE ? guest_page : sysconf(name);
 }
 
 /// A number that sysctl knows.
@@ -37,15 +47,14 @@ struct Fact {
     long value;
 };
 
-int tell_fact(AddressSpace& memory, const std::function<bool(const Fact&)>& is_wanted, Address buffer,
-              std::size_t* size) {
-    const long processors = sysconf(_SC_NPROCESSORS_ONLN);
+int tell_fact(Process& process, const std::function<bool(const Fact&)>& is_wanted, Address buffer, std::size_t* size) {
+    const long processors = process.host.processors();
     const auto facts = std::to_array<Fact>({{"hw.ncpu", 3, 4, processors},
                                             {"hw.activecpu", 25, 4, processors},
                                             {"hw.logicalcpu", 0, 4, processors},
                                             {"hw.physicalcpu", 0, 4, processors},
                                             {"hw.pagesize", 7, *size == 4 ? 4U : 8U, darwin_page_size},
-                                            {"hw.memsize", 24, 8, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)},
+                                            {"hw.memsize", 24, 8, static_cast<long>(process.host.memory_size())},
                                             {"hw.optional.neon", 0, 4, 1},
                                             {"hw.optional.armv8_crc32", 0, 4, 1},
                                             {"hw.optional.armv8_1_atomics", 0, 4, 1},
@@ -54,32 +63,32 @@ int tell_fact(AddressSpace& memory, const std::function<bool(const Fact&)>& is_w
     if (fact == facts.end() || (buffer && *size < fact->size)) {
         fail_with(fact == facts.end() ? ENOENT : ENOMEM);
     }
-    memory.write_bytes(buffer, std::as_bytes(std::span(&fact->value, 1)).first(buffer ? fact->size : 0));
+    process.memory().write_bytes(buffer, std::as_bytes(std::span(&fact->value, 1)).first(buffer ? fact->size : 0));
     *size = fact->size;
     return 0;
 }
 
-int fact_by_number(AddressSpace& memory, Address path, unsigned length, Address buffer, std::size_t* size) {
+int fact_by_number(Process& process, Address path, unsigned length, Address buffer, std::size_t* size) {
     constexpr int hardware = 6;
-    const auto [group, index] = length == 2 ? memory.read<std::array<int, 2>>(path) : std::array{0, 0};
+    const auto [group, index] = length == 2 ? process.memory().read<std::array<int, 2>>(path) : std::array{0, 0};
     return tell_fact(
-        memory,
+        process,
         [&, asked_group = group, asked = index](const Fact& fact) {
             return asked_group == hardware && asked != 0 && fact.hardware_index == asked;
         },
         buffer, size);
 }
 
-int get_resource_limit(int resource, rlimit* limit) {
+int get_resource_limit(Process& process, int resource, rlimit* limit) {
     constexpr rlim_t unlimited = std::numeric_limits<std::int64_t>::max();
-    succeeded(getrlimit(static_cast<__rlimit_resource>(host_value(resources, resource & 0xff)), limit));
+    *limit = process.host.limit(host_value(resources, resource & 0xff));
     *limit = {std::min(limit->rlim_cur, unlimited), std::min(limit->rlim_max, unlimited)};
     return 0;
 }
 
 /// The layouts agree, but Darwin counts the resident size in bytes.
-int get_usage(int who, rusage* usage) {
-    succeeded(getrusage(static_cast<__rusage_who>(who), usage));
+int get_usage(Process& process, int who, rusage* usage) {
+    *usage = process.usage(who);
     usage->ru_maxrss *= static_cast<long>(kibibyte);
     return 0;
 }
@@ -96,20 +105,27 @@ Address describe_user(Process& process, uid_t user) {
         return process.constant(value != nullptr ? value : "").value;
     };
     const std::uint64_t nothing = process.constant("").value;
-    const std::array<std::uint64_t, 9> record{
-        from("USER"),  nothing, std::uint64_t{getgid()} << 32 | user, 0, nothing, nothing, from("HOME"),
-        from("SHELL"), 0};
-    return user == getuid() ? process.constant(std::string(as_characters(std::as_bytes(std::span(record)))))
-                            : Address{};
+    const std::array<std::uint64_t, 9> record{from("USER"),
+                                              nothing,
+                                              std::uint64_t{process.host.group(getgid())} << 32 | user,
+                                              0,
+                                              nothing,
+                                              nothing,
+                                              from("HOME"),
+                                              from("SHELL"),
+                                              0};
+    return user == process.host.user(getuid())
+               ? process.constant(std::string(as_characters(std::as_bytes(std::span(record)))))
+               : Address{};
 }
 
-std::size_t configuration_string(AddressSpace& memory, int name, Address buffer, std::size_t size) {
+std::size_t configuration_string(Process& process, int name, Address buffer, std::size_t size) {
     constexpr int user_temporary_folder = 65537;
     if (name != user_temporary_folder) {
         fail_with(EINVAL);
     }
-    const std::string folder = std::filesystem::temp_directory_path() / "";
-    put_string(memory, buffer, folder, size);
+    const std::string folder = process.options.is_repeatable ? "/tmp/" : std::filesystem::temp_directory_path() / "";
+    put_string(process.memory(), buffer, folder, size);
     return folder.size() + 1;
 }
 
@@ -120,13 +136,13 @@ Parts system_parts() {
              "#define _CS_DARWIN_USER_TEMP_DIR 65537\n",
              {configuration_names},
              {
-                 function("pid_t getpid(void)", [](Process& process) { return process.process_id(); }),
-                 function("pid_t getppid(void)", getppid),
-                 function("pid_t getpgrp(void)", getpgrp),
-                 function("uid_t getuid(void)", getuid),
-                 function("uid_t geteuid(void)", geteuid),
-                 function("gid_t getgid(void)", getgid),
-                 function("gid_t getegid(void)", getegid),
+                 function("pid_t getpid(void)", [](Process& process) { return process.host.process_id(); }),
+                 function("pid_t getppid(void)", [](Process& process) { return process.host.parent_id(); }),
+                 function("pid_t getpgrp(void)", [](Process& process) { return process.host.group_of_process(); }),
+                 function("uid_t getuid(void)", [](Process& process) { return process.host.user(getuid()); }),
+                 function("uid_t geteuid(void)", [](Process& process) { return process.host.user(geteuid()); }),
+                 function("gid_t getgid(void)", [](Process& process) { return process.host.group(getgid()); }),
+                 function("gid_t getegid(void)", [](Process& process) { return process.host.group(getegid()); }),
                  function("long sysconf(int)", configuration),
                  function("size_t confstr(int, char *, size_t)", configuration_string).failing_with(0),
                  function("int getpagesize(void)", [] { return darwin_page_size; }),
@@ -137,9 +153,9 @@ Parts system_parts() {
              {
                  function("int sysctl(int *, unsigned, void *, size_t *, void *, size_t)", fact_by_number),
                  function("int sysctlbyname(const char *, void *, size_t *, void *, size_t)",
-                          [](AddressSpace& memory, const char* name, Address buffer, std::size_t* size) {
+                          [](Process& process, const char* name, Address buffer, std::size_t* size) {
                               return tell_fact(
-                                  memory, [&](const Fact& fact) { return fact.name == name; }, buffer, size);
+                                  process, [&](const Fact& fact) { return fact.name == name; }, buffer, size);
                           }),
              }},
             {"sys/resource.h",
