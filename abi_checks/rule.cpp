@@ -29,7 +29,7 @@ constexpr auto rule_texts = std::to_array<RuleText>({
      "sub sp, sp, #32\nadd sp, sp, #16\nret", "sub sp, sp, #32\nadd sp, sp, #32\nret", "General-purpose Registers"},
     {Rule::return_address, "return-address", "A routine must return to the address that x30 held at the call.",
      "Every `bl` overwrites x30, so a routine that calls another must save it first. Otherwise its `ret` goes back\n"
-     "into its own body, usually for ever. This finding ends the run.",
+     "into its own body, usually for ever. A last routine with no `ret` at all runs on into whatever comes next.",
      "bl getpid\nret", "stp x29, x30, [sp, #-16]!\nmov x29, sp\nbl getpid\nldp x29, x30, [sp], #16\nret",
      "Subroutine calls"},
     {Rule::sp_aligned_call, "sp-aligned-call", "sp must be a multiple of 16 at a call to a public routine.",
@@ -66,7 +66,7 @@ constexpr auto rule_texts = std::to_array<RuleText>({
      "mrs x9, fpcr\norr x10, x9, #0xc00000\nmsr fpcr, x10\nmsr fpcr, x9\nret", "SIMD and Floating-Point registers"},
     {Rule::sp_in_bounds, "sp-in-bounds", "sp must stay inside the stack.",
      "It leaves the stack through recursion that does not end, a frame larger than the stack, or a loop that pushes\n"
-     "more than it pops. This finding ends the run.",
+     "more than it pops.",
      "1: str x0, [sp, #-16]!\nb 1b", "str x0, [sp, #-16]!\nldr x0, [sp], #16\nret", "Universal stack constraints"},
     {Rule::platform_register, "platform-register", "On macOS, x18 and w18 must not be used at all.",
      "The system may change x18 at any instruction, so the code works until a context switch comes at the wrong\n"
@@ -90,7 +90,8 @@ constexpr auto rule_texts = std::to_array<RuleText>({
     {Rule::caller_saved_use, "caller-saved-use",
      "After a call, x0-x18, v0-v7, v16-v31 and the upper halves of v8-v15 are undefined, results aside.",
      "The callee may change any of them. That it happens not to is luck, which the next version of the library ends.\n"
-     "It is only a warning if the callee is a routine of the same file that left the value alone.",
+     "It is only a warning if the callee is a routine of the same file that left the value alone. Every call also\n"
+     "overwrites x30, so no value can be kept there.",
      "stp x29, x30, [sp, #-16]!\nmov x29, sp\nmov x9, #1\nbl getpid\ncbz x9, 1f\n1: ldp x29, x30, [sp], #16\nret",
      "str x30, [sp, #-16]!\nmov x9, #1\nstr x9, [sp, #8]\nbl getpid\nldr x9, [sp, #8]\ncbz x9, 1f\n1: ldr x30, [sp], "
      "#16\nret",
@@ -135,7 +136,8 @@ constexpr auto rule_texts = std::to_array<RuleText>({
      "Universal stack constraints"},
     {Rule::argument_placement, "argument-placement", "Each argument must be where the callee looks for it.",
      "Integers and pointers go in x0-x7 and floating-point numbers in v0-v7, counted separately, and the rest on the\n"
-     "stack. On macOS variadic arguments always go on the stack. abide reads the format of printf and scanf.",
+     "stack. On macOS variadic arguments always go on the stack. abide reads the format of printf and scanf.\n"
+     "A routine must not read past its stack arguments: on Linux each takes at least 8 bytes, and macOS packs them.",
      "stp x29, x30, [sp, #-16]!\nmov x29, sp\nbl getpid\nmov x0, #2\nbl calloc\nldp x29, x30, [sp], #16\nret",
      "stp x29, x30, [sp, #-16]!\nmov x29, sp\nbl getpid\nmov x0, #2\nmov x1, #8\nbl calloc\nldp x29, x30, [sp], "
      "#16\nret",

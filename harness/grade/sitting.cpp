@@ -64,7 +64,7 @@ bool is_in_students_code(const Scene& scene, const Lab& lab, const LabTest& test
     std::vector<const Block*> blocks{&scene.block};
     const auto frames = scene.stack.frames();
     for (auto frame = frames.rbegin(); frame != frames.rend() && !frame->is_root(); ++frame) {
-        blocks.insert(blocks.end(), {frame->left_by, frame->call_site});
+        blocks.insert(blocks.end(), {frame->left_by, frame->entry, frame->call_site});
     }
     std::erase(blocks, nullptr);
     for (const Block* block : blocks) {

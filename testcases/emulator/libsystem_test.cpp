@@ -183,4 +183,40 @@ TEST_CASE("conda-forge's bzip2, xz and sqlite3 for macOS") {
     CHECK_EQ(query.output, "1000|500500|31.62\n");
 }
 
+TEST_CASE("libSystem rounds as the guest has chosen, and raises the guest's exceptions") {
+    const Run run = run_c_on_macos(R"(fesetround(FE_DOWNWARD);
+        printf("%g %ld %g %.1f %a ", rint(-0.5), lrint(3.5), nearbyintf(1.9f), 0.19, strtod("0.1", 0));
+        fesetround(FE_TONEAREST);
+        printf("%g ", rint(3.5));
+        feclearexcept(FE_ALL_EXCEPT);
+        log(0.0);
+        printf("%d", fetestexcept(FE_ALL_EXCEPT) == FE_DIVBYZERO);)",
+                                   "#include <fenv.h>\n#include <math.h>");
+    CHECK_EQ(run.output, "-1 3 1 0.1 0x1.9999999999999p-4 4 1");
+}
+
+TEST_CASE("the edge cases of math are those of the A64 instructions") {
+    const Run run = run_c_on_macos(
+        R"(printf("%ld %lld %ld %g %g %d %d", lroundf(-1e30f), llrint(INFINITY), lround(NAN), fmin(0.0, -0.0),
+               fmaxf(-0.0f, 0.0f), !!signbit(sqrt(-4.0)), !!signbit(copysignf(NAN, -2.0f)));)",
+        "#include <math.h>");
+    CHECK_EQ(run.output, "-9223372036854775808 9223372036854775807 0 -0 0 0 1");
+}
+
+TEST_CASE("scanf gives back what is no part of a number, and %a writes a subnormal with a leading 1") {
+    const Run run = run_c_on_macos(R"(char rest[16]; float real = 0; int whole = 1;
+        sscanf("2e+x", "%f%s", &real, rest); printf("%g %s ", real, rest);
+        sscanf("infinite", "%f%s", &real, rest); printf("%g %s ", real, rest);
+        sscanf("-0xg", "%i%s", &whole, rest); printf("%d %s ", whole, rest);
+        sscanf("12345", "%3d%s", &whole, rest); printf("%d %s ", whole, rest);
+        printf("%a %12A", 0x3p-1073, -0x1p-1030);)");
+    CHECK_EQ(run.output, "2 e+x inf inite 0 xg 123 45 0x1.8p-1072   -0X1P-1030");
+}
+
+TEST_CASE("random is glibc's sequence for every seed but 0") {
+    const Run run = run_c_on_macos(R"(printf("%ld ", random()); srandom(42); printf("%ld ", random());
+        srandom(0); printf("%d", random() == 1804289383);)");
+    CHECK_EQ(run.output, "1804289383 71876166 0");
+}
+
 } // namespace abide::test

@@ -134,4 +134,19 @@ TEST_CASE("a linked program needs no toolchain, and a build leaves nothing behin
              "hi\n");
 }
 
+TEST_CASE("a signal during the build ends the compiler and its children, and leaves no folder") {
+    // The compiler's child holds a pipe open, so the shell goes on only once that child has ended.
+    const Workspace workspace;
+    write_file("slow-gcc", "#!/bin/sh\ncase \"$*\" in *main.c*) sleep 600 >pipe & wait;; esac\n"
+                           "exec aarch64-linux-gnu-gcc \"$@\"\n");
+    write_file("main.c", "int main(void) { return 0; }");
+    for (const auto& [name, status] : {std::pair("TERM", "143\n"), {"HUP", "129\n"}}) {
+        const Run run =
+            shell(text("chmod +x slow-gcc; mkfifo pipe; mkdir t; TMPDIR=t $ABIDE run --cc ./slow-gcc main.c & "
+                       "exec 3<pipe; kill -{} $!; wait $!; echo $?; cat <&3; ls -A t; rm -r t pipe",
+                       name));
+        CHECK_EQ(run.output, status);
+    }
+}
+
 } // namespace abide::test

@@ -15,25 +15,6 @@ void check_keeps_secret(const nlohmann::json& marks) {
     CHECK_MESSAGE(marks.dump().find(secret) == std::string::npos, marks.dump());
 }
 
-/// Runs the command with the system call failing, as in a container that forbids it.
-std::string without_landlock() {
-    write_file("deny.c", R"(#include <errno.h>
-        #include <linux/filter.h>
-        #include <linux/seccomp.h>
-        #include <sys/prctl.h>
-        #include <sys/syscall.h>
-        #include <unistd.h>
-        int main(int c, char** v) {
-            struct sock_filter code[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_landlock_create_ruleset, 0, 1),
-                BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | ENOSYS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
-            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, code});
-            return execv(v[1], v + 1);
-        })");
-    tool({"gcc", "deny.c", "-o", "deny"});
-    return "./deny ";
-}
-
 } // namespace
 
 TEST_CASE("a build reads no file of the lab's, and runs no command") {
@@ -157,7 +138,8 @@ TEST_CASE("nothing of a hidden test reaches a student") {
 TEST_CASE("without Landlock, grading is refused unless the teacher opts out") {
     const Workspace workspace;
     copy_example_lab();
-    const std::string command = without_landlock() + "$ABIDE grade lab.toml submissions/right";
+    const std::string command =
+        with_failing_call("landlock_create_ruleset", "ENOSYS") + "$ABIDE grade lab.toml submissions/right";
     shell(command).check_refused("--no-sandbox");
     CHECK_EQ(shell(command + " --no-sandbox").status, 0);
 }

@@ -39,6 +39,27 @@ TEST_CASE("Apple's spellings select macOS, but not from a comment or a condition
     }
 }
 
+TEST_CASE("a macro's spellings count if it is used") {
+    const Workspace workspace;
+    const std::string macros =
+        ".macro place name\nadrp x0, \\name@PAGE\n.endm\n#define PLACE(name) adrp x0, name@PAGE\n";
+    write_file("macros.inc", macros);
+    for (const std::string& start : {macros, std::string(".include \"macros.inc\"\n")}) {
+        CHECK(target_for(start + "f: ret") == Target::linux_os);
+        CHECK(target_for(start + "f: place a") == Target::macos);
+        CHECK(target_for(start + "f: PLACE(a)") == Target::macos);
+    }
+}
+
+TEST_CASE("a routine that is defined only with an underscore needs no --target") {
+    const Workspace workspace;
+    write_file("half.s", ".globl _half\n.p2align 2\n_half: asr x0, x0, #1\nret\n");
+    abide_run({write_file("main.c", "long half(long);\nint main(void) { return half(1); }"), "half.s"}).check_clean();
+    CHECK_EQ(abide_job("call", {"half.s", "--proto", "long half(long n)", "--", "14"}).output, "7\n");
+    // On Linux a name may begin with an underscore too.
+    CHECK_EQ(abide_job("call", {"half.s", "--proto", "long _half(long n)", "--", "14"}).output, "7\n");
+}
+
 TEST_CASE("a source for macOS may be saved in any way") {
     const Workspace workspace;
     const std::string source = apple_main_calling_f("mov x19, #1 ; it's caf\xe9\nret");

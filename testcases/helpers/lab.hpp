@@ -48,4 +48,23 @@ inline void copy_example_lab(const std::string& target = "linux") {
     std::filesystem::copy(in_repository("examples/labs/" + target), ".", std::filesystem::copy_options::recursive);
 }
 
+/// The start of a command line for shell(), under which that system call fails with that errno.
+inline std::string with_failing_call(const std::string& call, const std::string& error) {
+    write_file("deny.c", R"(#include <errno.h>
+        #include <linux/filter.h>
+        #include <linux/seccomp.h>
+        #include <sys/prctl.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int main(int c, char** v) {
+            struct sock_filter code[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, CALL, 0, 1),
+                BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | ERROR), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, code});
+            return execv(v[1], v + 1);
+        })");
+    tool({"gcc", "deny.c", "-DCALL=SYS_" + call, "-DERROR=" + error, "-o", "deny"});
+    return "./deny ";
+}
+
 } // namespace abide::test

@@ -1,3 +1,4 @@
+#include "harness/grade/lab_tools.hpp"
 #include "helpers/lab.hpp"
 
 #include <unistd.h>
@@ -63,6 +64,7 @@ TEST_CASE("a student's text stays text") {
                   browser.output, browser.errors);
 }
 
+#ifndef ABIDE_SANITIZED // That abide is not static.
 TEST_CASE("the autograder zip grades as Gradescope would run it") {
     const Workspace workspace;
     write_class();
@@ -75,6 +77,14 @@ TEST_CASE("the autograder zip grades as Gradescope would run it") {
     CHECK_EQ(results["score"], 7);
     CHECK_EQ(results["tests"][3]["score"], -3);
     CHECK_FALSE(std::filesystem::exists("box/source/lab/submissions"));
+}
+#endif
+
+TEST_CASE("an abide that needs shared libraries is not packed for Gradescope") {
+    // This test program is such an abide.
+    const Workspace workspace;
+    write_starter_lab(".");
+    CHECK_THROWS_WITH_AS(autograder_zip(read_lab("lab.toml"), true), doctest::Contains("shared libraries"), Error);
 }
 
 TEST_CASE("Classroom's tests add up to the mark") {

@@ -1,0 +1,4 @@
+int f(int n, int* out) {
+    *out = n;
+    return 2 * n;
+}
