@@ -26,9 +26,10 @@ TEST_CASE("assembly with .type and .size is checked at every instruction without
 TEST_CASE("a compiler's object stays compiled code when it is stripped") {
     // GCC keeps values in the scratch registers that it knows `step` to leave alone.
     const Workspace workspace;
-    write_file("a.c", "long total;\n__attribute__((noinline)) void step(void) { total++; }\n"
-                      "__attribute__((noinline)) long run(long a, long b) { step(); return a > b ? a : b; }\n"
-                      "int main(int count, char** words) { return run(count, 0) != count; }");
+    write_file("a.c", "long total, table[9];\n__attribute__((noinline)) void step(void) { total++; }\n"
+                      "__attribute__((noinline)) void fill(long from, long to) {\n"
+                      "for (; from != to; from += 2) { step(); table[from & 7] = total; } }\n"
+                      "int main(int count, char** words) { fill(count, count + 6); return 0; }");
     for (const char* flags : {"-O2", "-O2 -fno-ident", "-O2 -fno-asynchronous-unwind-tables -fno-unwind-tables"}) {
         for (const char* strip : {"-R .comment", "-R .comment --strip-unneeded", "-R .comment --strip-debug"}) {
             INFO(text("{} {}", flags, strip));
@@ -42,12 +43,13 @@ TEST_CASE("a compiler's object stays compiled code when it is stripped") {
 
 TEST_CASE("what GCC declares for a call of its own making is no prototype") {
     const Workspace workspace;
-    write_file("main.cpp", "struct Big { long words[100]; } one, other;\n"
-                           "__attribute__((noipa)) long copy() { one = other; return one.words[3]; }\n"
-                           "int main() { return copy(); }");
-    write_file("memcpy.s", ".globl memcpy\nmemcpy: cbz x2, 2f\n1: sub x2, x2, #1\nldrb w3, [x1, x2]\n"
-                           "strb w3, [x0, x2]\ncbnz x2, 1b\n2: ret\n");
-    abide_run({"--cflags=-O2", "main.cpp", "memcpy.s"}).check_clean();
+    write_file("main.cpp",
+               "long counter;\n"
+               "__attribute__((noipa)) long next() { return __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED) + 1; }\n"
+               "int main() { return next() != 1; }");
+    write_file("add.s", ".globl __aarch64_ldadd8_relax\n__aarch64_ldadd8_relax: ldr x2, [x1]\nadd x0, x0, x2\n"
+                        "str x0, [x1]\nmov x0, x2\nret\n");
+    abide_run({"--cflags=-O2", "main.cpp", "add.s"}).check_clean();
 }
 
 TEST_CASE("on macOS an empty C++ class takes no register") {
