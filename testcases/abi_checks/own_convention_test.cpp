@@ -86,7 +86,8 @@ TEST_CASE("generated code may do as it likes between its own routines") {
     run_generated(with_private_helper("ldr d8, [sp, #24]")).check_clean();
     // A generator keeps the place at which it yields, and the next call resumes there.
     run_generated("str x30, [sp, #-16]!\nadr x9, 4f\nldr x10, [x9]\ncbz x10, 1f\nret x10\n1: bl 2f\nb 3f\n"
-                  "2: str x30, [x9]\n3: ldr x30, [sp], #16\nret\n4: .quad 0").check_clean();
+                  "2: str x30, [x9]\n3: ldr x30, [sp], #16\nret\n4: .quad 0")
+        .check_clean();
     // A handler is entered by `ret`, with the call that raised the exception still open.
     run_generated("str x30, [sp, #-16]!\nadr x9, 2f\nbl 1f\nbrk #0\n1: mov x30, x9\nret\n2: ldr x30, [sp], #16\nret")
         .check_clean();
