@@ -77,7 +77,7 @@ public:
     }
 
     /// Returns whether there were none.
-    bool tell_failures(const OutputFile& errors, const Style& style) const {
+    [[nodiscard]] bool tell_failures(const OutputFile& errors, const Style& style) const {
         for (const Error& failure : failures_) {
             errors.try_write(error_text(failure, style));
         }

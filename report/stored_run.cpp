@@ -61,7 +61,7 @@ void read_outcome(const json& outcome, RunResult& run) {
         run.failure = Error(run.program, outcome.at("message"), "see the run's own output");
     } else if (kind == "signal") {
         run.ending = {.kind = Ending::Kind::signalled, .code = SIGRTMAX};
-        while (run.ending.code > 1 && signal_name(run.ending.code) != outcome.at("signal")) {
+        while (run.ending.code > 1 && signal_name(run.ending.code) != string_in(outcome, "signal")) {
             --run.ending.code;
         }
     } else if (kind == "limit") {

@@ -5,12 +5,14 @@
 namespace abide {
 namespace {
 
-constexpr RegisterSet saved_by_entry_routine = RegisterSet::span(x_register(19), x_register(28));
+constexpr RegisterSet general_saves = RegisterSet::span(x_register(19), x_register(28));
+/// Many a student saves all of x19-x28 by habit. One who has no convention to fear does not save d8-d15 too.
+constexpr RegisterSet saved_by_entry_routine = general_saves | RegisterSet::span(v_register(8), v_register(15));
 
 bool saves_register(const Instruction& instruction) {
     const auto& access = instruction.memory;
     return access && access->writes && access->base == Register::sp &&
-           saved_by_entry_routine.intersects({access->data[0], access->data[1]});
+           general_saves.intersects({access->data[0], access->data[1]});
 }
 
 /// Which of x19-x28 the routine, or one that it calls, uses as an address before anything has set it.
@@ -20,7 +22,7 @@ RegisterSet unset_pointers(const AddressSpace& memory, Address entry) {
     RegisterSet found;
     std::set<Address> seen;
     // Breadth first, so that the budget is spent near the entry.
-    for (std::deque<std::pair<Address, RegisterSet>> waiting{{entry, saved_by_entry_routine}};
+    for (std::deque<std::pair<Address, RegisterSet>> waiting{{entry, general_saves}};
          !waiting.empty() && seen.size() < most_instructions; waiting.pop_front()) {
         const auto [pc, unset] = waiting.front();
         const Instruction instruction = decode_at(memory, pc);
@@ -50,7 +52,8 @@ bool OwnConventions::uses_runtimes_pointer(const Block& callee) {
     if (is_new || callee.origin.module == nullptr) {
         known->second = unset_pointers(machine_->memory, callee.start);
     }
-    for (const Register reg : known->second) {
+    for (const Register reg :
+         known->second) { // NOLINT(readability-use-anyofallof): RegisterSet is no std::ranges range.
         if (machine_->memory.accessible(untagged(machine_->cpu.read_address(reg)), 1, Access::write) != 0) {
             add_runtime(callee.origin.module);
             return true;
@@ -85,9 +88,11 @@ bool OwnConventions::is_left_for(const Block& callee, const Block& edge) {
     if (!runtimes_.contains(callee.origin.module)) {
         return !uses_runtimes_pointer(callee);
     }
-    // In a stripped runtime, unwind tables mark the C functions, unless its own code has them too.
+    // In a stripped runtime, unwind tables mark the C functions, unless its own code has them too. Even one of those
+    // may take the runtime's pointers in registers, as GCC's global register variables allow.
     return provenance_->is_compiled(callee.start) ||
-           (provenance_->starts_unwind_table(callee.start) && !provenance_->starts_unwind_table(edge.start));
+           (provenance_->starts_unwind_table(callee.start) && !provenance_->starts_unwind_table(edge.start) &&
+            !uses_runtimes_pointer(callee));
 }
 
 } // namespace abide

@@ -4,10 +4,10 @@
 // C enters it in one of two ways:
 //
 //  - It calls generated code, which lies in no image.
-//  - It calls an entry routine that saves all of x19-x28, puts the runtime's pointers into some of them, and calls
-//    code that uses those without having been passed them.
+//  - It calls an entry routine that saves all of x19-x28 and d8-d15, puts the runtime's pointers into some of them,
+//    and calls code that uses those without having been passed them.
 //
-// A test wrapper such as checkasm's saves all of x19-x28 too. It fills them with junk and not with pointers, and its
+// A test wrapper such as checkasm's saves them all too. It fills them with junk and not with pointers, and its
 // callee does not use them, so that call stays an ordinary one.
 //
 // From there on calls and returns mean nothing to the checker, until a call leaves for C. The routine that C called

@@ -74,7 +74,7 @@ void check_frame_record(const Scene& scene, const Block& caller) {
          depth > 0 && depth >= frames[scene.stack.depth() - 1].public_depth; --depth) {
         const Frame& frame = frames[depth];
         if (frame.damaged.intersects({Register::sp, Register::fp, Register::lr}) || frame.lenient ||
-            is_record_of(scene, depth, fp)) {
+            frame.has_own_convention || is_record_of(scene, depth, fp)) {
             return;
         }
         owner = frame.written.contains(Register::fp) ? depth : owner;

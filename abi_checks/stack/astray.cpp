@@ -51,7 +51,8 @@ void CallTracker::follow_stray_return(const Block& from, Address target) {
     if (stray_return_.from != from.last_instruction() || stray_return_.to != target) {
         stray_return_ = {from.last_instruction(), target};
     }
-    if (++stray_return_.count == most_rounds ||
+    ++stray_return_.count;
+    if (stray_return_.count == most_rounds ||
         is_closed_loop(inquiry_->machine.memory, from, target, stray_return_.count > 1)) {
         inquiry_->end_run();
     }

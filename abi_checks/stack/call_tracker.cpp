@@ -292,35 +292,41 @@ void CallTracker::check_step(const Step& step, Address address, AddressRange byt
     coverage_->instruction_checked_routines += entry.origin.checks_instructions ? 1 : 0;
 }
 
+/// Returns whether the `br` is a return or a non-local exit, and if so follows it.
+[[gnu::always_inline]] inline bool CallTracker::leave_by_jump(const Block& from, Block& to) {
+    const Frame& frame = stack_->top();
+    // __builtin_longjmp and GCC's non-local goto. Their label often follows the call, and is no return for all that.
+    if (from.sp_source == SpSource::replaced && !from.writes.contains(Register::lr) &&
+        from.exit_register != Register::lr && from.origin.author != Author::person && stack_->find(sp_) != 0 &&
+        !starts_function(to)) [[unlikely]] {
+        abandon_calls(to);
+        return true;
+    }
+    // Without the test of sp, a jump table in a recursive function could pass for a return.
+    const bool is_through_link = from.exit_register == Register::lr && !frame.sp_replaced;
+    if (to.start == frame.return_address && (sp_ == frame.entry_sp || is_through_link)) {
+        finish_call(from);
+        return true;
+    }
+    if (is_through_link && frame.last_call != nullptr && to.start == frame.last_call->end() &&
+        from.origin.author == Author::person) {
+        unmatched_return(from, to);
+        return true;
+    }
+    return (frame.sp_replaced || sp_ > frame.entry_sp) &&
+           (return_to_outer_frame(from, to) || follow_moved_sp(from, to));
+}
+
 [[gnu::always_inline]] inline void CallTracker::jump(Block& from, Block& to) {
-    Frame& frame = stack_->top();
+    const Frame& frame = stack_->top();
     if (frame.has_own_convention && is_jump_within_own_convention(from, to)) [[unlikely]] {
         return;
     }
     if (from.link_by_hand && from.link_by_hand != frame.return_address) [[unlikely]] {
         return call(from, to, from.link_by_hand);
     }
-    if (from.exit == Flow::indirect_jump) {
-        // __builtin_longjmp and GCC's non-local goto. Their label often follows the call, and is no return for all
-        // that.
-        if (from.sp_source == SpSource::replaced && !from.writes.contains(Register::lr) &&
-            from.exit_register != Register::lr && from.origin.author != Author::person && stack_->find(sp_) != 0 &&
-            !starts_function(to)) [[unlikely]] {
-            return abandon_calls(to);
-        }
-        // Without the test of sp, a jump table in a recursive function could pass for a return.
-        const bool is_through_link = from.exit_register == Register::lr && !frame.sp_replaced;
-        if (to.start == frame.return_address && (sp_ == frame.entry_sp || is_through_link)) {
-            return finish_call(from);
-        }
-        if (is_through_link && frame.last_call != nullptr && to.start == frame.last_call->end() &&
-            from.origin.author == Author::person) {
-            return unmatched_return(from, to);
-        }
-        if ((frame.sp_replaced || sp_ > frame.entry_sp) &&
-            (return_to_outer_frame(from, to) || follow_moved_sp(from, to))) {
-            return;
-        }
+    if (from.exit == Flow::indirect_jump && leave_by_jump(from, to)) {
+        return;
     }
     const bool ends_stub = frame.sender != nullptr && from.exit == Flow::indirect_jump;
     if (to.is_stub || ends_stub || to.origin.entry != Entry::none || to.origin.module != from.origin.module) {

@@ -176,6 +176,7 @@ private:
     void check_memory_limit() const;
 
     void jump(Block& from, Block& to);
+    bool leave_by_jump(const Block& from, Block& to);
     void arrive(const Block& from, Block& to);
 
     void finish_call(const Block& from);

@@ -97,6 +97,16 @@ void ValueFlow::drop_finished(const Scene& scene, bool keeps_top) {
     }
 }
 
+/// Whether no linker could put another routine in the callee's place. A pointer to a global routine is taken to come
+/// from its global name, unless an `adr` has just made it.
+bool ValueFlow::is_by_local_label(const Scene& scene, const Block& caller, const Block& callee) const {
+    if (caller.exit != Flow::indirect_call || !callee.origin.is_global) {
+        return caller.bypasses_linker;
+    }
+    const auto sum = scene.decode(last_writes_[index_of(caller.exit_register)]).sum;
+    return sum && sum->source == Register::pc;
+}
+
 bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_call) {
     const Block& callee = *scene.frame().entry;
     drop_finished(scene, is_tail_call);
@@ -131,6 +141,7 @@ bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_ca
         if (is_watched_call) {
             added.caller = &caller;
             added.is_within_object = is_within_object(scene, caller, callee);
+            added.is_by_local_label = is_by_local_label(scene, caller, callee);
             added.may_hand_back = may_hand_back(scene, caller, signature, registers_.undefined());
             keep_callers_registers(added, scene.stack.frames()[scene.stack.depth() - 1].entry->start);
         }
@@ -341,10 +352,10 @@ const Event& ValueFlow::lucky_event(const Event& call) {
 /// it is a warning, unless no other routine could ever take the callee's place.
 void ValueFlow::leave_scratch_register(const Activation& activation, const Kept& kept, const Event& call,
                                        const Event& lucky) {
-    const Block& caller = *activation.caller;
     if (value(kept.reg) != kept.value) {
         registers_.undefine({kept.reg}, call);
-    } else if ((activation.is_within_object && caller.bypasses_linker) || caller.origin.may_be_compiled) {
+    } else if ((activation.is_within_object && activation.is_by_local_label) ||
+               activation.caller->origin.may_be_compiled) {
         registers_.set(kept.reg, kept.undefined);
     } else {
         registers_.undefine({kept.reg}, lucky);
@@ -357,7 +368,7 @@ void ValueFlow::leave_upper_halves(const Activation& activation, bool callee_was
     for (const Register reg : inquiry_->policy.platform.callee_saved& RegisterSet::span(Register::v0, v_register(31))) {
         const Undefined before = registers_.get(reg);
         const bool is_untouched = activation.is_within_object && callee_was_watched && !last_writes_[index_of(reg)];
-        if (!activation.is_exported || (is_untouched && activation.caller->bypasses_linker)) {
+        if (!activation.is_exported || (is_untouched && activation.is_by_local_label)) {
             continue;
         }
         const Taint taint = before.bits != 0 ? before.taint : Taint{.event = is_untouched ? &lucky : &call, .reg = reg};

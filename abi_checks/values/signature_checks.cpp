@@ -63,7 +63,7 @@ void ValueFlow::check_value(const Scene& scene, const Type& type, const Place& p
                         : registers_.get(piece.reg, low_bits(static_cast<unsigned>(8 * (end - first))) << (8 * first));
             }
             if (found.bits != 0 && std::exchange(is_defined, false) &&
-                !(how.kind == Use::Kind::result && is_forwarded_result(scene, found.taint, piece))) {
+                (how.kind != Use::Kind::result || !is_forwarded_result(scene, found.taint, piece))) {
                 how.piece = &piece;
                 how.reg = piece.reg;
                 report(scene, found, how);
@@ -217,10 +217,16 @@ void ValueFlow::note_output(const Step& next, Address pc, AddressRange bytes) {
 }
 
 void ValueFlow::check_output(const Scene& scene) {
+    const GivenBuffer* ended = nullptr;
     for (const auto& [place, output] : std::exchange(undefined_output_, {})) {
         const GivenBuffer& buffer = *output.buffer;
         const std::uint64_t offset = place - buffer.bytes.start;
-        if (is_needed_byte(*buffer.element, offset % buffer.element->size)) {
+        // What follows a string's end is of no account. This is the first undefined byte, so those before it are set.
+        if (&buffer != ended && buffer.element->is_character &&
+            scene.memory().string(buffer.bytes.start, offset).size() < offset) {
+            ended = &buffer;
+        }
+        if (&buffer != ended && is_needed_byte(*buffer.element, offset % buffer.element->size)) {
             const std::string name = buffer.bytes.size() == buffer.element->size
                                          ? buffer.name
                                          : text("{}[{}]", buffer.name, offset / buffer.element->size);

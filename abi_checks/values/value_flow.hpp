@@ -67,7 +67,8 @@ private:
         Address entry_sp;
         bool is_exported = false;      ///< If not, the two routines may have a convention of their own.
         bool is_within_object = false; ///< Then only a register that the callee really changes is lost for certain.
-        bool is_main = false;          ///< And it has no prototype.
+        bool is_by_local_label = false;
+        bool is_main = false; ///< And it has no prototype.
         bool has_finding = false;
         bool callers_frame_is_exposed = false;
         const Block* caller = nullptr;
@@ -132,6 +133,7 @@ private:
     // calls.cpp
     [[nodiscard]] Activation* current(const Scene& scene);
     void drop_finished(const Scene& scene, bool keeps_top);
+    [[nodiscard]] bool is_by_local_label(const Scene& scene, const Block& caller, const Block& callee) const;
     void keep_callers_registers(Activation& activation, Address callers_entry);
     void enter(const Scene& scene, Activation& activation, bool caller_is_watched);
     void mark_arguments(const Scene& scene, const Signature& signature, RegisterSet& unpassed);

@@ -30,6 +30,7 @@ GuestExceptions::GuestExceptions(Cpu& cpu) : cpu_(&cpu) {
     }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the engine refuses no access to FPSR.
 GuestExceptions::~GuestExceptions() {
     const int raised = std::fetestexcept(FE_ALL_EXCEPT);
     std::uint64_t status = cpu_->read(Register::fpsr);

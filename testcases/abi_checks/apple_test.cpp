@@ -3,9 +3,6 @@
 namespace abide::test {
 namespace {
 
-const std::string enter = "stp x29, x30, [sp, #-16]!\nmov x29, sp\n";
-const std::string leave = "ldp x29, x30, [sp], #16\nret\n";
-
 Run check_on_macos(const std::string& body, const Words& more = {}) {
     return check_marked(apple_main_calling_f(body), more);
 }

@@ -44,16 +44,20 @@ std::string with_private_helper(const std::string& restore) {
     ret)";
 }
 
-/// `enter` saves x19-x28 as a runtime's entry routine does, puts x1 into x28, and calls x0.
-std::string entry_routine(const std::string& before_return = "") {
+/// `enter` saves x19-x28, and d8-d15 as a runtime's entry routine does, puts x1 into x28, and calls x0.
+std::string entry_routine(const std::string& before_return = "", bool saves_vectors = true) {
     std::string saves;
     std::string restores;
     for (int reg = 19; reg < 29; reg += 2) {
         saves += text("stp x{}, x{}, [sp, #{}]\n", reg, reg + 1, 8 * (reg - 17));
         restores += text("ldp x{}, x{}, [sp, #{}]\n", reg, reg + 1, 8 * (reg - 17));
     }
-    return text(".globl enter\nenter: stp x29, x30, [sp, #-96]!\nmov x29, sp\n{}mov x28, x1\nblr x0\n{}{}\n"
-                "ldp x29, x30, [sp], #96\nret\n",
+    for (int reg = 8; reg < 16 && saves_vectors; reg += 2) {
+        saves += text("stp d{}, d{}, [sp, #{}]\n", reg, reg + 1, 8 * (reg + 4));
+        restores += text("ldp d{}, d{}, [sp, #{}]\n", reg, reg + 1, 8 * (reg + 4));
+    }
+    return text(".globl enter\nenter: stp x29, x30, [sp, #-160]!\nmov x29, sp\n{}mov x28, x1\nblr x0\n{}{}\n"
+                "ldp x29, x30, [sp], #160\nret\n",
                 saves, restores, before_return);
 }
 
@@ -112,6 +116,10 @@ TEST_CASE("a runtime's own code is known by the pointers that its entry routine 
     run_entered(entry_routine(), runtime_code, "state").check_clean();
     CHECK_EQ(run_entered(entry_routine(), runtime_code, "state", {"--strict"}).status, 86);
     run_entered(entry_routine("fmov d9, #1.5"), runtime_code, "state").check_says("d9");
+}
+
+TEST_CASE("a routine that saves x19-x28 by habit is no entry to a runtime") {
+    run_entered(entry_routine("", false), runtime_code, "state").check_says("error[unpassed-register-use]");
 }
 
 TEST_CASE("a test wrapper that saves every register does not excuse its callee") {

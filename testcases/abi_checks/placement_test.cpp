@@ -134,11 +134,29 @@ private:
         }
     }
 
+    /// It holds no value, and debug information does not show it.
+    const char* unnamed_bit_field() {
+        return std::array{"int : 0; ", "__int128 : 0; ", "int : 3; "}.at(random_.below(3));
+    }
+
+    std::string empty_member(std::uint64_t number, std::vector<std::pair<std::string, Sample>>* parts) {
+        const bool is_array = random_.below(2) == 0;
+        if (parts != nullptr) {
+            parts->emplace_back("", Sample{"", is_array ? "{{}, {}}" : "{}", "{}", "1"});
+        }
+        return text("struct empty e{}{}; ", number, is_array ? "[2]" : "");
+    }
+
     /// Half of the records are of one type throughout, as homogeneous aggregates are.
+    std::optional<std::uint64_t> only_kind() {
+        if (random_.below(2) == 0) {
+            return std::nullopt;
+        }
+        return random_.below(2) == 0 ? 9 + random_.below(14) : random_.below(kinds);
+    }
+
     Sample record(unsigned depth, std::optional<std::uint64_t> only) {
-        only = only || random_.below(2) == 0
-                   ? only
-                   : std::optional(random_.below(2) == 0 ? 9 + random_.below(14) : random_.below(kinds));
+        only = only ? only : only_kind();
         const bool is_union = random_.below(6) == 0;
         std::string members;
         std::vector<std::pair<std::string, Sample>> parts;
@@ -155,15 +173,8 @@ private:
                 suffix = text(" : {}", 5 + random_.below(20));
             } else if (form == 3 && !only && random_.below(4) == 0) {
                 suffix = " __attribute__((aligned(16)))";
-            } else if (form == 4) {
-                // These hold no value, and debug information does not show the bit-fields.
-                members += std::array{"int : 0; ", "__int128 : 0; ", "int : 3; "}.at(random_.below(3));
-            } else if (form == 5 && !(is_union && parts.empty())) {
-                const bool is_array = random_.below(2) == 0;
-                members += text("struct empty e{}{}; ", count, is_array ? "[2]" : "");
-                if (!is_union) {
-                    parts.emplace_back("", Sample{"", is_array ? "{{}, {}}" : "{}", "{}", "1"});
-                }
+            } else if (form == 4 || (form == 5 && (!is_union || !parts.empty()))) {
+                members += form == 4 ? unnamed_bit_field() : empty_member(count, is_union ? nullptr : &parts);
             }
             members += text("{} m{}{}; ", part.type, count, suffix);
             if (!is_union || parts.empty()) {

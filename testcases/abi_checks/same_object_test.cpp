@@ -4,9 +4,6 @@
 namespace abide::test {
 namespace {
 
-const std::string enter = "stp x29, x30, [sp, #-16]!\nmov x29, sp\n";
-const std::string leave = "ldp x29, x30, [sp], #16\nret\n";
-
 /// f keeps a value in `reg` while it runs `call`, and then branches on it.
 std::string keeping(const std::string& reg, const std::string& call, const std::string& rest,
                     const std::string& mark = "") {
@@ -31,6 +28,7 @@ TEST_CASE("a scratch register that a neighbour leaves alone is a warning, and an
         check_only_warns(abide_run({write_file("f.s", keeping(reg, "bl g", ".globl g\ng: ret"))}), "f");
         check_marked(keeping(reg, "bl g", ".globl g\ng: ret", lost), {"--strict"});
     }
+    check_only_warns(abide_run({write_file("f.s", keeping("x9", "ldr x3, =g\nblr x3", ".globl g\ng: ret"))}), "f");
 }
 
 TEST_CASE("a scratch register that a neighbour changes is an error, however it is called") {
@@ -39,7 +37,7 @@ TEST_CASE("a scratch register that a neighbour changes is an error, however it i
     }
 }
 
-TEST_CASE("no linker can redirect a call to a local label, or one through a register") {
+TEST_CASE("no linker can redirect a call to a local label, directly or through a register") {
     for (const char* call : {"bl .Lg", "adr x3, .Lg\nblr x3"}) {
         check_marked(keeping("x11", call, ".globl g\ng:\n.Lg: ret"));
         check_marked(keeping("x11", call, ".globl g\ng:\n.Lg: ret", lost), {"--strict"});

@@ -42,26 +42,26 @@ TEST_CASE("a break that comes only once the code is hot is found as without the 
         "stp x29, x30, [sp, #-32]!\nmov x29, sp\nstr x19, [sp, #16]\nmov x2, #4\ncbz x2, 1f\nb 1f\n";
     const std::string loop =
         "1: add x19, x19, #1\ncbz x2, 2f\nadd x19, x19, #1\ncbz x2, 2f\nsubs x2, x2, #1\nb.ne 1b\n2:\n";
-    const std::string leave = "\nldr x19, [sp, #16]\n3: ldp x29, x30, [sp], #32\nret\n";
+    const std::string epilogue = "\nldr x19, [sp, #16]\n3: ldp x29, x30, [sp], #32\nret\n";
     const std::vector<std::pair<std::string, std::string>> breaks{
         {"callee-saved-gpr", "cbz x0, 1f\nmov x20, #77\n1: ret"},
         {"callee-saved-fpr", "cbz x0, 1f\nfmov d9, #1.0\n1: ret"},
         {"sp-restored", "cbz x0, 1f\nsub sp, sp, #16\n1: ret"},
-        {"callee-saved-gpr", frame + loop + "cbnz x0, 3f" + leave},
+        {"callee-saved-gpr", frame + loop + "cbnz x0, 3f" + epilogue},
         // A pointer that leads to a save slot only the last time.
         {"callee-saved-gpr",
-         frame + loop + "add x3, sp, #16\ncmp x0, #0\ncsel x1, x1, x3, eq\nstr x19, [x1]\ncbz x2, 4f\n4:" + leave},
-        {"return-address", frame + loop + "add x3, sp, #8\ncmp x0, #0\ncsel x1, x1, x3, eq\nstr xzr, [x1]" + leave},
+         frame + loop + "add x3, sp, #16\ncmp x0, #0\ncsel x1, x1, x3, eq\nstr x19, [x1]\ncbz x2, 4f\n4:" + epilogue},
+        {"return-address", frame + loop + "add x3, sp, #8\ncmp x0, #0\ncsel x1, x1, x3, eq\nstr xzr, [x1]" + epilogue},
         // A new way into a loop that has lost its hooks, past the saves.
         {"callee-saved-gpr",
-         "mov x2, #4\ncbnz x0, 5f\n" + frame + "5: cbz x2, 2f\n" + loop + "cbnz x0, 6f" + leave + "6: ret"},
+         "mov x2, #4\ncbnz x0, 5f\n" + frame + "5: cbz x2, 2f\n" + loop + "cbnz x0, 6f" + epilogue + "6: ret"},
         {"callee-saved-gpr",
-         "mov x2, #4\ncbnz x0, 7f\n" + frame + "5: cbz x2, 2f\n" + loop + "cbnz x0, 6f" + leave + "6: ret\n7: b 5b"},
+         "mov x2, #4\ncbnz x0, 7f\n" + frame + "5: cbz x2, 2f\n" + loop + "cbnz x0, 6f" + epilogue + "6: ret\n7: b 5b"},
         {"sp-aligned-call", "lsl x3, x0, #3\nstp x3, x30, [sp, #-16]!\nsub sp, sp, x3\nbl abs\nmov x3, sp\nadd "
                             "x3, x3, #8\nand x3, x3, #-16\nmov sp, x3\nldp x3, x30, [sp], #16\nret"},
         // The same through a jump table, to a block that has run before.
         {"callee-saved-gpr", "mov x2, #4\nadr x3, 7f\nadr x4, 5f\ncmp x0, #0\ncsel x3, x3, x4, eq\nbr x3\n7:" + frame +
-                                 "5: cbz x2, 2f\n" + loop + "cbnz x0, 6f" + leave + "6: ret"},
+                                 "5: cbz x2, 2f\n" + loop + "cbnz x0, 6f" + epilogue + "6: ret"},
         // A write after the restore, and a return into a loop.
         {"callee-saved-gpr", frame + "1: ldr x19, [sp, #16]\ncbz x1, 2f\n2: cbz x1, 4f\n4: add x19, x19, x0\ncbz x1, "
                                      "3f\n3: ldp x29, x30, [sp], #32\nret"},

@@ -65,6 +65,12 @@ TEST_CASE("an undefined value that is left in an output buffer is a finding") {
     CHECK_EQ(rule_of("long", "str x9, [x0]"), "unpassed-register-use");
     CHECK_EQ(rule_of("long", "ins v20.s[0], wzr\nstr d20, [x0]"), "unpassed-register-use");
     CHECK_EQ(rule_of("long", "str x9, [x0]\nstr xzr, [x0]"), "none, 0");
+    for (const auto& [start, status] : {std::pair("#0x41", 0), {"#0x4141", 86}}) { // "A" and its NUL, or no NUL.
+        CHECK_EQ(
+            verify_body("void f(char *to)", text("movk x9, {}\nstr x9, [x0]\nret", start), "", {"--arg", "to=out[8]"})
+                .status,
+            status);
+    }
     CHECK_EQ(rule_of("struct { int a; char b; }", "bfxil x9, xzr, #0, #40\nstr x9, [x0]"), "none, 0");
 }
 

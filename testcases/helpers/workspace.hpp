@@ -64,6 +64,10 @@ std::string clang(const std::string& output, const Words& arguments);
 std::string check_like_qemu(const Words& command, const Words& options = {"--check", "all"},
                             const std::string& sysroot = "/usr/aarch64-linux-gnu");
 
+/// The start and the end of a routine that has a frame record.
+inline const std::string enter = "stp x29, x30, [sp, #-16]!\nmov x29, sp\n";
+inline const std::string leave = "ldp x29, x30, [sp], #16\nret\n";
+
 /// A main with a frame record that gives x19-x22 and d8-d9 known values, and calls f with 5 in x0; then `f:` and
 /// `rest`.
 std::string main_calling_f(const std::string& rest);
