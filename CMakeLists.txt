@@ -24,9 +24,10 @@ abide_layer(loader PUBLIC support PRIVATE abide_dw)
 # Unicorn has a crc32 of its own, so it must come before the loader's zlib.
 abide_layer(emulator PRIVATE abide_unicorn abide_capstone nlohmann_json::nlohmann_json PUBLIC loader)
 abide_layer(abi_checks PUBLIC emulator)
-abide_layer(harness PUBLIC abi_checks PRIVATE nlohmann_json::nlohmann_json abide_archive)
+abide_layer(harness PUBLIC abi_checks PRIVATE nlohmann_json::nlohmann_json abide_archive abide_re2 abide_csv abide_yaml-cpp)
 target_include_directories(harness SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 abide_layer(report PUBLIC harness PRIVATE nlohmann_json::nlohmann_json abide_pugixml abide_nettle)
+include(cmake/PageFiles.cmake)
 abide_layer(cli PUBLIC report PRIVATE CLI11::CLI11)
 set_source_files_properties(cli/version.cpp PROPERTIES COMPILE_DEFINITIONS ABIDE_VERSION="${PROJECT_VERSION}")
 

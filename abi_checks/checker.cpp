@@ -32,6 +32,10 @@ void Checker::on_block(Address start, std::uint32_t size) {
     } else {
         follow(block);
     }
+    if (const Address return_address =
+            malloc_calls_.has_found_malloc() ? malloc_calls_.on_block(tracker_.scene()) : Address{}) {
+        blocks_.keep_out_of_reach(return_address);
+    }
     if (is_new) {
         idle_.note_first_run(block, tracker_.unwritten());
     }
@@ -75,8 +79,37 @@ void Checker::on_module_loaded(const Module& module) {
             machine.cpu.watch_instructions(range);
         }
     }
+    watch_heap(module);
     if (!module.is_built_in && provenance_.origin_of(module.range().start).trusted) {
         inquiry_.machine.cpu.observe_after(module.range());
+    }
+}
+
+void Checker::watch_heap(const Module& loaded) {
+    const bool was_watching = watches_heap_;
+    watches_heap_ = policy_.enabled && (watches_heap_ || policy_.watches_heap || !watched_.empty());
+    for (const Module* module : inquiry_.machine.modules.loaded()) {
+        if (watches_heap_ && (module == &loaded || !was_watching)) {
+            std::ranges::for_each(malloc_calls_.add(*module), [&](Address entry) { blocks_.keep_out_of_reach(entry); });
+        }
+    }
+}
+
+void Checker::on_allocation(AddressRange bytes, AddressRange room) {
+    if (watches_heap_) {
+        inquiry_.heap.add({bytes, room, users_call(scene())});
+    }
+}
+
+void Checker::on_release(Address block) {
+    if (watches_heap_) {
+        inquiry_.heap.mark_freed(block, users_call(scene()));
+    }
+}
+
+void Checker::on_bad_pointer() {
+    if (policy_.enabled && !tracker_.is_in_go()) {
+        report_bad_pointer(scene());
     }
 }
 
@@ -132,6 +165,8 @@ void Checker::leave_abandoned_handlers() {
 void Checker::restart(AddressRange stack) {
     tracker_ = new_tracker({stack});
     interrupted_.clear();
+    inquiry_.heap.clear(); // The guest's memory may have been put back.
+    malloc_calls_.forget_open_calls();
     if (!log_.findings().empty()) {
         log_.forget_errors();
         inquiry_.first_instructions.clear();

@@ -3,6 +3,7 @@
 #include "abi_checks/code/block_cache.hpp"
 #include "abi_checks/code/idle_blocks.hpp"
 #include "abi_checks/finding_log.hpp"
+#include "abi_checks/heap/malloc_calls.hpp"
 #include "abi_checks/stack/call_tracker.hpp"
 #include "emulator/observer.hpp"
 
@@ -40,6 +41,9 @@ public:
     void on_signal_return(Address frame, bool where_it_was) override;
     void on_handled_fault(const Fault& fault) override { tracker_.on_handled_fault(fault); }
     void on_debuggers_change(Address pc, bool moves) override;
+    void on_allocation(AddressRange bytes, AddressRange room) override;
+    void on_release(Address block) override;
+    void on_bad_pointer() override;
     void on_fatal_fault(const Fault& fault) override;
 
     /// The guest is about to go on somewhere else, with an empty stack. Errors that were reported may be so again.
@@ -59,6 +63,13 @@ public:
     /// Call it once the guest has ended.
     void finish() { log_.finish(); }
 
+    void forget_heap() { inquiry_.heap.clear(); }
+    [[nodiscard]] const HeapBlocks& heap() const { return inquiry_.heap; }
+    [[nodiscard]] const GivenBuffers* buffers() const { return inquiry_.buffers; }
+    /// For a stepper, and only without shortcuts: those with undefined bits. sp stands for the flags.
+    [[nodiscard]] RegisterSet undefined_registers() const {
+        return tracker_.current_block().origin.tracks_values ? tracker_.undefined_before_step() : RegisterSet{};
+    }
     [[nodiscard]] const FindingLog& log() const { return log_; }
     [[nodiscard]] const Coverage& coverage() const { return coverage_; }
     /// The error that ended the run, if one did.
@@ -87,6 +98,7 @@ private:
         return {inquiry_, idle_, coverage_, trace_ ? &*trace_ : nullptr, stack};
     }
     void follow(Block& block);
+    void watch_heap(const Module& loaded);
     void cross_go_boundary(Block& block);
     void leave_handler();
     void leave_abandoned_handlers();
@@ -98,6 +110,8 @@ private:
     Inquiry inquiry_;
     std::optional<CallTrace> trace_;
     std::vector<WatchedCode> watched_;
+    MallocCalls malloc_calls_;
+    bool watches_heap_ = false; ///< Only a program that holds hand-written code pays for that.
     ThreadNumber thread_ = 0;
     std::unordered_map<ThreadNumber, ParkedThread> parked_;
     std::vector<Interrupted> interrupted_;

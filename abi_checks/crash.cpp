@@ -248,6 +248,33 @@ void move_to_users_call(const Wreck& wreck, const Ending& ending, Story& story) 
     callers.erase(callers.begin());
 }
 
+/// If the bad address is the low half of one that an `adrp` just before has begun, the story moves to what cut it.
+void move_to_cut(const Wreck& wreck, Address address, Story& story) {
+    constexpr std::uint64_t reach = 64 * instruction_size;
+    const std::optional<Address> whole =
+        wreck.machine.memory.find(address) == nullptr ? wreck.uncut(address) : std::nullopt;
+    const Address use = story.location.address;
+    for (Address pc = use - instruction_size; whole && use - pc < reach; pc = pc - instruction_size) {
+        const auto page = decode_at(wreck.machine.memory, pc).sum;
+        if (!page || page->source != Register::pc ||
+            pc.moved(page->constant).rounded_down(page_size) != whole->rounded_down(page_size)) {
+            continue;
+        }
+        for (Address next = pc + instruction_size; next < use; next = next + instruction_size) {
+            const Location place = wreck.locator.locate(next);
+            if (decode_at(wreck.machine.memory, next).reads.contains(page->result) &&
+                place.instruction.find(", " + name_of(page->result, 4)) != std::string::npos) {
+                story.notes.push_back(text("the crash comes at {}", story.location.brief()));
+                story.location = place;
+                story.operand = page->result;
+                story.label = text("keeps only the low half of the address {}", *whole);
+                story.fix = "an address has 64 bits: use x registers here, not w registers";
+                return;
+            }
+        }
+    }
+}
+
 } // namespace
 
 std::optional<Story> explain_lost_output(Guest& guest, const Locator& locator) {
@@ -258,7 +285,7 @@ std::optional<Story> explain_lost_output(Guest& guest, const Locator& locator) {
                                 : nullptr;
     // Whoever calls _exit knows what it does.
     const std::uint64_t lost =
-        routine != nullptr && routine->name != "_exit" && routine->name != "_Exit" ? guest.buffered_output() : 0;
+        routine != nullptr && routine->name != "_exit" && routine->name != "_Exit" ? guest.buffered_output().size() : 0;
     if (lost == 0) {
         return std::nullopt;
     }
@@ -277,6 +304,9 @@ Story explain_ending(const Machine& machine, const Locator& locator, const std::
     if (scene && scene->block.origin.trusted &&
         AddressRange{scene->block.start, scene->block.end() + instruction_size}.contains(story.location.address)) {
         move_to_users_call(wreck, ending, story);
+    }
+    if (ending.fault && ending.fault->kind == Fault::Kind::memory && ending.fault->access != Access::execute) {
+        move_to_cut(wreck, accessed_address(wreck, *ending.fault), story);
     }
     // A stop between two blocks may fall in a stub, or just inside a library.
     if (scene && !ending.fault && story.location.line == 0 &&

@@ -16,6 +16,8 @@ namespace abide {
 struct Allowance {
     Rule rule{};
     std::string symbol; ///< A shell pattern; empty for any routine.
+
+    friend bool operator==(const Allowance&, const Allowance&) = default;
 };
 
 /// What to check, and where.
@@ -27,6 +29,7 @@ struct Policy {
     bool check_every_instruction = false; ///< And not only those of hand-written code.
     bool strict = false;
     bool takes_shortcuts = true; ///< They change no finding.
+    bool watches_heap = false;   ///< Even if no code is hand-written, so that leaks can be told.
     std::vector<Allowance> allowances;
     std::vector<Prototype> prototypes;       ///< They count for more than the debug information.
     std::vector<CodeSection> assembled_code; ///< The parts of the executable that were built from assembly.

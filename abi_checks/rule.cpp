@@ -178,8 +178,16 @@ constexpr auto rule_texts = std::to_array<RuleText>({
      "Parameter passing rules", Target::linux_os, "void g(void)"},
     {Rule::buffer_bounds, "buffer-bounds", "A routine must stay inside the buffers that it is given.",
      "A load one byte too far works until the buffer ends a page, and a store destroys its neighbour. Only `abide\n"
-     "call` and `abide verify` know the bounds, and check this.",
+     "call` and `abide verify` know the bounds of what they pass. Any run finds a scanf into a variable that is too\n"
+     "small, such as %ld into a .word, and warns of a system call that fails with EFAULT.",
      "ldr x0, [x0]\nret", "ldr w0, [x0]\nret", "Memory", Target::linux_os, "int f(const int *one)"},
+    {Rule::heap_bounds, "heap-bounds",
+     "A routine must stay inside a block from malloc, and leave it alone once it is freed.",
+     "malloc rounds sizes up, so a node that is too large for its block mostly works, until it damages the next one.\n"
+     "This covers hand-written code, and the string and memory functions that it calls. A load of an aligned word or\n"
+     "of a vector may reach past the end, as those of string routines do.",
+     "str x30, [sp, #-16]!\nmov x0, #8\nbl malloc\nstp xzr, xzr, [x0]\nldr x30, [sp], #16\nret",
+     "str x30, [sp, #-16]!\nmov x0, #16\nbl malloc\nstp xzr, xzr, [x0]\nldr x30, [sp], #16\nret", "Memory"},
 });
 
 } // namespace

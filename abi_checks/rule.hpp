@@ -39,6 +39,7 @@ enum class Rule : std::uint8_t {
     bool_value,
     caller_frame_write,
     buffer_bounds,
+    heap_bounds,
 };
 
 struct RuleText {

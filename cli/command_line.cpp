@@ -72,7 +72,8 @@ SortedWords sort_words(const CLI::App& app, const Words& words, bool always_buil
             // Joined to its option, a value may begin with a dash.
             sorted.options.push_back(word + (word.starts_with("--") ? "=" : "") + *next++);
         }
-        if (std::ranges::count(std::array{"--json", "--sarif", "--junit", "--seed", "--runs", "--routine", "--summary"},
+        if (std::ranges::count(std::array{"--json", "--sarif", "--junit", "--seed", "--runs", "--routine", "--summary",
+                                          "--watch", "--replay"},
                                word.substr(0, word.find('='))) == 0) {
             sorted.as_typed.insert(sorted.as_typed.end(), first, next);
         }
@@ -102,7 +103,8 @@ RoutineCommand finish_routine_command(RoutineCommand routine, RunCommand common,
     }
     routine.values = std::exchange(common.options.process.arguments, {});
     if (routine.verifies && common.watching.any()) {
-        throw Error(name, "has no traces and no debugger", "use them with the abide call line that a failure prints");
+        throw Error(name, "has no traces, no replay and no debugger",
+                    "use them with the abide call line that a failure prints");
     }
     if (routine.verifies ? !routine.values.empty() : routine.runs.has_value()) {
         throw Error(name, "takes either values or --runs",
@@ -120,7 +122,8 @@ RoutineCommand finish_routine_command(RoutineCommand routine, RunCommand common,
         routine.options.reference_symbol = colon != std::string::npos ? reference.substr(colon + 1) : "";
     }
     Limits& limits = common.options.process.limits;
-    limits.seconds = common.watching.any() ? limits.seconds : limits.seconds.value_or(usual_seconds);
+    limits.seconds =
+        common.watching.any() && !common.watching.replay ? limits.seconds : limits.seconds.value_or(usual_seconds);
     limits.memory = limits.memory.value_or(gibibyte);
     routine.options.run = std::move(common.options);
     routine.reports = common.reports;
@@ -129,7 +132,7 @@ RoutineCommand finish_routine_command(RoutineCommand routine, RunCommand common,
 }
 
 /// `job` is run, call or verify.
-Command parse_job(const std::string& job, const Words& words) {
+Command parse_job(const std::string& job, const Words& words, EditLoop& loop) {
     RunCommand command;
     RoutineCommand routine{.verifies = job == "verify"};
     RunFlags flags;
@@ -174,6 +177,8 @@ Command parse_job(const std::string& job, const Words& words) {
     watching.traces_instructions =
         std::ranges::count(flags.traces, "instructions") != 0 || !app.get_option("--trace-in")->empty();
     watching.instruments.starts_debugger = watching.instruments.starts_debugger || watching.instruments.debugger;
+    options.policy.takes_shortcuts = options.policy.takes_shortcuts && !watching.replay;
+    loop = flags.edit_loop;
     routine.shared_words = std::move(sorted.as_typed);
     return job == "run" ? Command{command} : finish_routine_command(std::move(routine), std::move(command), flags);
 }
@@ -202,16 +207,16 @@ Command parse_sdk(const Words& words) {
 
 } // namespace
 
-Command parse_command_line(const Words& words) {
+Command parse_command_line(const Words& words, EditLoop& loop) {
     const std::string first = words.empty() ? "" : words.front();
     if (own_spelling(first) == "--version") {
         return PrintCommand{text("abide {} ({})\n", version(), Cpu::engine_version())};
     }
     if (first == "help") {
-        return parse_job("run", {"--help"});
+        return parse_job("run", {"--help"}, loop);
     }
     if (first == "grade" || first == "merge" || first == "lab") {
-        return parse_grading(first, {words.begin() + 1, words.end()});
+        return parse_grading(first, {words.begin() + 1, words.end()}, loop);
     }
     if (first == "inspect") {
         return parse_inspection({words.begin() + 1, words.end()});
@@ -223,7 +228,7 @@ Command parse_command_line(const Words& words) {
         return parse_explain({words.begin() + 1, words.end()});
     }
     const bool names_job = first == "run" || first == "call" || first == "verify";
-    return parse_job(names_job ? first : "run", {words.begin() + (names_job ? 1 : 0), words.end()});
+    return parse_job(names_job ? first : "run", {words.begin() + (names_job ? 1 : 0), words.end()}, loop);
 }
 
 } // namespace abide

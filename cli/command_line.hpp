@@ -40,7 +40,13 @@ struct SdkCommand {
 
 using Command = std::variant<RunCommand, RoutineCommand, GradeCommand, InspectCommand, PrintCommand, SdkCommand>;
 
+/// The options that concern no one job.
+struct EditLoop {
+    bool repeats_on_save = false;
+    bool is_for_editor = false;
+};
+
 /// `words` lacks the program's name. Throws an Error for a bad option.
-Command parse_command_line(const Words& words);
+Command parse_command_line(const Words& words, EditLoop& loop);
 
 } // namespace abide

@@ -11,13 +11,25 @@
 #include <unistd.h>
 
 #include "cli/version.hpp"
+#include "harness/grade/archives.hpp"
 #include "harness/grade/submission.hpp"
 #include "report/merge.hpp"
+#include "report/replay_page.hpp"
 #include "report/text.hpp"
 #include <algorithm>
 
 namespace abide {
 namespace {
+
+bool holds_only_feedback(const Path& zip) try {
+    bool is_feedback = true;
+    for_each_in_archive(zip, [&](const ArchiveEntry& entry) {
+        is_feedback = is_feedback && (entry.path.ends_with("feedback.txt") || entry.path.ends_with("replay.html"));
+    });
+    return is_feedback;
+} catch (const Error&) {
+    return false;
+}
 
 /// With the report's name left out, its option takes the first of the inputs.
 bool looks_like_input(const GradeCommand& command, const std::string& option, const Path& path) {
@@ -29,7 +41,11 @@ bool looks_like_input(const GradeCommand& command, const std::string& option, co
         });
     }
     const bool is_of_its_kind = path.extension() == (option == "--junit" ? ".xml" : "." + option.substr(2)) ||
-                                (option == "--gradescope" && path.extension() == ".json");
+                                (option == "--gradescope" && path.extension() == ".json") ||
+                                (option == "--filled" && path.extension() == ".csv");
+    if (option == "--feedback-zip") {
+        return std::filesystem::is_regular_file(path) && !holds_only_feedback(path);
+    }
     return !is_of_its_kind && std::filesystem::is_regular_file(path) &&
            (is_archive_name(path) || std::ranges::any_of(command.operands, [&](const Path& input) {
                 return std::filesystem::is_regular_file(input) && input.extension() == path.extension();
@@ -39,7 +55,9 @@ bool looks_like_input(const GradeCommand& command, const std::string& option, co
 /// Before the work, so that it is not lost to a slip.
 void check_report_paths(const GradeCommand& command, std::size_t submissions) {
     std::set<Path> used;
-    for (const Path& operand : command.operands) {
+    std::vector<Path> inputs = command.operands;
+    inputs.insert(inputs.end(), {command.course.gradebook.value_or("/"), command.course.adjustments.value_or("/")});
+    for (const Path& operand : inputs) {
         used.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(operand)));
     }
     for (const auto& [option, path] : command.reports) {
@@ -91,20 +109,40 @@ private:
 void write_feedback(const GradeCommand& command, const std::string& lab, const SubmissionMarks& marks,
                     ReportWriter& writer) {
     if (const auto folder = command.reports.find("--feedback"); folder != command.reports.end()) {
-        constexpr std::size_t longest = 200;
-        const std::string plain = replaced(replaced(marks.name, "/", "_"), "\n", "_");
-        const std::string name = plain == marks.name && plain.size() <= longest
-                                     ? plain
-                                     : text("{}-{:.6}", plain.substr(0, longest), stable_hash(marks.name));
-        writer.write(folder->second / (name + ".txt"), feedback_text(lab, marks, {}));
+        const Path stem = folder->second / feedback_name(marks);
+        writer.write(stem.native() + ".txt", feedback_text(lab, marks, {}));
+        if (!marks.replay.empty()) {
+            writer.write(stem.native() + ".html", marks.replay);
+        } else if (std::error_code absent; command.wants_replays) {
+            std::filesystem::remove(stem.native() + ".html", absent); // It shows a failure that is no more.
+        }
     }
 }
 
-int report_class(const GradeCommand& command, const Gradebook& book, ReportWriter& writer, const OutputFile& errors,
-                 const Style& style) {
+/// What the teacher has to know before uploading.
+std::string course_text(const Course& course, const Roster* roster, const Gradebook& book) {
+    std::string words;
+    if (const Words absent = course.absent_students(); !absent.empty()) {
+        words +=
+            text("{} for {}: {}\n", course.unplaced().empty() ? "nothing was handed in" : "no submission was found",
+                 counted(absent.size(), "student"), join(absent, "; "));
+    }
+    const double most = book.submissions.empty() ? 0 : book.submissions.front().max_score();
+    if (const double maximum = roster != nullptr ? roster->maximum().value_or(0) : 0; maximum > 0 && maximum != most) {
+        words += text("the marks in \"{}\" are scaled from {} to {} points\n", roster->column_title(),
+                      points_text(most), points_text(maximum));
+    }
+    return harmless(words);
+}
+
+int report_class(const GradeCommand& command, const Gradebook& book, Course& course, ReportWriter& writer,
+                 const OutputFile& errors, const Style& style) {
+    const Roster* roster = course.filled_roster(book);
     const std::map<std::string, std::function<std::string()>> makers{
         {"--json", [&] { return gradebook_json(book); }},
         {"--csv", [&] { return gradebook_csv(book); }},
+        {"--filled", [&] { return spreadsheet_csv(roster->sheet()); }},
+        {"--feedback-zip", [&] { return feedback_zip(book); }},
         {"--junit", [&] { return junit_report(book); }},
         {"--html", [&] { return class_page(book); }},
         {"--gradescope", [&] { return gradescope_json(book.submissions.at(0)); }},
@@ -116,12 +154,17 @@ int report_class(const GradeCommand& command, const Gradebook& book, ReportWrite
     }
     const OutputFile output(STDOUT_FILENO, "standard output");
     const Style own_style{.coloured = style.coloured && output.is_terminal()};
-    const bool is_all_graded = std::ranges::all_of(book.submissions, &SubmissionMarks::is_graded);
+    const bool is_all_graded = std::ranges::all_of(book.submissions, &SubmissionMarks::has_mark);
     const bool is_of_student = command.job == GradeCommand::Job::grade && command.operands.size() == 2 &&
-                               book.submissions.size() == 1 && is_all_graded;
+                               book.submissions.size() == 1 && is_all_graded &&
+                               book.submissions.front().student.system.empty();
     output.write(is_of_student ? feedback_text(book.lab, book.submissions.front(), own_style)
                                : class_table(book, own_style));
-    return writer.tell_failures(errors, style) && is_all_graded ? 0 : status_cannot_do_job;
+    output.write(course_text(course, roster, book));
+    for (const Error& problem : course.unplaced()) {
+        errors.try_write(error_text(problem, style));
+    }
+    return writer.tell_failures(errors, style) && is_all_graded && course.unplaced().empty() ? 0 : status_cannot_do_job;
 }
 
 std::function<void(const std::string&)> warning_printer(const OutputFile& errors) {
@@ -142,9 +185,14 @@ int grade_class(const GradeCommand& command, const OutputFile& errors, const Sty
             errors.try_write(progress_bar(done, total));
         }
     };
-    const Grading grading = grade(lab, options, {test_run_text, on_progress, warning_printer(errors)});
+    options.may_be_download = !command.reports.contains("--gradescope") && !command.reports.contains("--classroom");
+    Course course(command.course, lab.name);
+    const Describe describe{test_run_text, command.wants_replays ? replay_page : nullptr};
+    const Grading grading =
+        grade(lab, options,
+              {describe, on_progress, warning_printer(errors), [&](Gradebook& book) { course.apply_to(book); }});
     errors.try_write(errors.is_terminal() ? progress_bar(0, 0) : "");
-    const int status = report_class(command, grading.book, writer, errors, style);
+    const int status = report_class(command, grading.book, course, writer, errors, style);
     return grading.interrupted_by != 0 ? die_of(grading.interrupted_by) : status;
 }
 
@@ -168,7 +216,9 @@ int merge_classes(const GradeCommand& command, const OutputFile& errors, const S
     if (command.reports.contains("--sarif")) {
         throw Error("--sarif", "is for the reports of run, call and verify", "use --junit or --csv for marks");
     }
-    const Gradebook book = merge_gradebooks(command.operands);
+    Gradebook book = merge_gradebooks(command.operands);
+    Course course(command.course, book.lab);
+    course.apply_to(book);
     check_report_paths(command, book.submissions.size());
     if (const auto json = command.reports.find("--json"); json != command.reports.end()) {
         refuse_to_lose_marks(json->second, book);
@@ -177,7 +227,7 @@ int merge_classes(const GradeCommand& command, const OutputFile& errors, const S
     for (const SubmissionMarks& marks : book.submissions) {
         write_feedback(command, book.lab, marks, writer);
     }
-    return report_class(command, book, writer, errors, style);
+    return report_class(command, book, course, writer, errors, style);
 }
 
 int merge_runs(const GradeCommand& command) {
@@ -208,8 +258,11 @@ int check_lab(const GradeCommand& command, const OutputFile& errors, const Style
     }
     const Grading grading =
         grade(lab, options,
-              {test_run_text, [](std::size_t, std::size_t, const SubmissionMarks*) {}, warning_printer(errors)});
+              {{test_run_text}, [](std::size_t, std::size_t, const SubmissionMarks*) {}, warning_printer(errors)});
     const OutputFile output(STDOUT_FILENO, "standard output");
+    for (const std::string& note : lab.notes) {
+        errors.try_write(harmless(text("abide: note: {}\n", note)));
+    }
     bool is_perfect = true;
     for (const SubmissionMarks& marks : grading.book.submissions) {
         if (!marks.is_graded()) {
@@ -217,7 +270,10 @@ int check_lab(const GradeCommand& command, const OutputFile& errors, const Style
         }
         output.write(
             feedback_text(lab.name, marks, {.coloured = style.coloured && output.is_terminal()}, Audience::hidden));
-        is_perfect = is_perfect && marks.penalties.empty() && std::ranges::all_of(marks.tests, &TestMark::passed);
+        is_perfect =
+            is_perfect && marks.penalties.empty() && std::ranges::all_of(marks.tests, [](const TestMark& test) {
+                return test.passed() && test.score() == test.max_score;
+            });
     }
     return is_perfect ? 0 : status_wrong_result;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/grade/course.hpp"
 #include "harness/grade/grade.hpp"
 #include "report/style.hpp"
 
@@ -13,6 +14,8 @@ struct GradeCommand {
     std::vector<Path> operands;
     GradeOptions options;
     std::map<std::string, Path> reports; ///< By option.
+    CourseFiles course;
+    bool wants_replays = false;
 };
 
 /// Reports, and returns the exit status; or, if it was interrupted, dies of that signal.

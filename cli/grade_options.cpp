@@ -7,7 +7,7 @@ namespace abide {
 namespace {
 
 constexpr const char* grading_usage = R"(Usage:
-  abide grade LAB.toml SUBMISSION... [OPTIONS]   mark folders, zip or tar archives, or single files
+  abide grade LAB.toml SUBMISSION... [OPTIONS]   mark folders, archives, single files, or a course system's download
   abide merge RESULTS.json... [OPTIONS]          join the results of shards, or make other reports from them
   abide merge REPORTS... --sarif|--junit FILE    join a folder of reports of run, call or verify into one
   abide lab new FOLDER                           write a starter lab
@@ -41,9 +41,26 @@ Shard parse_shard(const std::string& words) {
     return shard;
 }
 
+void check_course_options(const GradeCommand& command, const std::string& job) {
+    const CourseFiles& course = command.course;
+    if (!course.gradebook && (course.column || command.reports.contains("--filled"))) {
+        throw Error(course.column ? "--column" : "--filled", "needs the gradebook that the course system exports",
+                    "add --gradebook FILE.csv");
+    }
+    if ((course.gradebook || course.adjustments) && (job == "lab" || command.options.shard.count != 1)) {
+        throw Error(course.gradebook ? "--gradebook" : "--adjust", "is for a whole class",
+                    "give it to abide grade, or after shards to abide merge");
+    }
+    if (command.wants_replays &&
+        (job != "grade" || !(command.reports.contains("--feedback") || command.reports.contains("--feedback-zip")))) {
+        throw Error("--replays", "go into the feedback of abide grade",
+                    "add --feedback FOLDER or --feedback-zip FILE there");
+    }
+}
+
 } // namespace
 
-Command parse_grading(const std::string& job, Words words) {
+Command parse_grading(const std::string& job, Words words, EditLoop& loop) {
     std::string name = job;
     if (job == "lab" && !words.empty() && !words.front().starts_with('-')) {
         name += ' ' + words.front();
@@ -59,6 +76,8 @@ Command parse_grading(const std::string& job, Words words) {
              {"--html", "One page for the teacher: the class, and each source with its findings"},
              {"--csv", "The marks, for a gradebook"},
              {"--feedback", "A text for each student, without the hidden tests"},
+             {"--feedback-zip", "The same in one zip, as the course system takes it back"},
+             {"--filled", "The gradebook of --gradebook with the marks in it, to be uploaded"},
              {"--json", "Everything, for merge and for your own scripts"},
              {"--junit", "JUnit XML"},
              {"--sarif", "SARIF, when merge joins the reports of runs"},
@@ -68,7 +87,18 @@ Command parse_grading(const std::string& job, Words words) {
                option, [&command, key = option](const std::string& path) { command.reports[key] = path; }, help)
             ->option_text(option == "--feedback" ? "FOLDER" : "FILE");
     }
+    app.add_flag("--replays", command.wants_replays,
+                 "Add to the feedback a replay of the first visible test that fails");
+    app.option_defaults()->group("The course");
+    app.add_option("--gradebook", command.course.gradebook,
+                   "The class, as Canvas, Moodle, Brightspace or Gradescope exports it")
+        ->option_text("FILE.csv");
+    app.add_option("--column", command.course.column, "Its column for this lab, unless that is named like the lab")
+        ->option_text("NAME");
+    app.add_option("--adjust", command.course.adjustments, "Your own points, marks, days late and comments")
+        ->option_text("FILE.csv");
     app.option_defaults()->group("Running");
+    app.add_flag("--watch", loop.repeats_on_save, "Grade again each time that a source is saved");
     app.add_option("-j,--jobs", command.options.jobs, "How many at once; by default one for each core")
         ->option_text("N")
         ->check(CLI::Range(1, 512));
@@ -97,6 +127,7 @@ Command parse_grading(const std::string& job, Words words) {
     command.job = found->job;
     command.operands.assign(operands.begin(), operands.end());
     command.options.shard = parse_shard(shard);
+    check_course_options(command, job);
     return command;
 }
 

@@ -5,6 +5,6 @@
 namespace abide {
 
 /// `job` is grade, merge or lab.
-Command parse_grading(const std::string& job, Words words);
+Command parse_grading(const std::string& job, Words words, EditLoop& loop);
 
 } // namespace abide

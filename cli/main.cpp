@@ -1,4 +1,5 @@
 #include "cli/command_line.hpp"
+#include "cli/edit_loop.hpp"
 #include "cli/exit_status.hpp"
 #include "cli/routine_command.hpp"
 #include "cli/run_command.hpp"
@@ -19,11 +20,16 @@ Style style_for(const OutputFile& stream) {
                         (terminal == nullptr || std::string_view(terminal) != "dumb")};
 }
 
-int run_main(const Words& words) {
-    const OutputFile errors(STDERR_FILENO, "standard error");
-    const Style style = style_for(errors);
+/// `is_one_run` is for the runs that --watch makes. Each reads the files that its options name anew.
+int run_main(const Words& words, const OutputFile& errors, bool is_one_run) {
+    Style style = style_for(errors);
     try {
-        const Command command = parse_command_line(words);
+        EditLoop loop;
+        const Command command = parse_command_line(words, loop);
+        style.is_for_editor = loop.is_for_editor;
+        if (loop.repeats_on_save && !is_one_run) {
+            run_on_each_save(words, errors, [&] { return run_main(words, errors, true); });
+        }
         if (const auto* print = std::get_if<PrintCommand>(&command)) {
             OutputFile(STDOUT_FILENO, "standard output").write(print->output);
             return 0;
@@ -56,5 +62,5 @@ int run_main(const Words& words) {
 } // namespace abide
 
 int main(int argc, char** argv) {
-    return abide::run_main({argv + 1, argv + argc});
+    return abide::run_main({argv + 1, argv + argc}, abide::OutputFile(STDERR_FILENO, "standard error"), false);
 }

@@ -61,6 +61,7 @@ int execute(const RoutineCommand& command, const OutputFile& errors, const Style
         results = carry_out(command, bench, repeat, errors, style);
         watch.finish();
         ReportFiles(command.reports, results.front().name).write(results, repeat);
+        watch.write_replay(text("{}({})", results.front().name, join(command.values, ", ")), results.front().run);
     }
     return status_of(results);
 }

@@ -62,6 +62,9 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
     if (files) {
         files->write(result);
     }
+    if (!result.is_of_child) {
+        watch.write_replay(join(Words{result.program} + result.arguments, " "), result);
+    }
     return status_of(result);
 }
 

@@ -56,6 +56,8 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
     add("--junit", command.reports.junit, "FILE", "The same as JUnit XML");
     app.add_flag("--strace", command.watching.traces_system_calls, "Print each Linux system call");
     app.add_flag("--summary", command.wants_summary, "Say how much was checked, even if nothing was found");
+    app.add_flag("--editor", flags.edit_loop.is_for_editor, "Print findings as file:line:column: error: ...");
+    app.add_flag("--watch", flags.edit_loop.repeats_on_save, "Run again each time that a source is saved");
     app.option_defaults()->group("Debugging");
     InstrumentOptions& instruments = command.watching.instruments;
     add_list("--trace", flags.traces, "calls|instructions",
@@ -63,6 +65,8 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
     app.get_option("--trace")->delimiter(',')->check(CLI::IsMember({"calls", "instructions"}));
     add("--trace-in", instruments.trace_scope, "user|all|NAME",
         "Whose instructions to print: by default yours, or one function's");
+    add("--replay", command.watching.replay, "FILE.html",
+        "Write a page that steps forwards and backwards through your code");
     app.add_flag("--stats", instruments.counts, "Count each function's instructions, and measure the stack");
     add("--gdb", instruments.debug_place, "PORT|SOCKET", "Wait there for GDB or LLDB; also -g");
     app.add_flag("--debug", instruments.starts_debugger, "Start a debugger, already attached");

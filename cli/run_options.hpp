@@ -31,6 +31,7 @@ struct RunFlags {
     Words defines;
     Words compile_flags;
     Words link_flags;
+    EditLoop edit_loop;
 };
 
 void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags);

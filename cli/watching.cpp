@@ -1,10 +1,16 @@
 #include "cli/watching.hpp"
 
+#include "cli/report_files.hpp"
+#include "report/replay_page.hpp"
 #include "report/text.hpp"
 #include "report/traces.hpp"
 
+#include <unistd.h>
+
 namespace abide {
 namespace {
+
+constexpr std::size_t most_replayed_steps = 100'000;
 
 InstrumentOptions with_printing(const Watching& watching, const OutputFile& errors) {
     InstrumentOptions options = watching.instruments;
@@ -20,11 +26,25 @@ InstrumentOptions with_printing(const Watching& watching, const OutputFile& erro
 } // namespace
 
 Watch::Watch(const Watching& watching, const OutputFile& errors)
-    : instruments(with_printing(watching, errors)), watching_(&watching), errors_(&errors) {}
+    : instruments(with_printing(watching, errors)), watching_(&watching), errors_(&errors),
+      recorder_(most_replayed_steps) {
+    if (const auto& path = watching.replay) {
+        ReportPaths{path}.refuse_to_overwrite_inputs();
+        replay_path_ = std::filesystem::absolute(*path);
+        if (std::filesystem::is_directory(*path) || access(replay_path_->parent_path().c_str(), W_OK) != 0) {
+            throw Error(*path, "cannot be written",
+                        "name a file in a folder that you can write to, as in --replay run.html");
+        }
+    }
+}
 
 Watchers Watch::attach_to(ProcessEvents& events, const std::string& first_stop) {
     instruments.attach_to(events, first_stop);
+    if (replay_path_) {
+        recorder_.attach_to(events);
+    }
     Watchers watchers{.on_finding = [this](const Finding& finding) {
+        recorder_.note(finding);
         if (watching_->instruments.debugs() && finding.severity == Severity::error) {
             instruments.show_in_debugger(finding_text(finding, {}));
         }
@@ -45,6 +65,12 @@ void Watch::finish() {
     instruments.wait_for_debugger();
     if (watching_->instruments.counts) {
         errors_->try_write(statistics_text(instruments.statistics()));
+    }
+}
+
+void Watch::write_replay(std::string title, const RunResult& result) {
+    if (replay_path_) {
+        replace_file(*replay_path_, replay_page(recorder_.finish(std::move(title), result)));
     }
 }
 

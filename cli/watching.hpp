@@ -1,6 +1,7 @@
 #pragma once
 
 #include "harness/instruments/instruments.hpp"
+#include "harness/replay/recorder.hpp"
 #include "harness/routine/session.hpp"
 
 namespace abide {
@@ -11,9 +12,10 @@ struct Watching {
     bool traces_calls = false;
     bool traces_instructions = false;
     bool traces_system_calls = false;
+    std::optional<Path> replay;
 
     [[nodiscard]] bool traces() const { return traces_calls || traces_instructions || traces_system_calls; }
-    [[nodiscard]] bool any() const { return traces() || instruments.debugs() || instruments.counts; }
+    [[nodiscard]] bool any() const { return traces() || instruments.debugs() || instruments.counts || replay; }
 };
 
 /// Prints what they yield.
@@ -25,12 +27,16 @@ public:
     Watchers attach_to(ProcessEvents& events, const std::string& first_stop);
     /// Waits for the debugger, and prints the statistics.
     void finish();
+    /// If one was asked for.
+    void write_replay(std::string title, const RunResult& result);
 
     Instruments instruments;
 
 private:
     const Watching* watching_;
     const OutputFile* errors_;
+    std::optional<Path> replay_path_; ///< Absolute, since the guest may change its folder.
+    Recorder recorder_;
 };
 
 } // namespace abide

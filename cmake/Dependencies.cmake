@@ -62,6 +62,9 @@ abide_find_library(nettle nettle/base64.h)
 abide_find_library(archive archive.h abide_z abide_bz2 abide_lzma abide_zstd abide_nettle)
 # The static library names every format that it can write, and some need libxml2.
 target_link_options(abide_archive INTERFACE LINKER:--gc-sections)
+abide_find_library(re2 re2/re2.h pthread)
+abide_find_library(csv csv.h)
+abide_find_library(yaml-cpp yaml-cpp/yaml.h)
 abide_find_library(elf libelf.h abide_z)
 abide_find_library(dw elfutils/libdw.h abide_elf)
 

@@ -173,7 +173,12 @@ void Guest::step() {
             if (constexpr std::uint64_t cost = 100; options.is_repeatable && instructions_left_) {
                 *instructions_left_ -= std::min(*instructions_left_, cost);
             }
+            const Address next = machine.cpu.read_address(Register::pc);
             on_supervisor_call();
+            if (machine.observer != nullptr && !ending && shows_bad_pointer() &&
+                machine.cpu.read_address(Register::pc) == next) {
+                machine.observer->on_bad_pointer();
+            }
         }
     } else if (std::holds_alternative<BudgetSpent>(stop)) {
         on_budget_spent();

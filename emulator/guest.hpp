@@ -23,6 +23,8 @@ struct ProcessEvents {
     std::function<bool()> may_vanish = [] { return true; };
     /// A line for each system call. May be empty.
     std::function<void(const std::string&)> on_system_call;
+    /// What is written to standard output by a libSystem that abide stands in for. May be empty.
+    std::function<void(std::string_view)> on_library_output;
     /// Returns those that are to step through the guest, which is still being made. May be empty.
     std::function<std::vector<Stepper*>(Guest&)> make_steppers;
 };
@@ -85,7 +87,7 @@ public:
     [[nodiscard]] virtual std::vector<ThreadView> list_threads() const = 0;
     [[nodiscard]] virtual ThreadNumber current_thread() const = 0;
     /// The bytes that the C library holds for standard output, as far as can be told.
-    [[nodiscard]] virtual std::uint64_t buffered_output() = 0;
+    [[nodiscard]] virtual std::string_view buffered_output() = 0;
     /// Makes each thread the current one in turn, and says what it waits for. Call it only once the guest has ended.
     virtual void for_each_thread(const std::function<void(const std::string&)>& visit) = 0;
 
@@ -100,6 +102,11 @@ public:
     /// Only if the guest is repeatable.
     void skip_time(timespec length);
 
+    void note_output(int descriptor, std::string_view bytes) const {
+        if (descriptor == 1 && options.events.on_library_output) {
+            options.events.on_library_output(bytes);
+        }
+    }
     void note_unsupported(const std::string& what);
     /// From now on `on_slice_end` interrupts the guest every so many instructions, as the seed decides.
     void start_time_slices();
@@ -120,6 +127,8 @@ protected:
     /// May change threads, wait, start a signal handler, or end the run.
     virtual void before_running() {}
     virtual void on_supervisor_call() = 0;
+    /// Whether the registers are as a system call leaves them that has failed with EFAULT.
+    [[nodiscard]] virtual bool shows_bad_pointer() const = 0;
     virtual void on_fault(const Fault& fault) = 0;
     /// A signal from the host that ends the program.
     virtual void on_fatal_signal(int number) = 0;

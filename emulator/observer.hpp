@@ -50,6 +50,11 @@ public:
     virtual void on_handled_fault(const Fault& fault) = 0;
     /// A debugger has changed registers, before the instruction at `pc`. With `moves`, pc or sp is among them.
     virtual void on_debuggers_change(Address pc, bool moves) = 0;
+    /// These two are for a malloc that abide itself carries out. `room` is all that belongs to the block.
+    virtual void on_allocation(AddressRange bytes, AddressRange room) = 0;
+    virtual void on_release(Address block) = 0;
+    /// The system call that has just been made has failed with EFAULT.
+    virtual void on_bad_pointer() = 0;
     /// The fault is about to end the program.
     virtual void on_fatal_fault(const Fault& fault) = 0;
 };

@@ -20,6 +20,26 @@ std::string line_marker(std::string_view line, const Path& source) {
 
 } // namespace
 
+std::string code_of(std::string_view source) {
+    std::string code;
+    while (!source.empty()) {
+        std::size_t skipped = 0;
+        if (source.starts_with("//")) {
+            skipped = source.find('\n');
+        } else if (source.starts_with("/*")) {
+            skipped = std::min(source.find("*/", 2), source.size()) + 2;
+        } else if (source.starts_with('"')) {
+            for (skipped = 1; skipped < source.size() && source[skipped] != '"' && source[skipped] != '\n';) {
+                skipped += source[skipped] == '\\' ? 2U : 1U;
+            }
+            skipped += source.substr(std::min(skipped, source.size())).starts_with('"') ? 1U : 0U;
+        }
+        code += skipped != 0 ? ' ' : static_cast<char>(std::tolower(static_cast<unsigned char>(source.front())));
+        source.remove_prefix(std::clamp<std::size_t>(skipped, 1, source.size()));
+    }
+    return code;
+}
+
 std::optional<std::string> cleaned_assembly(const Path& source) {
     const std::string contents = read_text(source);
     if (contents == MappedFile(source).characters()) {

@@ -8,6 +8,9 @@
 
 namespace abide {
 
+/// In lower case, without comments and strings.
+std::string code_of(std::string_view source);
+
 /// What to give the assembler in place of a `.s` file that has a byte-order mark or odd line ends; nothing for a clean
 /// one. Messages and line tables still name the original.
 std::optional<std::string> cleaned_assembly(const Path& source);

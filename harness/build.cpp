@@ -3,6 +3,7 @@
 #include "harness/assembly_source.hpp"
 #include "harness/build_advice.hpp"
 #include "harness/choose_target.hpp"
+#include "harness/dialects.hpp"
 #include "harness/input_kind.hpp"
 #include "loader/identify.hpp"
 #include "loader/image.hpp"
@@ -241,6 +242,11 @@ Path Builder::compile_source(const Path& source, InputKind kind, Unit& unit) {
     if (result.status != 0) {
         if (target_ == Target::macos && is_assembly(kind) && !replacement) {
             result.errors = errors_by_source_line(command, operand, stem).value_or(result.errors);
+        }
+        if (const auto problem = is_compiled(kind)
+                                     ? std::nullopt
+                                     : diagnose_dialect(read_text(source), result.errors, target_ == Target::macos)) {
+            throw Error(source, "the assembler refused it: " + problem->cause, problem->advice, result.errors);
         }
         throw Error(source, is_compiled(kind) ? "the compiler refused it" : "the assembler refused it",
                     compile_advice(source, target_, result.errors) +

@@ -56,6 +56,7 @@ public:
     Builder(BuildOptions options, Path folder, Target target, Toolchain toolchain)
         : options_(std::move(options)), folder_(std::move(folder)), target_(target), toolchain_(std::move(toolchain)) {}
 
+    void name_inputs(std::vector<Path> inputs) { options_.inputs = std::move(inputs); }
     /// For inputs that are not trusted. It limits the tools' time, memory and output too.
     void confine_to(Sandbox sandbox) { sandbox_ = std::move(sandbox); }
 

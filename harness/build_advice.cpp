@@ -91,8 +91,8 @@ std::optional<std::string> advice_for_symbol(std::span<const ObjectSummary> obje
                wanted.starts_with('_') &&
                (is_global(plain) || any_object_has(objects, &ObjectSummary::local_symbols, plain))) {
         return text(
-            "on macOS a name that C sees begins with an underscore: write `.globl {0}` and `{0}:` in place of {1}",
-            wanted, plain);
+            "on macOS a name that C sees begins with an underscore: write `.globl {0}` and `{0}:` in place of {1}{2}",
+            wanted, plain, plain == "main" ? "; or keep the name, and start there with --ldflags '-e main'" : "");
     }
     return std::nullopt;
 }

@@ -1,5 +1,6 @@
 #include "harness/choose_target.hpp"
 
+#include "harness/assembly_source.hpp"
 #include "harness/input_kind.hpp"
 #include "loader/identify.hpp"
 #include "loader/object_summary.hpp"
@@ -18,27 +19,6 @@ std::optional<Target> target_of_binary(const Path& path) {
         return objects.empty() ? std::nullopt : std::optional(objects.front().target);
     }
     return target_of({MappedFile(path).bytes(), path});
-}
-
-/// In lower case, without comments and strings.
-std::string code_of(std::string_view source) {
-    std::string code;
-    while (!source.empty()) {
-        std::size_t skipped = 0;
-        if (source.starts_with("//")) {
-            skipped = source.find('\n');
-        } else if (source.starts_with("/*")) {
-            skipped = std::min(source.find("*/", 2), source.size()) + 2;
-        } else if (source.starts_with('"')) {
-            for (skipped = 1; skipped < source.size() && source[skipped] != '"' && source[skipped] != '\n';) {
-                skipped += source[skipped] == '\\' ? 2U : 1U;
-            }
-            skipped += source.substr(std::min(skipped, source.size())).starts_with('"') ? 1U : 0U;
-        }
-        code += skipped != 0 ? ' ' : static_cast<char>(std::tolower(static_cast<unsigned char>(source.front())));
-        source.remove_prefix(std::clamp<std::size_t>(skipped, 1, source.size()));
-    }
-    return code;
 }
 
 std::vector<std::string_view> words_of(std::string_view line) {

@@ -66,11 +66,15 @@ private:
         std::unique_ptr<Guest> guest;
         try {
             guest = start_guest(machine, options_.policy.platform.target, std::move(process));
+            if (events_->on_loaded) {
+                events_->on_loaded(machine);
+            }
             if (!signals_) {
                 events_->on_start();
                 signals_ = HostSignals::shared();
             }
             result_.ending = guest->run();
+            result_.instructions += guest->options.limits.instructions.value_or(0) - guest->instructions_left();
         } catch (const Error& error) {
             if (!signals_) {
                 throw;

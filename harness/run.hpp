@@ -24,6 +24,7 @@ struct RunOptions {
 /// What is told while the run goes on, since a guest may run for long.
 struct RunEvents {
     std::function<void(const std::string&)> on_build_warnings;
+    std::function<void(Machine&)> on_loaded; ///< Before each program's first instruction. May be empty.
     std::function<void()> on_start;
     std::function<void()> before_clean_up;                ///< The files that were built are about to go. May be empty.
     std::function<void(Checker&, const Locator&)> on_end; ///< Of each program that is checked. May be empty.

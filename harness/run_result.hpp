@@ -18,7 +18,8 @@ struct RunResult {
     std::optional<Coverage> coverage; ///< Absent if nothing was checked.
     Limits limits;
     Ending ending;
-    std::optional<Error> failure; ///< abide had to give up after the guest had started. Then `ending` means nothing.
+    std::uint64_t instructions = 0; ///< Counted only under a limit on them.
+    std::optional<Error> failure;   ///< abide had to give up after the guest had started. Then `ending` means nothing.
     std::optional<Finding> fatal_finding; ///< If the ending is that the checker halted the guest.
     std::optional<Story> last_moment;     ///< If the ending was abrupt.
     std::optional<Story> lost_output;

@@ -72,6 +72,7 @@ TypeRef pointer_to(TypeRef element);
 struct Parameter {
     std::string name; ///< May be empty.
     TypeRef type;
+    std::uint64_t stored_size = 0; ///< Of a pointer for a conversion of scanf, the size of the number that it stores.
 };
 
 struct Prototype {

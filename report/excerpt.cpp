@@ -79,6 +79,17 @@ std::string heading(const Location& location) {
 
 } // namespace
 
+std::size_t column_of(const Story& story) try {
+    // The line as it is shown has its tabs expanded.
+    const std::string contents = read_text(story.location.source_path);
+    const auto lines = split_lines(contents);
+    return story.location.line - 1 < lines.size()
+               ? part_to_mark(lines[story.location.line - 1], story.operand).start + 1
+               : 1;
+} catch (const Error&) {
+    return 1;
+}
+
 std::string source_line(const Location& location) {
     constexpr std::size_t widest = 200;
     static std::map<Path, std::vector<std::string>> files;

@@ -11,6 +11,7 @@ enum class Colour : std::uint8_t { bold, red, yellow, blue, green };
 /// How text for a person is written.
 struct Style {
     bool coloured = false;
+    bool is_for_editor = false; ///< A finding is then written as a compiler writes an error.
 
     [[nodiscard]] std::string paint(Colour colour, std::string_view words) const;
 };

@@ -1,6 +1,7 @@
 #include "report/text.hpp"
 
 #include "emulator/host_signals.hpp"
+#include "harness/toolchain.hpp"
 #include "report/excerpt.hpp"
 
 #include <array>
@@ -73,6 +74,23 @@ std::string summary_text(const RunResult& result) {
     return summary;
 }
 
+std::string for_editor(const Story& story, std::string_view severity, std::string_view title) {
+    const auto start_of = [](const Location& place, std::size_t column) {
+        return place.line != 0 ? text("{}:{}:{}", place.file, place.line, column)
+                               : text("{}:1:1", place.image.empty() ? "abide" : place.image);
+    };
+    const std::string start = start_of(story.location, column_of(story));
+    std::string lines = text("{}: {}: {} [{}]\n", start, severity, story.message, title);
+    for (const std::string& note :
+         Words{story.label} + story.notes + Words{story.fix.empty() ? "" : "fix: " + story.fix}) {
+        lines += note.empty() ? "" : text("{}: note: {}\n", start, note);
+    }
+    for (const Caller& caller : story.calls.callers) {
+        lines += caller.site.line != 0 ? text("{}: note: called from here\n", start_of(caller.site, 1)) : "";
+    }
+    return harmless(lines);
+}
+
 } // namespace
 
 std::string_view name_of(Severity severity) {
@@ -85,6 +103,9 @@ std::string_view name_of(Limit limit) {
 
 std::string story_text(const std::string& title, const Story& story, std::string_view advice_title, const Style& style,
                        Colour colour) {
+    if (style.is_for_editor) {
+        return for_editor(story, colour == Colour::red ? "error" : "warning", title);
+    }
     std::string result = text("{}{}\n{}", style.paint(colour, title), style.paint(Colour::bold, ": " + story.message),
                               excerpt(story, style, colour));
     for (const std::string& note : story.notes) {
@@ -104,6 +125,9 @@ std::string story_text(const std::string& title, const Story& story, std::string
 
 std::string finding_text(const Finding& finding, const Style& style) {
     const std::string_view rule = text_of(finding.rule).name;
+    if (style.is_for_editor) {
+        return for_editor(finding.story, name_of(finding.severity), rule);
+    }
     const Colour colour = finding.severity == Severity::error ? Colour::red : Colour::yellow;
     return story_text(text("{}[{}]", name_of(finding.severity), rule), finding.story, "fix:", style, colour) +
            text("  more: abide explain {}\n\n", rule);

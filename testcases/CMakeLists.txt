@@ -36,4 +36,6 @@ foreach(campaign stand-in false-alarms misses wild-calls real-programs)
   add_test(NAME ${campaign} COMMAND ${PROJECT_SOURCE_DIR}/scripts/${campaign} --quick --abide $<TARGET_FILE:abide>)
   set_tests_properties(${campaign} PROPERTIES RESOURCE_LOCK torture_sources)
 endforeach()
+# Selenium is a package of the system's own Python.
+add_test(NAME report/pages COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/report/pages_test.py $<TARGET_FILE:abide>)
 add_test(NAME packages COMMAND ${PROJECT_SOURCE_DIR}/scripts/try-packages ${PROJECT_BINARY_DIR})

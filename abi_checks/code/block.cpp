@@ -327,10 +327,13 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
         could_be_stub = could_be_stub && is_stub_instruction(instruction);
     }
 
-    find_shared_bases(policy.takes_shortcuts ? std::span(block.steps) : std::span<Step>{});
+    if (policy.takes_shortcuts) {
+        find_shared_bases(block.steps);
+    }
     // The engine reports only the instructions in hand-written code, which may end inside the block.
-    find_stretches(provenance.origin_of(block.last_instruction()).checks_instructions ? std::span(block.steps)
-                                                                                      : std::span<Step>{});
+    if (policy.takes_shortcuts && provenance.origin_of(block.last_instruction()).checks_instructions) {
+        find_stretches(block.steps);
+    }
     block.sp_source = source_of(values[Register::sp]);
     block.sp_change = block.sp_source == SpSource::fixed ? values[Register::sp].offset : 0;
     block.is_stub = could_be_stub && block.exit == Flow::indirect_jump &&

@@ -19,7 +19,7 @@ Block& BlockCache::find_or_summarize(Address start, std::uint32_t size) {
             has_writable_code_ = true;
         }
     }
-    slot(start) = known.bytes.empty() ? known.block : nullptr;
+    slot(start) = known.bytes.empty() && !out_of_reach_.contains(start.value) ? known.block : nullptr;
     return *known.block;
 }
 

@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <memory_resource>
+#include <unordered_set>
 
 namespace abide {
 
@@ -24,6 +25,13 @@ public:
     Block& at(Address start, std::uint32_t size) {
         Block* block = recent(start, size);
         return block != nullptr ? *block : find_or_summarize(start, size);
+    }
+
+    /// From now on the block is never at hand, so that each of its runs takes the general way.
+    void keep_out_of_reach(Address start) {
+        if (out_of_reach_.insert(start.value).second) {
+            slot(start) = nullptr;
+        }
     }
 
     /// Null unless it has run.
@@ -50,6 +58,7 @@ private:
     Block& find_or_summarize(Address start, std::uint32_t size);
 
     std::array<Block*, slot_count> recent_{};
+    std::unordered_set<std::uint64_t> out_of_reach_;
     bool has_writable_code_ = false;
     const AddressSpace* memory_;
     const Policy* policy_;

@@ -112,6 +112,17 @@ TypeRef type_for(const Conversion& conversion, FormatFamily family, const Platfo
                        conversion.is_one_of("cC") ? std::min(size, 4U) : size);
 }
 
+/// 0 for text, whose length depends on the input.
+std::uint64_t stored_size(const Conversion& conversion, const Platform& platform) {
+    if (!conversion.is_floating()) {
+        return conversion.is_one_of("diouxX") ? conversion.integer_size() : 0;
+    }
+    if (conversion.length == "L") {
+        return platform.long_double_size;
+    }
+    return conversion.length.empty() ? sizeof(float) : sizeof(double);
+}
+
 } // namespace
 
 std::optional<LibraryFunction> library_function(std::string_view symbol) {
@@ -157,6 +168,9 @@ Prototype with_format_arguments(Prototype prototype, std::string_view format, Fo
         add(conversion.width.argument, conversion, type_for('i'));
         add(conversion.precision.argument, conversion, type_for('i'));
         add(conversion.argument, conversion, type_for(conversion, family, platform));
+        if (family == FormatFamily::scan && conversion.argument && *conversion.argument < most_arguments) {
+            more[*conversion.argument].stored_size = stored_size(conversion, platform);
+        }
     }
     prototype.parameters.insert(prototype.parameters.end(), more.begin(),
                                 std::ranges::find(more, nullptr, &Parameter::type));

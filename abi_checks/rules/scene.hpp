@@ -10,6 +10,7 @@
 #include "abi_checks/code/own_convention.hpp"
 #include "abi_checks/code/provenance.hpp"
 #include "abi_checks/go/go_flow.hpp"
+#include "abi_checks/heap/heap_blocks.hpp"
 #include <unordered_map>
 
 namespace abide {
@@ -38,6 +39,7 @@ struct Inquiry {
     std::set<Address> unknown_instructions;
     GoCode go_code;
     WaitingGoCalls waiting_go_calls;
+    HeapBlocks heap;
     const GivenBuffers* buffers = nullptr;
     Address last_library_call; ///< From watched code.
     /// The last place on the stack that hand-written code gave the C library to write to.

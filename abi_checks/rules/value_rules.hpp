@@ -52,4 +52,12 @@ void report_caller_frame_write(const Scene& scene, Address store, std::uint64_t 
 /// The instruction is about to make the access.
 void check_buffer_access(const Scene& scene, Address instruction, bool writes, AddressRange bytes);
 
+// heap_bounds.cpp
+/// The instruction is about to make the access.
+void check_heap_access(const Scene& scene, Address instruction, bool writes, AddressRange bytes);
+/// The top frame is that of a function of the C library, and has just been entered from `caller`.
+void check_library_accesses(const Scene& scene, const Block& caller, const Signature& signature);
+/// The scene's block has ended in a system call that has failed with EFAULT.
+void report_bad_pointer(const Scene& scene);
+
 } // namespace abide

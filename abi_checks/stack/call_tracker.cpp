@@ -278,8 +278,13 @@ void CallTracker::check_step(const Step& step, Address address, AddressRange byt
     if (access && (access->base == Register::sp || stack_->bounds.contains(bytes.start))) {
         check_stack_access(now, address, *access, bytes);
     }
+    const std::uint64_t undefined_uses = inquiry_->undefined_uses;
     if (now.block.origin.tracks_values) {
+        undefined_before_step_ = values().undefined_at(address);
         values().step(now, step, address, bytes);
+    }
+    if (access && access->base != Register::sp && inquiry_->undefined_uses == undefined_uses) {
+        check_heap_access(now, address, access->writes, bytes);
     }
     if (access && inquiry_->buffers != nullptr) {
         check_buffer_access(now, address, access->writes, bytes);

@@ -74,8 +74,9 @@ public:
         const Stretch& stretch = access && inquiry_->buffers == nullptr ? step.long_stretch : step.stretch;
         const bool is_calm = follows_values ? values_ && values_->is_calm(stretch, address) && !values_->awaits_result()
                                             : stretch.length != 0;
-        if (!is_calm || (access && (access->base == Register::sp || may_reach_stack(stretch) ||
-                                    (inquiry_->buffers != nullptr && follows_values && values_->has_to_see(step))))) {
+        if (!is_calm ||
+            (access && (access->base == Register::sp || may_reach_stack(stretch) || !is_safe_on_heap(stretch) ||
+                        (inquiry_->buffers != nullptr && follows_values && values_->has_to_see(step))))) {
             check_step(step, address, bytes);
             return 0;
         }
@@ -105,6 +106,8 @@ public:
     /// The current block ends at the fault.
     void on_handled_fault(const Fault& fault);
 
+    /// As they were before the last instruction that was looked at closely. sp stands for the flags.
+    [[nodiscard]] RegisterSet undefined_before_step() const { return undefined_before_step_; }
     /// After the current block, in the top frame.
     [[nodiscard]] RegisterSet unwritten() const { return frame_alarms_; }
     [[nodiscard]] const Block& current_block() const { return *current_; }
@@ -129,6 +132,10 @@ private:
     [[nodiscard]] bool may_reach_stack(const Stretch& stretch) const {
         return untagged(last_base_.moved(stretch.least_offset)) < stack_->bounds.end &&
                untagged(last_base_.moved(stretch.most_offset)) >= stack_->bounds.start;
+    }
+    [[nodiscard]] bool is_safe_on_heap(const Stretch& stretch) const {
+        return inquiry_->heap.is_safe(
+            {untagged(last_base_.moved(stretch.least_offset)), untagged(last_base_.moved(stretch.end_offset))});
     }
     void record_hand_written(Frame& frame, const Block& block);
     void collect_saved_values() {
@@ -278,6 +285,7 @@ private:
     std::unique_ptr<ValueFlow> values_; ///< Made when it is first needed.
     Address main_; ///< What _start passes to its first call. In a stripped static program nothing else marks main.
     Address sp_before_replacement_;
+    RegisterSet undefined_before_step_;
     Address last_base_; ///< Of the last access that was checked.
     bool saw_other_stack_ = false;
     /// What the top frame had on record when a non-local exit last came back to it.

@@ -111,6 +111,9 @@ void ValueFlow::check_arguments(const Scene& scene, const Block& caller, const S
     if (signature->layout.result.by_address && inquiry_->undefined_uses == findings_before) {
         check_result_address(scene, call, *signature, registers_.bits(Register::x8) != 0);
     }
+    if (declared.is_of_library && inquiry_->undefined_uses == findings_before) {
+        check_library_accesses(scene, caller, *signature);
+    }
     check_variadic_portability(scene, call, *signature);
 }
 

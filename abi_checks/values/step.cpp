@@ -37,6 +37,7 @@ Stretch beginning_with(const Step& step, Stretch rest) {
         // One that rounds its address down may begin up to its size lower.
         rest.least_offset = std::min(rest.least_offset, access->offset - (access->rounds_down ? access->size : 0));
         rest.most_offset = std::max(rest.most_offset, access->offset);
+        rest.end_offset = std::max(rest.end_offset, access->offset + access->size);
     }
     // What is stored outside the stack is not followed, so it is not read.
     const RegisterSet address = access ? RegisterSet{access->base, access->index} : RegisterSet{};

@@ -18,6 +18,7 @@ struct Stretch {
     // Of its accesses, which all have the same base.
     std::int64_t least_offset = std::numeric_limits<std::int64_t>::max();
     std::int64_t most_offset = std::numeric_limits<std::int64_t>::min();
+    std::int64_t end_offset = std::numeric_limits<std::int64_t>::min(); ///< Just past the last byte.
 };
 
 /// An instruction that is checked each time that it runs.

@@ -42,6 +42,10 @@ public:
             last_writes_[index_of(reg)] = pc + place * instruction_size;
         }
     }
+    /// The registers that have undefined bits, for the instruction that is about to run.
+    [[nodiscard]] RegisterSet undefined_at(Address pc) const {
+        return pc == next_ || pc == target_ ? registers_.undefined() : RegisterSet{};
+    }
     /// `bytes` are those that it is about to load or store.
     void step(const Scene& scene, const Step& next, Address pc, AddressRange bytes);
 

@@ -19,6 +19,10 @@ public:
     bool release(Address block);
     /// 0 in the same case.
     [[nodiscard]] std::uint64_t size_of(Address block) const;
+    /// The same for a guest that asks, and may from then on use all of it.
+    [[nodiscard]] std::uint64_t grant_whole(Address block) const;
+    /// Tells the observer how much of the block the guest may use.
+    void note_size(Address block, std::uint64_t size) const;
 
 private:
     /// Memory that is cut into blocks of one size.

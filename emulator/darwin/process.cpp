@@ -182,10 +182,16 @@ std::vector<Guest::ThreadView> Process::list_threads() const {
     return views;
 }
 
-std::uint64_t Process::buffered_output() try {
-    return __fpending(state<Streams>().standard(STDOUT_FILENO));
+std::string_view Process::buffered_output() try {
+    FILE* stream = state<Streams>().standard(STDOUT_FILENO);
+    return {stream->_IO_write_base, __fpending(stream)};
 } catch (...) {
-    return 0; // The program has closed it.
+    return {}; // The program has closed it.
+}
+
+bool Process::shows_bad_pointer() const {
+    constexpr std::uint64_t carry = 1U << 29;
+    return machine.cpu.read(Register::x0) == EFAULT && (machine.cpu.read(Register::nzcv) & carry) != 0;
 }
 
 void Process::for_each_thread(const std::function<void(const std::string&)>& visit) {

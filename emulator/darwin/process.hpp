@@ -68,12 +68,13 @@ public:
 
     [[nodiscard]] std::vector<ThreadView> list_threads() const override;
     [[nodiscard]] ThreadNumber current_thread() const override { return threads.current().number; }
-    [[nodiscard]] std::uint64_t buffered_output() override;
+    [[nodiscard]] std::string_view buffered_output() override;
     void for_each_thread(const std::function<void(const std::string&)>& visit) override;
 
 private:
     void before_running() override;
     void on_supervisor_call() override;
+    [[nodiscard]] bool shows_bad_pointer() const override;
     void on_fault(const Fault& fault) override;
     void on_fatal_signal(int number) override;
     void on_slice_end() override { yield(); }

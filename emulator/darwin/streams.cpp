@@ -81,6 +81,7 @@ ssize_t Stream::write(const char* buffer, std::size_t size) {
             break;
         }
     }
+    process_->note_output(descriptor_, {buffer, done});
     return static_cast<ssize_t>(done);
 }
 

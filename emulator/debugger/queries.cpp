@@ -193,6 +193,7 @@ std::string Queries::answer(std::string_view packet) {
                                                         {"vCont?", "vCont;c;C;s;S"},
                                                         {"qWatchpointSupportInfo:", "num:64;"},
                                                         {"qsThreadInfo", "l"}};
+    packet = packet.starts_with("qAttached:") ? "qAttached" : packet;
     return fixed.contains(packet) ? fixed.at(packet) : "";
 }
 

@@ -4,6 +4,7 @@
 #include "loader/byte_reader.hpp"
 
 #include <algorithm>
+#include <unistd.h>
 
 namespace abide::debugger {
 namespace {
@@ -12,6 +13,14 @@ namespace {
 int protocol_signal(int number) {
     const std::map<int, int> moved{{SIGBUS, 10}, {SIGSYS, 12}, {SIGUSR1, 30}, {SIGUSR2, 31}};
     return moved.contains(number) ? moved.at(number) : number;
+}
+
+/// "p1f.2" names thread 2, and "p1f" all threads.
+std::string_view without_process(std::string_view id) {
+    if (!id.starts_with('p')) {
+        return id;
+    }
+    return id.find('.') != std::string_view::npos ? id.substr(id.find('.') + 1) : "-1";
 }
 
 } // namespace
@@ -83,7 +92,7 @@ void Stub::stop(int signal, const std::string& details, bool is_in_engine) {
     is_in_engine_ = is_in_engine;
     stopped_at_ = pc_;
     must_restart_ = false;
-    stop_reply_ = text("T{:02x}thread:{:x};{}", protocol_signal(signal), selected_ + 1, details);
+    stop_reply_ = text("T{:02x}thread:{};{}", protocol_signal(signal), thread_id(selected_), details);
     if (const std::string message = std::exchange(message_, {}); !message.empty()) {
         connection_->send('O' + to_hex(message.substr(0, largest_packet / 4)));
         stop_reply_ += text("reason:exception;description:{};", to_hex(message.substr(0, message.find('\n'))));
@@ -182,6 +191,7 @@ std::optional<std::string> Stub::resume(std::string_view actions) {
     if (const std::size_t step = actions.find_first_of("sS"); step != std::string_view::npos) {
         std::string_view action = actions.substr(step, actions.find(';', step) - step);
         action.remove_prefix(std::min(action.find(':'), action.size() - 1) + 1);
+        action = without_process(action);
         stepping_ = action.empty() || action == "-1" ? selected_ : take_number(action) - 1;
         // The instruction that it has stopped before is otherwise still to come.
         steps_left_ = is_in_engine_ && stepping_ == guest_->current_thread() && !must_restart_ ? 1 : 2;
@@ -192,7 +202,7 @@ std::optional<std::string> Stub::resume(std::string_view actions) {
 std::string Stub::thread_packet(std::string_view packet) {
     const auto threads = guest_->list_threads();
     const auto named = [&](std::size_t prefix) {
-        std::string_view rest = packet.substr(prefix);
+        std::string_view rest = without_process(packet.substr(prefix));
         const std::uint64_t id = rest == "-1" ? 0 : take_number(rest);
         if (id != 0 && std::ranges::count(threads, id - 1, &Guest::ThreadView::number) == 0) {
             fail_with(ESRCH);
@@ -207,7 +217,7 @@ std::string Stub::thread_packet(std::string_view packet) {
     if (packet == "qfThreadInfo") {
         std::vector<std::string> ids;
         std::ranges::transform(threads, std::back_inserter(ids),
-                               [](const Guest::ThreadView& each) { return text("{:x}", each.number + 1); });
+                               [&](const Guest::ThreadView& each) { return thread_id(each.number); });
         return 'm' + join(ids, ",");
     }
     if (constexpr std::string_view prefix = "qThreadStopInfo"; packet.starts_with(prefix)) {
@@ -218,7 +228,18 @@ std::string Stub::thread_packet(std::string_view packet) {
         connection_->stop_acknowledging();
         return "OK";
     }
-    return packet == "qC" ? text("QC{:x}", guest_->current_thread() + 1) : queries_.answer(packet);
+    // GDB's `record` fails an assertion of its own unless threads are named with their process. LLDB can do without.
+    if (packet.starts_with("qSupported:multiprocess+")) {
+        names_process_ = true;
+        stop_reply_ =
+            replaced(stop_reply_, text("thread:{:x};", selected_ + 1), text("thread:{};", thread_id(selected_)));
+        return queries_.answer(packet) + ";multiprocess+";
+    }
+    return packet == "qC" ? "QC" + thread_id(guest_->current_thread()) : queries_.answer(packet);
+}
+
+std::string Stub::thread_id(ThreadNumber thread) const {
+    return names_process_ ? text("p{:x}.{:x}", getpid(), thread + 1) : text("{:x}", thread + 1);
 }
 
 std::string Stub::change_point(std::string_view packet) {

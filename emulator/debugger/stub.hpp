@@ -37,6 +37,7 @@ private:
     std::optional<std::string> carry_out(std::string_view packet);
     std::optional<std::string> resume(std::string_view actions);
     std::string thread_packet(std::string_view packet);
+    [[nodiscard]] std::string thread_id(ThreadNumber thread) const;
     std::string change_point(std::string_view packet);
     void restart_block();
     [[nodiscard]] const Cpu::Context* selected_context() const;
@@ -55,6 +56,7 @@ private:
     unsigned steps_left_ = 0; ///< It stops when that thread has come to so many more instructions.
     bool has_started_ = false;
     bool is_in_engine_ = false;
+    bool names_process_ = false;
     bool must_restart_ = false;
     Address pc_; ///< Of the current thread while it is stopped. The engine's own must not change under its feet.
     Address stopped_at_;

@@ -69,17 +69,23 @@ std::vector<Guest::ThreadView> Process::list_threads() const {
     return views;
 }
 
-std::uint64_t Process::buffered_output() {
+std::string_view Process::buffered_output() {
     constexpr std::uint64_t write_pointers = 32; // In glibc's FILE: where the buffer begins, and how far it is filled.
-    for (const Module* module : machine.modules.loaded()) {
-        const auto symbols = module->image->symbols().all();
+    for (auto module = machine.modules.loaded().begin(); !standard_output_ && module != machine.modules.loaded().end();
+         ++module) {
+        const auto symbols = (*module)->image->symbols().all();
         if (const auto stream = std::ranges::find(symbols, "_IO_2_1_stdout_", &Symbol::name); stream != symbols.end()) {
-            return machine.memory.try_read<AddressRange>(module->slid(stream->address) + write_pointers)
-                .value_or(AddressRange{})
-                .size();
+            standard_output_ = (*module)->slid(stream->address);
         }
     }
-    return 0;
+    const auto held = machine.memory.try_read<AddressRange>(standard_output_ + write_pointers).value_or(AddressRange{});
+    const std::uint64_t size =
+        held.start < held.end ? machine.memory.accessible(held.start, held.size(), Access::read) : 0;
+    return as_characters(machine.memory.bytes(held.start, size));
+}
+
+bool Process::shows_bad_pointer() const {
+    return static_cast<std::int64_t>(machine.cpu.read(Register::x0)) == -EFAULT;
 }
 
 void Process::for_each_thread(const std::function<void(const std::string&)>& visit) {

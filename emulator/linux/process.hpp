@@ -78,7 +78,7 @@ public:
     [[nodiscard]] bool in_interpreter() const;
     [[nodiscard]] std::vector<ThreadView> list_threads() const override;
     [[nodiscard]] ThreadNumber current_thread() const override { return scheduler.current().number; }
-    [[nodiscard]] std::uint64_t buffered_output() override;
+    [[nodiscard]] std::string_view buffered_output() override;
     void for_each_thread(const std::function<void(const std::string&)>& visit) override;
 
 private:
@@ -86,6 +86,8 @@ private:
 
     void before_running() override;
     void on_supervisor_call() override;
+    [[nodiscard]] bool shows_bad_pointer() const override;
+    Address standard_output_; ///< glibc's FILE, once it has been looked for.
     void on_fault(const Fault& fault) override;
     void on_fatal_signal(int number) override;
     void on_slice_end() override { scheduler.yield(); }

@@ -18,6 +18,7 @@ public:
 
     /// What was forbidden and done. With `is_complete`, also what was required and never done.
     [[nodiscard]] std::vector<Story> breaches(bool is_complete) const;
+    [[nodiscard]] bool is_students(const Location& location) const;
 
 private:
     struct Call {
@@ -26,7 +27,6 @@ private:
         bool is_recursive = false; ///< And it has returned, which a loop made of `bl` never does.
     };
 
-    [[nodiscard]] bool is_students(const Location& location) const;
     void judge(const Words& required, const Words& forbidden, const Words& names, const std::string& verb,
                const Location& location);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "harness/grade/lab.hpp"
+#include "harness/grade/stated_value.hpp"
 #include "harness/routine/session.hpp"
 #include "support/temporary_folder.hpp"
 
@@ -10,16 +11,20 @@ namespace abide {
 struct Question {
     Input input;
     std::optional<Observation> answer; ///< The reference's.
-    std::optional<std::string> output;
+    std::optional<ExpectedText> output;
     // Or else what the lab says.
     std::optional<Bytes> result;
     std::optional<std::string> result_string;
-    std::map<std::size_t, Bytes> buffers; ///< What each begins with.
+    std::optional<StatedValue> linked_result; ///< If it holds pointers, which are followed.
+    std::map<std::size_t, Bytes> buffers;     ///< What each begins with.
 };
 
 struct PreparedTest {
     std::optional<Signature> signature; ///< Of a routine test.
     std::vector<Question> questions;
+    ExpectedOutput expected; ///< Of a program.
+    std::vector<StatedValue> before;
+    std::vector<StatedValue> after;
 };
 
 /// What is built and worked out once for all the submissions for one target.

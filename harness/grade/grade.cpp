@@ -1,5 +1,6 @@
 #include "harness/grade/grade.hpp"
 
+#include "harness/grade/download.hpp"
 #include "harness/grade/forbidden_calls.hpp"
 #include "harness/grade/mark_submission.hpp"
 #include "harness/grade/submission.hpp"
@@ -31,19 +32,34 @@ unsigned usable_cores() {
 }
 
 /// The submissions of this shard, by name.
-std::map<std::string, Path> choose_submissions(const GradeOptions& options) {
-    const Words names = names_of_submissions(options.submissions);
-    std::map<std::string, Path> all;
-    for (std::size_t index = 0; index < names.size(); ++index) {
-        if (std::error_code failure; !std::filesystem::exists(options.submissions[index], failure)) {
-            throw Error(options.submissions[index], failure ? failure.message() : "no such submission",
-                        "check the path");
+std::map<std::string, Submission> choose_submissions(const Lab& lab, const GradeOptions& options, const Path& scratch) {
+    for (const Path& path : options.submissions) {
+        if (std::error_code failure; !std::filesystem::exists(path, failure)) {
+            throw Error(path, failure ? failure.message() : "no such submission", "check the path");
         }
-        all[names[index]] = std::filesystem::absolute(options.submissions[index]);
+    }
+    std::map<std::string, Submission> all;
+    if (options.may_be_download) {
+        all = split_download(options.submissions, lab, scratch);
+    }
+    const Words names = all.empty() ? names_of_submissions(options.submissions) : Words{};
+    for (std::size_t index = 0; index < names.size(); ++index) {
+        all[names[index]] = {std::filesystem::absolute(options.submissions[index])};
     }
     std::size_t index = 0;
     std::erase_if(all, [&](const auto&) { return index++ % options.shard.count != options.shard.number - 1; });
     return all;
+}
+
+/// A worker writes a line of JSON, and then any replay. What was known of the student beforehand stays.
+void take_marks(std::string_view written, SubmissionMarks& marks) {
+    const std::size_t end = written.find('\n');
+    SubmissionMarks graded = parse_marks(written.substr(0, end));
+    graded.student = std::move(marks.student);
+    graded.late_penalty = marks.late_penalty;
+    graded.adjustment = std::move(marks.adjustment);
+    graded.replay = written.substr(end + 1);
+    marks = std::move(graded);
 }
 
 /// While one exists the signals that would end abide, and SIGCHLD, wait to be asked for.
@@ -96,7 +112,7 @@ public:
             if (const auto ended = running_.extract(id)) {
                 const Worker& worker = ended.mapped();
                 if (status == 0) {
-                    *worker.marks = parse_marks(MappedFile(worker.result.number(), "the marks").characters());
+                    take_marks(MappedFile(worker.result.number(), "the marks").characters(), *worker.marks);
                 } else {
                     worker.marks->failure = text("abide itself has failed on it, with {}",
                                                  WIFSIGNALED(status) ? signal_name(WTERMSIG(status))
@@ -129,7 +145,7 @@ private:
         }
         const SubmissionMarks marks =
             mark_submission(*exam_, submission, worker.marks->name, worker.folder, *describe_);
-        _exit(result.try_write(marks_json(marks)) ? 0 : 1);
+        _exit(result.try_write(marks_json(marks) + '\n' + marks.replay) ? 0 : 1);
     }
 
     const Exam* exam_;
@@ -146,15 +162,17 @@ Grading grade(const Lab& lab, const GradeOptions& options, const GradeEvents& ev
     std::signal(SIGCHLD, SIG_DFL);
     setenv("TZ", "UTC", 1); // For libSystem's localtime, which is the host's.
     tzset();
-    const std::map<std::string, Path> submissions = choose_submissions(options);
+    const TemporaryFolder unpacked;
+    const std::map<std::string, Submission> submissions = choose_submissions(lab, options, unpacked.path());
     const Exam exam(lab, options.compiler, options.is_confined);
     events.on_warning(check_forbidden_calls(exam));
-    Grading grading{{lab.name, fingerprint_of_lab(lab), options.shard}};
+    Grading grading{{lab.name, fingerprint_of_lab(lab), options.shard, {}, lab.late}};
     std::vector<SubmissionMarks>& all = grading.book.submissions;
-    for (const auto& [name, path] : submissions) {
-        exam.require_private(path);
-        all.push_back(blank_marks(lab, name, "the run was interrupted"));
+    for (const auto& [name, submission] : submissions) {
+        exam.require_private(submission.path);
+        all.emplace_back(blank_marks(lab, name, "the run was interrupted")).student = submission.student;
     }
+    events.on_class(grading.book);
 
     Workers workers(exam, events.describe);
     const unsigned jobs = options.jobs != 0 ? options.jobs : usable_cores();
@@ -163,7 +181,7 @@ Grading grade(const Lab& lab, const GradeOptions& options, const GradeEvents& ev
     events.on_progress(done, all.size(), nullptr);
     for (auto next = submissions.begin(); done < all.size() && grading.interrupted_by == 0;) {
         for (; next != submissions.end() && workers.count() < jobs; ++next) {
-            workers.start(next->second, all[started++]);
+            workers.start(next->second.path, all[started++]);
         }
         grading.interrupted_by =
             workers.wait([&](const SubmissionMarks& marks) { events.on_progress(++done, all.size(), &marks); });

@@ -11,6 +11,7 @@ struct GradeOptions {
     unsigned jobs = 0; ///< 0 for all cores.
     std::optional<std::string> compiler;
     bool is_confined = true;
+    bool may_be_download = true; ///< If not, each submission is known to be one student's.
 };
 
 struct GradeEvents {
@@ -18,6 +19,8 @@ struct GradeEvents {
     /// The number that are done, of how many; and the one that has just been, or null at the start.
     std::function<void(std::size_t, std::size_t, const SubmissionMarks*)> on_progress;
     std::function<void(const std::string&)> on_warning = [](const std::string&) {}; ///< About the lab.
+    /// For the class before any is graded. It may add what the teacher knows of each student, or throw an Error.
+    std::function<void(Gradebook&)> on_class = [](Gradebook&) {};
 };
 
 struct Grading {

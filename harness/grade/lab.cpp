@@ -8,17 +8,21 @@
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
 
 namespace abide {
 namespace {
 
 /// The lab's own value of these holds for every test.
-constexpr std::string_view shared_keys = " max_instructions must_not_call must_not_use ignore_whitespace tolerance ";
+constexpr std::string_view shared_keys =
+    " max_instructions must_not_call must_not_use ignore_whitespace ignore_case tolerance labels no_leaks ";
 constexpr std::string_view lab_keys = "name files target reference solution provided headers strict m4 cflags ldflags "
-                                      "allow penalties seed max_memory max_output test";
-constexpr std::string_view test_keys = "name points visibility with args stdin stdout must_recurse must_call must_use ";
+                                      "allow penalties seed max_memory max_output late test";
+constexpr std::string_view test_keys =
+    "name points visibility with files args stdin stdout stderr must_recurse must_call must_use allow hint "
+    "extra_credit points_by_instructions before after ";
 constexpr std::string_view routine_keys = "proto returns buffers random runs read_block";
-constexpr std::string_view program_keys = "status input_files output_files";
+constexpr std::string_view program_keys = "status input_files output_files reference";
 constexpr std::uint64_t largest_budget = 1'000'000'000'000;
 
 Words instruction_patterns(const LabTable& table, std::string_view key) {
@@ -57,7 +61,16 @@ void read_routine_test(const LabTable& table, const Lab& lab, LabTest& test) {
     if (!std::has_single_bit(test.read_block.value_or(1))) {
         table.refuse("read_block", "is not a power of two", "write 1, 8, 16 or the like");
     }
-    const bool expects = test.returns || !test.buffers.empty() || test.output;
+    const auto is_given = [](const std::optional<ExpectedText>& each) { return each && !each->is_open(); };
+    const bool expects = test.states_values() || is_given(test.expected.output) || is_given(test.expected.errors);
+    if (const auto& errors = test.expected.errors;
+        (errors && errors->is_open()) || (expects && test.expected.output && !is_given(test.expected.output))) {
+        table.refuse("proto", "has an output with no text to expect", "add `equals`, `file`, `contains` or `regex`");
+    }
+    if (!expects && !test.before.empty()) {
+        table.refuse("before", "cannot be set in the reference",
+                     "give the test `returns`, `buffers`, `after` or `stdout`");
+    }
     if (table.has("random")) {
         Words& specifications = test.random.emplace();
         table.for_each("random", [&](const LabTable& random, const std::string& name) {
@@ -71,25 +84,106 @@ void read_routine_test(const LabTable& table, const Lab& lab, LabTest& test) {
     }
     if (!expects && !lab.reference) {
         table.refuse("proto", "has nothing to be compared with",
-                     "give the test `returns`, `buffers` or `stdout`, or give the lab a `reference`");
+                     "give the test `returns`, `buffers`, `after` or `stdout`, or give the lab a `reference`");
     }
 }
 
-void read_program_test(const LabTable& table, LabTest& test) {
-    test.status = table.whole("status", 0, 255);
-    for (const auto& [key, files] :
-         {std::pair{"input_files", &test.input_files}, {"output_files", &test.output_files}}) {
-        table.for_each(key, [contents = files](const LabTable& inner, const std::string& name) {
-            require_plain_name(inner, name, name);
-            (*contents)[name] = inner.contents(name, false).value_or("");
-        });
+/// What a test leaves open is taken from the reference program. One that states nothing takes its output and status.
+void read_reference_program(const LabTable& table, const Lab& lab, LabTest& test) {
+    ExpectedOutput& expected = test.expected;
+    const bool states_nothing =
+        !expected.status && !expected.output && !expected.errors && expected.files.empty() && test.after.empty();
+    const auto is_open = [](const std::optional<ExpectedText>& each) { return each && each->is_open(); };
+    const bool leaves_open =
+        is_open(expected.output) || is_open(expected.errors) ||
+        std::ranges::any_of(expected.files, [](const auto& each) { return each.second.is_open(); });
+    if (!states_nothing && !leaves_open && !table.has("reference")) {
+        return;
     }
-    if (!test.status && !test.output && test.output_files.empty()) {
-        throw Error(test.place, "this test expects nothing",
-                    "give it `proto` for a routine, or `stdout`, `status` or `output_files` for a program");
+    test.reference_program = table.files("reference");
+    if (test.reference_program.empty() && lab.reference) {
+        test.reference_program = {*lab.reference};
     }
+    if (test.reference_program.empty()) {
+        throw Error(test.place,
+                    states_nothing ? "this test expects nothing" : "this test has an output with no text to expect",
+                    "give it `proto` for a routine; or for a program `stdout`, `status`, `output_files`, or a "
+                    "`reference` to compare with");
+    }
+    if (!expected.output && (states_nothing || table.has("reference"))) {
+        expected.output = test.usual_text;
+    }
+}
+
+void read_program_test(const LabTable& table, const Lab& lab, LabTest& test) {
+    test.expected.status = table.whole("status", 0, 255);
+    table.for_each("input_files", [&](const LabTable& inner, const std::string& name) {
+        require_plain_name(inner, name, name);
+        test.input_files[name] = inner.contents(name).value_or("");
+    });
+    table.for_each("output_files", [&](const LabTable& inner, const std::string& name) {
+        require_plain_name(inner, name, name);
+        test.expected.files[name] = inner.expected_text(name, test.usual_text).value_or(ExpectedText{});
+    });
+    read_reference_program(table, lab, test);
     if (std::ranges::count(test.arguments, LabValue::Kind::list, &LabValue::kind) != 0) {
         table.refuse("args", "holds a list", "a program takes strings");
+    }
+}
+
+void read_points(const LabTable& table, LabTest& test) {
+    test.is_extra_credit = table.flag("extra_credit");
+    test.points = table.number("points").value_or(table.has("points_by_instructions") ? 0 : 1);
+    table.for_each("points_by_instructions", [&](const LabTable& steps, const std::string& key) {
+        const std::string digits = replaced(key, "_", "");
+        std::uint64_t count = 0;
+        if (std::from_chars(digits.data(), digits.data() + digits.size(), count).ptr != digits.data() + digits.size() ||
+            count == 0) {
+            steps.refuse(key, "is not a number of instructions",
+                         "write points_by_instructions = { 500 = 3, 2000 = 1 }");
+        }
+        test.points_by_instructions[count] = steps.number(key).value_or(0);
+    });
+    double less = test.points;
+    for (auto step = test.points_by_instructions.rbegin(); step != test.points_by_instructions.rend(); ++step) {
+        if (step->second < std::exchange(less, step->second)) {
+            table.refuse("points_by_instructions", "gives a faster solution fewer points than a slower one",
+                         "each entry is instructions = points, and `points` is what a slower solution gets");
+        }
+    }
+}
+
+void read_subject(const LabTable& table, const LabTable& top, const Lab& lab, LabTest& test) {
+    test.files = table.has("files") ? table.strings("files") : lab.files;
+    for (const std::string& name : test.files) {
+        if (std::ranges::count(lab.files, name) == 0) {
+            table.refuse("files", text("names {}, which is not among the lab's `files`", name),
+                         "write one of " + join(lab.files, ", "));
+        }
+    }
+    if (std::ranges::none_of(test.files, [](const std::string& name) { return kind_of(name) < InputKind::object; })) {
+        table.refuse("files", "names no source", "list the handed-in files that this test is about");
+    }
+    test.labels = top.string("labels").value_or("") + table.string("labels").value_or("");
+    for (const auto& [key, values] : {std::pair{"before", &test.before}, {"after", &test.after}}) {
+        table.for_each(key, [all = values](const LabTable& inner, const std::string& name) {
+            (*all)[name] = inner.value(name).value_or(LabValue{});
+        });
+        if (!values->empty() && test.labels.empty()) {
+            table.refuse(key, "names labels whose types are not known",
+                         R"(declare them as C does: labels = "int total; long table[4];")");
+        }
+    }
+}
+
+void read_late_policy(const LabTable& top, Lab& lab) {
+    constexpr double whole = 100;
+    if (const auto late = top.inner("late", "due percent percent_per_day")) {
+        lab.due = late->moment("due");
+        lab.late = {late->number("percent").value_or(0), late->number("percent_per_day").value_or(0)};
+        if (lab.late.percent > whole || lab.late.percent_per_day > whole) {
+            top.refuse("late", "takes more than 100 percent", "write 10 for a tenth of the lab's points");
+        }
     }
 }
 
@@ -100,7 +194,7 @@ LabTest read_test(const toml::table& node, const LabTable& top, Lab& lab) {
         text("{}{}{}", shared_keys, test_keys, node.contains("proto") ? routine_keys : text("proto {}", program_keys)));
     LabTest test{.name = table.string("name").value_or(text("test {}", lab.tests.size() + 1)),
                  .place = table.place(),
-                 .points = table.number("points").value_or(1),
+
                  .visibility = static_cast<Audience>(table.choice("visibility", audience_names)),
                  .with = table.files("with")};
     if (std::ranges::count(lab.tests, test.name, &LabTest::name) != 0) {
@@ -123,11 +217,20 @@ LabTest read_test(const toml::table& node, const LabTable& top, Lab& lab) {
         table.refuse("args", "is not a list", "put the values in [ ]");
     }
     test.arguments = arguments.items;
-    test.input = table.contents("stdin", false).value_or("");
-    test.output = table.contents("stdout", true);
-    test.ignores_whitespace = table.flag("ignore_whitespace", top.flag("ignore_whitespace"));
+    test.input = table.contents("stdin").value_or("");
+    test.usual_text = {.ignores_case = table.flag("ignore_case", top.flag("ignore_case")),
+                       .ignores_whitespace = table.flag("ignore_whitespace", top.flag("ignore_whitespace"))};
+    test.expected = {table.expected_text("stdout", test.usual_text), table.expected_text("stderr", test.usual_text)};
+    test.hint = table.string("hint").value_or("");
+    test.forbids_leaks = table.flag("no_leaks", top.flag("no_leaks"));
+    test.allowances = lab.allowances;
+    for (const std::string& entry : table.strings("allow")) {
+        test.allowances.push_back(parse_allowance(entry, table.place("allow")));
+    }
+    read_points(table, test);
+    read_subject(table, top, lab, test);
     test.tolerance = (table.has("tolerance") ? table : top).number("tolerance");
-    test.calls_routine() ? read_routine_test(table, lab, test) : read_program_test(table, test);
+    test.calls_routine() ? read_routine_test(table, lab, test) : read_program_test(table, lab, test);
     return test;
 }
 
@@ -197,9 +300,17 @@ Lab read_lab(const Path& path) {
     for (const std::string& entry : top.strings("allow")) {
         lab.allowances.push_back(parse_allowance(entry, top.place("allow")));
     }
-    top.for_each("penalties", [&](const LabTable& penalties, const std::string& rule) {
-        lab.penalties[rule_named(rule, penalties.place(rule)).rule] = penalties.number(rule).value_or(0);
+    top.for_each("penalties", [&](const LabTable& penalties, const std::string& key) {
+        const double points = penalties.number(key).value_or(0);
+        if (key != "default") {
+            lab.penalties[rule_named(key, penalties.place(key)).rule] = points;
+            return;
+        }
+        for (const RuleText& rule : all_rules()) {
+            lab.penalties.try_emplace(rule.rule, points);
+        }
     });
+    read_late_policy(top, lab);
     lab.seed = top.whole("seed", 0, std::numeric_limits<std::int64_t>::max()).value_or(1);
     lab.max_memory = top.whole("max_memory", 4, 65536).value_or(256) * mebibyte;
     lab.max_output = top.whole("max_output", 1, 65536).value_or(1024) * kibibyte;

@@ -1,7 +1,6 @@
 #include "harness/grade/lab_tools.hpp"
 
-#include <archive.h>
-#include <archive_entry.h>
+#include "harness/grade/archives.hpp"
 
 #include <algorithm>
 #include <sys/auxv.h>
@@ -83,50 +82,31 @@ std::string autograder_zip(const Lab& lab, bool is_confined) {
         throw Error("lab gradescope", "this abide needs shared libraries, which Gradescope's machines lack",
                     "use a static abide, as scripts/build and the packages give");
     }
-    std::string zip;
-    const std::unique_ptr<archive, int (*)(archive*)> writer(archive_write_new(), archive_write_free);
-    archive_write_set_format_zip(writer.get());
-    archive_write_set_bytes_in_last_block(writer.get(), 1);
-    archive_write_open(
-        writer.get(), &zip, nullptr,
-        [](archive*, void* to, const void* bytes, std::size_t size) {
-            static_cast<std::string*>(to)->append(static_cast<const char*>(bytes), size);
-            return static_cast<la_ssize_t>(size);
-        },
-        nullptr);
-    const auto add = [&](const std::string& name, std::string_view contents, mode_t mode) {
-        const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(), archive_entry_free);
-        archive_entry_set_pathname(entry.get(), name.c_str());
-        archive_entry_set_mode(entry.get(), AE_IFREG | mode);
-        archive_entry_set_size(entry.get(), std::ssize(contents));
-        if (archive_write_header(writer.get(), entry.get()) < ARCHIVE_WARN ||
-            archive_write_data(writer.get(), contents.data(), contents.size()) < 0) {
-            throw ToolFailure(name, "cannot be packed", "free some memory");
-        }
+    std::vector<ZipEntry> entries;
+    const auto add = [&](const std::string& name, std::string_view contents, bool is_executable) {
+        entries.push_back({name, std::string(contents), is_executable});
     };
-
     const Path lab_file = std::filesystem::absolute(lab.path).lexically_normal();
     for (const Path& file : files_to_pack(lab)) {
         const Path name = file.lexically_relative(lab_file.parent_path());
         if (*name.begin() == "..") {
             throw Error(file, "lies outside the lab's folder", "move it there");
         }
-        add("lab" / (file == lab_file ? "abide-lab.toml" : name), MappedFile(file).characters(), 0644);
+        add("lab" / (file == lab_file ? "abide-lab.toml" : name), MappedFile(file).characters(), false);
     }
-    add("abide", MappedFile("/proc/self/exe").characters(), 0755);
+    add("abide", MappedFile("/proc/self/exe").characters(), true);
     const bool needs_clang = std::ranges::count(lab.targets, Target::macos) != 0;
     add("setup.sh",
         text("#!/usr/bin/env bash\nset -e\napt-get update\napt-get install -y g++-aarch64-linux-gnu m4{}\nchmod +x "
              "/autograder/source/abide\n",
              needs_clang ? " clang lld" : ""),
-        0755);
+        true);
     add("run_autograder",
         text("#!/usr/bin/env bash\ncd \"$(dirname \"$0\")\"\nexec source/abide grade source/lab/abide-lab.toml "
              "submission --gradescope results/results.json{}\n",
              is_confined ? "" : " --no-sandbox"),
-        0755);
-    archive_write_close(writer.get());
-    return zip;
+        true);
+    return make_zip(entries);
 }
 
 } // namespace abide

@@ -70,7 +70,18 @@ void charge(std::vector<Penalty>& penalties, const Penalty& penalty) {
     charged.visibility = std::min(charged.visibility, penalty.visibility);
 }
 
-void mark_test(TestRun test, const Lab& lab, const Describe& describe, TestMark& mark,
+/// Returns what the student is told of it.
+std::string mark_speed(const LabTest& test, std::uint64_t instructions, TestMark& mark) {
+    const auto& steps = test.points_by_instructions;
+    const auto reached = steps.lower_bound(instructions);
+    mark.earned = reached != steps.end() ? reached->second : test.points;
+    const std::string better = reached == steps.begin() ? ""
+                                                        : text("; at most {} would get {:.10g} points",
+                                                               std::prev(reached)->first, std::prev(reached)->second);
+    return text("took {}{}", counted(instructions, "instruction"), better);
+}
+
+void mark_test(TestRun test, const LabTest& given, const Lab& lab, const Describe& describe, TestMark& mark,
                std::vector<Penalty>& penalties) {
     constexpr std::size_t longest_output = 16 * kibibyte;
     const Path work = current_folder();
@@ -101,7 +112,18 @@ void mark_test(TestRun test, const Lab& lab, const Describe& describe, TestMark&
         keep_to_students_files(*story, lab, work);
         mark.findings.push_back(marked(test.run.ending.fault ? "crash" : "limit", "error", *story));
     }
-    mark.output = describe(test).substr(0, longest_output);
+    Words paragraphs{describe.in_words(test).substr(0, longest_output)};
+    if (test.problems.empty()) {
+        mark.instructions = test.instructions;
+    }
+    if (mark.passed() && !given.points_by_instructions.empty()) {
+        paragraphs.push_back(mark_speed(given, test.instructions, mark));
+    }
+    if (mark.score() < mark.max_score && !given.hint.empty()) {
+        paragraphs.push_back("hint: " + given.hint);
+    }
+    std::erase(paragraphs, "");
+    mark.output = join(paragraphs, "\n\n");
 }
 
 } // namespace
@@ -109,7 +131,11 @@ void mark_test(TestRun test, const Lab& lab, const Describe& describe, TestMark&
 SubmissionMarks blank_marks(const Lab& lab, const std::string& name, const std::string& failure) {
     SubmissionMarks marks{.name = name, .failure = failure};
     for (const LabTest& test : lab.tests) {
-        marks.tests.push_back({test.name, test.points, test.visibility, "not-graded"});
+        marks.tests.push_back({.name = test.name,
+                               .max_score = test.most_points(),
+                               .visibility = test.visibility,
+                               .status = "not-graded",
+                               .is_extra_credit = test.is_extra_credit});
     }
     return marks;
 }
@@ -135,8 +161,21 @@ SubmissionMarks mark_submission(const Exam& exam, const Path& submission, const 
     }
     give_up_privileges(work);
     Sitting sitting(exam, built);
+    std::optional<std::pair<std::size_t, TestRun>> first_failure;
     for (std::size_t index = 0; index < lab.tests.size(); ++index) {
-        mark_test(sitting.run(index), lab, describe, marks.tests[index], marks.penalties);
+        const TestRun run = sitting.run(index);
+        TestMark& mark = marks.tests[index];
+        mark_test(run, lab.tests[index], lab, describe, mark, marks.penalties);
+        if (!first_failure && !mark.passed() && mark.visibility == Audience::visible && run.problems.empty()) {
+            first_failure = {index, run};
+        }
+    }
+    if (first_failure && describe.as_page) {
+        Replay replay = sitting.replay(first_failure->first, first_failure->second);
+        for (Replay::Event& event : replay.events) {
+            keep_to_students_files(event.story, lab, work);
+        }
+        marks.replay = replay.steps.empty() ? "" : describe.as_page(replay);
     }
     return marks;
 } catch (const Error& error) {

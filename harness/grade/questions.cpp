@@ -9,6 +9,7 @@
 #include "harness/routine/numbers.hpp"
 #include "harness/routine/value_text.hpp"
 
+#include "harness/grade/program_run.hpp"
 #include "harness/grade/test_streams.hpp"
 #include "support/temporary_folder.hpp"
 #include <algorithm>
@@ -20,37 +21,20 @@ bool is_string_type(const Type& type) {
     return type.kind == Type::Kind::pointer && type.element->is_character;
 }
 
-/// As `abide call` takes it. `type` is null for a variadic argument.
-std::string spelling_of(const LabValue& value, const Type* type) {
-    if (value.kind != LabValue::Kind::list) {
-        return value.kind == LabValue::Kind::string && (type == nullptr || is_string_type(*type))
-                   ? quoted_string(value.text)
-                   : value.text;
-    }
-    const bool is_pointer = type != nullptr && type->kind == Type::Kind::pointer;
-    Words items;
-    for (const LabValue& item : value.items) {
-        const bool is_member = type != nullptr && type->is_record() && items.size() < type->members.size();
-        const Type* element = type != nullptr ? type->element.get() : nullptr;
-        items.push_back(spelling_of(item, is_member ? type->members[items.size()].type.get() : element));
-    }
-    return is_pointer ? text("[{}]", join(items, ", ")) : text("{{{}}}", join(items, ", "));
-}
-
 void expect_result(const Prototype& prototype, const LabValue& value, Question& question) {
     if (prototype.result->kind == Type::Kind::nothing) {
         throw Error("`returns`", text("{} returns nothing", prototype.name), "use `buffers` or `stdout`");
     }
-    Prototype holder{
-        .name = prototype.name, .result = prototype.result, .parameters = {{"`returns`", prototype.result}}};
-    const Input parsed = parse_input(holder, {spelling_of(value, prototype.result.get())});
+    const StatedValue stated = state_value("the result", prototype.result, value);
+    const Input& parsed = stated.parsed;
     if (parsed.buffers.empty()) {
         question.result = parsed.arguments.front();
     } else if (is_string_type(*prototype.result) && parsed.buffers.front().is_string) {
         question.result_string = string_at(parsed.buffers.front().bytes, 0);
+    } else if (std::ranges::count(parsed.buffers, Direction::out, &Buffer::direction) != 0) {
+        throw Error("`returns`", "has `out`, which stands for junk", "write the values that are expected");
     } else {
-        throw Error("`returns`", "a pointer can be expected to be only null or a string",
-                    "leave it out, and the reference's result is expected");
+        question.linked_result = stated;
     }
 }
 
@@ -68,7 +52,7 @@ Question fixed_question(Prototype& prototype, const LabTest& test) {
             text("has {}, and {} takes {}", counted(words.size(), "value"), declared.name, declared.parameters.size()),
             "give one for each parameter");
     }
-    Question question{.input = parse_input(prototype, words), .output = test.output};
+    Question question{.input = parse_input(prototype, words), .output = test.expected.output};
     if (test.returns) {
         expect_result(prototype, *test.returns, question);
     }
@@ -113,14 +97,16 @@ std::vector<Question> random_questions(const Prototype& prototype, const LabTest
 
 /// A test that compares nothing would give its points to anyone.
 void require_comparable(const Prototype& prototype, std::vector<Question>& questions) {
-    const bool prints = std::ranges::any_of(questions, [](const Question& each) { return each.output != ""; });
+    const bool prints =
+        std::ranges::any_of(questions, [](const Question& each) { return each.output && each.output->whole != ""; });
     bool has_effect = prints || prototype.result->kind != Type::Kind::nothing;
     for (Question& question : questions) {
         const Observation answer = question.answer.value_or(Observation{});
         if (prototype.result->kind == Type::Kind::pointer &&
             result_text(prototype, question.input, answer).starts_with("0x")) {
             throw Error(prototype.name, "returns memory of its own, and abide cannot tell how much of it to compare",
-                        "test it with a main of your own in `with`, which prints what it finds");
+                        "give `args`, and say in `returns` what the pointer leads to; or test it with a main of your "
+                        "own in `with`");
         }
         has_effect = has_effect || !changed_buffers(question.input, answer).empty();
         question.output = prints ? question.output : std::nullopt;
@@ -146,8 +132,8 @@ public:
                                                        : std::vector{fixed_question(prototype, test)}};
         prepared.questions.front().input.seed += test.random ? 0 : seed;
         const Signature& signature = prepared.signature.emplace(std::move(prototype), platform_of(paper_->target));
-        if (const auto& reference = exam_->lab.reference;
-            reference && !test.returns && test.buffers.empty() && !test.output) {
+        if (const auto& reference = exam_->lab.reference; reference && !test.states_values() && !test.expected.errors &&
+                                                          test.expected.output.value_or(ExpectedText{}).is_open()) {
             if (earlier != nullptr && !is_compiled(kind_of(*reference))) {
                 prepared.questions = earlier->questions;
             } else {
@@ -157,15 +143,73 @@ public:
         return prepared;
     }
 
+    PreparedTest prepare_program(const LabTest& test) {
+        if (test.reference_program.empty()) {
+            return {.expected = test.expected};
+        }
+        const BuildOptions options = reference_options(test.reference_program, test);
+        const auto [known, is_new] = programs_.try_emplace(options.inputs);
+        if (is_new) {
+            known->second = build_program(options, folders_.emplace_back().path());
+        }
+        return {.expected = ask_reference_program(*exam_, test, known->second)};
+    }
+
+    std::vector<StatedValue> label_values(const LabTest& test, const std::map<std::string, LabValue>& values,
+                                          bool may_point) {
+        std::vector<StatedValue> stated;
+        for (const auto& [name, value] : values) {
+            const std::vector<Member>& labels = labels_of(test).members;
+            const auto label = std::ranges::find(labels, name, &Member::name);
+            if (label == labels.end()) {
+                throw Error(name, "is not declared in `labels`",
+                            text(R"(add it there, as in labels = "int {};")", name));
+            }
+            if (!stated.emplace_back(state_value(name, label->type, value)).parsed.buffers.empty() && !may_point) {
+                throw Error(name, "can be set only to numbers and null pointers",
+                            "pass what a pointer leads to as an argument");
+            }
+        }
+        return stated;
+    }
+
 private:
+    [[nodiscard]] Prototype compile(const std::string& declarations) const {
+        std::string includes;
+        for (const Path& header : exam_->lab.headers) {
+            includes += text("#include \"{}\"\n", header);
+        }
+        return compile_declarations({{includes + declarations}}, paper_->target, exam_->build_options()).front();
+    }
+
+    /// The labels' declarations become the members of a struct, after the types that the test's `proto` defines.
+    const Type& labels_of(const LabTest& test) {
+        const std::string types = test.prototype.substr(0, test.prototype.rfind(';', test.prototype.rfind('(')) + 1);
+        const std::string source =
+            text("{} struct abide_labels {{ {}; }}; void abide_labels(struct abide_labels *all)", types, test.labels);
+        if (!prototypes_.contains(source)) {
+            prototypes_[source] = compile(source);
+        }
+        return *prototypes_[source].parameters.front().type->element;
+    }
+
+    [[nodiscard]] BuildOptions reference_options(const std::vector<Path>& sources, const LabTest& test) const {
+        BuildOptions options = exam_->build_options();
+        options.inputs = sources;
+        options.inputs.insert(options.inputs.end(), test.with.begin(), test.with.end());
+        const bool is_portable =
+            std::ranges::all_of(sources, [](const Path& each) { return is_compiled(kind_of(each)); });
+        options.target =
+            is_portable
+                ? paper_->target
+                : choose_target(sources, exam_->lab.targets.size() == 1 ? std::optional(paper_->target) : std::nullopt);
+        // Boundary inputs make signed numbers overflow, and assembly wraps.
+        options.compile_flags = Words{"-O1", "-fwrapv", "-w"} + options.compile_flags;
+        return options;
+    }
     const Prototype& prototype_of(const LabTest& test) {
         if (!prototypes_.contains(test.prototype)) {
-            std::string includes;
-            for (const Path& header : exam_->lab.headers) {
-                includes += text("#include \"{}\"\n", header);
-            }
-            const Prototype prototype =
-                compile_declarations({{includes + test.prototype}}, paper_->target, exam_->build_options()).front();
+            const Prototype prototype = compile(test.prototype);
             if (!prototype.is_complete()) {
                 throw Error(prototype.name, "passes or returns a type whose place abide cannot work out",
                             "define each struct that is passed by value");
@@ -177,15 +221,7 @@ private:
 
     void ask_reference(const Path& source, const LabTest& test, const Signature& signature,
                        std::vector<Question>& questions) {
-        BuildOptions options = exam_->build_options();
-        options.inputs = {source};
-        options.inputs.insert(options.inputs.end(), test.with.begin(), test.with.end());
-        options.target = is_compiled(kind_of(source)) ? paper_->target
-                                                      : choose_target({&source, 1}, exam_->lab.targets.size() == 1
-                                                                                        ? std::optional(paper_->target)
-                                                                                        : std::nullopt);
-        // Boundary inputs make signed numbers overflow, and assembly wraps.
-        options.compile_flags = Words{"-O1", "-fwrapv", "-w"} + options.compile_flags;
+        const BuildOptions options = reference_options({source}, test);
         const auto key = std::pair(test.with, signature.prototype.name);
         if (!references_.contains(key)) {
             references_[key] =
@@ -211,7 +247,7 @@ private:
                             "narrow the test's values, or raise max_instructions");
             }
             session.flush();
-            question.output = streams.take_output();
+            question.output.emplace(test.expected.output.value_or(test.usual_text)).whole = streams.take_output();
         }
         for (std::size_t index = 0; index < questions.size(); ++index) {
             answers[index]->nudged = nudge_inputs(own.prototype, questions[index].input, call);
@@ -224,6 +260,7 @@ private:
     std::map<std::string, Prototype> prototypes_;
     std::deque<TemporaryFolder> folders_; ///< The references are gone before any submission runs.
     std::map<std::pair<std::vector<Path>, std::string>, BuiltProgram> references_;
+    std::map<std::vector<Path>, BuiltProgram> programs_;
 };
 
 } // namespace
@@ -233,7 +270,10 @@ void set_questions(const Exam& exam, Paper& paper, const Paper* earlier) {
     for (const LabTest& test : exam.lab.tests) {
         try {
             const PreparedTest* same = earlier != nullptr ? &earlier->tests[paper.tests.size()] : nullptr;
-            paper.tests.push_back(test.calls_routine() ? setter.prepare(test, same) : PreparedTest{});
+            PreparedTest& prepared = paper.tests.emplace_back(test.calls_routine() ? setter.prepare(test, same)
+                                                                                   : setter.prepare_program(test));
+            prepared.before = setter.label_values(test, test.before, false);
+            prepared.after = setter.label_values(test, test.after, true);
         } catch (const Error& error) {
             throw at_place(test.place, error);
         }

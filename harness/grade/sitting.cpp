@@ -9,25 +9,36 @@
 
 #include "abi_checks/checker.hpp"
 #include "harness/build_advice.hpp"
+#include "harness/grade/leaks.hpp"
+#include "harness/grade/program_run.hpp"
 #include "harness/grade/surroundings.hpp"
 #include "harness/grade/test_streams.hpp"
 #include "support/temporary_folder.hpp"
 #include <algorithm>
-#include <sstream>
 
 namespace abide {
 namespace {
 
-void compare_text(const LabTest& test, const std::string& place, const std::string& found, const std::string& expected,
+void compare_text(const std::string& place, std::string found, const std::optional<ExpectedText>& expected,
                   TestRun& result) {
-    const auto words_in = [](const std::string& all) {
-        std::istringstream stream(all);
-        return Words(std::istream_iterator<std::string>(stream), {});
-    };
-    // An expected file is cleaned of carriage returns, so the output has to be too.
-    if (test.ignores_whitespace ? words_in(found) != words_in(expected)
-                                : found != expected && replaced(found, "\r\n", "\n") != expected) {
-        result.wrong_texts.push_back({place, found, expected});
+    if (auto wrong = expected ? match_text(place, std::move(found), *expected) : std::nullopt) {
+        result.wrong_texts.push_back(std::move(*wrong));
+    }
+}
+
+void compare_program(const ProgramRun& done, const ExpectedOutput& expected, TestRun& result) {
+    compare_text("the output", done.output, expected.output, result);
+    compare_text("the error output", done.errors, expected.errors, result);
+    for (const auto& [name, contents] : expected.files) {
+        if (const auto file = done.files.find(name); file != done.files.end()) {
+            compare_text(name, file->second, contents, result);
+        } else {
+            result.wrong_value = {text("the file {}", name), "missing", "written"};
+        }
+    }
+    if (expected.status && *expected.status != done.run.ending.code) {
+        result.wrong_value = {"the exit status", std::to_string(done.run.ending.code),
+                              std::to_string(*expected.status)};
     }
 }
 
@@ -81,56 +92,113 @@ bool is_in_students_code(const Scene& scene, const Lab& lab, const LabTest& test
 
 /// Whether only the end of the teacher's main shows that the test is passed. A routine that ends the program with
 /// status 0 then looks just like one that is right.
-bool has_to_reach_end(const LabTest& test, const Paper& paper) {
+bool has_to_reach_end(const LabTest& test, const ExpectedOutput& expected, const Paper& paper) {
     const bool has_own_main = std::ranges::any_of(test.with, [&](const Path& file) {
         return any_object_has(paper.harness.at(file).objects, &ObjectSummary::global_symbols,
                               paper.target == Target::macos ? "_main" : "main");
     });
-    return has_own_main && test.status.value_or(0) == 0 && test.output.value_or("").empty() &&
-           test.output_files.empty();
+    const auto may_be_empty = [](const std::optional<ExpectedText>& each) {
+        return !each || !match_text("", "", *each);
+    };
+    return has_own_main && expected.status.value_or(0) == 0 && may_be_empty(expected.output) &&
+           may_be_empty(expected.errors) && expected.files.empty();
 }
 
 } // namespace
 
-Policy Sitting::policy() const {
-    return {.strict = exam_->lab.strict, .allowances = exam_->lab.allowances, .prototypes = work_->paper().prototypes};
+Policy Sitting::policy(const LabTest& test) const {
+    return {.strict = exam_->lab.strict,
+            .takes_shortcuts = recorder_ == nullptr,
+            .watches_heap = test.forbids_leaks,
+            .allowances = test.allowances,
+            .prototypes = work_->paper().prototypes};
+}
+
+ProcessOptions Sitting::process_options() const {
+    ProcessOptions options = exam_->process_options();
+    if (recorder_ != nullptr) {
+        recorder_->attach_to(options.events);
+    }
+    return options;
+}
+
+void Sitting::load(const LabTest& test, const BuiltProgram& program) {
+    if (loaded_ != &program || loaded_allowances_ != test.allowances) {
+        const bool traces = std::ranges::any_of(exam_->lab.tests,
+                                                [](const LabTest& each) { return each.requirements.concern_calls(); });
+        Watchers watchers{traces ? [this](const TraceEvent& event) { conduct_->on_trace(event); } : CallTrace::Sink{}};
+        if (recorder_ != nullptr) {
+            watchers.on_finding = [this](const Finding& finding) { recorder_->note(finding); };
+        }
+        session_.reset();
+        session_ = std::make_unique<Session>(program, process_options(), policy(test), 1, watchers);
+        loaded_ = &program;
+        loaded_allowances_ = test.allowances;
+    }
+    session_->start_afresh();
+    session_->inspect([](Checker& checker, const Locator&) { static_cast<void>(checker.take_executed_code()); });
+}
+
+void Sitting::look_for_leaks(Checker& checker, const std::optional<std::vector<Bytes>>& handed_back,
+                             TestRun& result) const {
+    const auto is_students = [this](const Location& place) { return conduct_ && conduct_->is_students(place); };
+    if (auto leak = find_leaks(checker, handed_back, is_students)) {
+        result.breaches = {std::move(*leak)};
+    }
+}
+
+void Sitting::judge_return(const LabTest& test, const PreparedTest& prepared, const Observation& seen,
+                           TestRun& result) {
+    const Question& question = prepared.questions[result.question];
+    const Prototype& prototype = prepared.signature.value().prototype; // NOLINT(bugprone-unchecked-optional-access)
+    result.wrong_value = compare_calls(prototype, question.input, seen, expected_of(question, seen), test.tolerance);
+    if (question.linked_result && !result.wrong_value) {
+        result.wrong_value = compare_stated(*question.linked_result, seen.result, session_->machine(), test.tolerance);
+    }
+    if (!result.wrong_value) {
+        result.wrong_value = compare_labels(prepared.after, session_->machine(), test.tolerance);
+    }
+    if (test.forbids_leaks) {
+        std::vector<Bytes> handed_back = seen.buffers;
+        handed_back.push_back(seen.result);
+        session_->inspect([&](Checker& checker, const Locator&) { look_for_leaks(checker, handed_back, result); });
+    }
 }
 
 void Sitting::call_routine(const LabTest& test, const PreparedTest& prepared, const BuiltProgram& program,
                            TestRun& result) {
+    constexpr std::uint64_t drivers_instructions = 3;
     const Signature& signature = prepared.signature.value(); // NOLINT(bugprone-unchecked-optional-access)
     TestStreams streams(test.input, exam_->lab.max_output);
-    if (loaded_ != &program) {
-        const bool traces = std::ranges::any_of(exam_->lab.tests,
-                                                [](const LabTest& each) { return each.requirements.concern_calls(); });
-        session_.reset();
-        session_ = std::make_unique<Session>(
-            program, exam_->process_options(), policy(), 1,
-            Watchers{traces ? [this](const TraceEvent& event) { conduct_->on_trace(event); } : CallTrace::Sink{}});
-        loaded_ = &program;
-    }
-    session_->start_afresh();
-    session_->inspect([](Checker& checker, const Locator&) { static_cast<void>(checker.take_executed_code()); });
+    load(test, program);
+    set_labels(prepared.before, session_->machine());
     std::vector<Finding> findings;
-    for (const Question& question : prepared.questions) {
+    for (const std::size_t end = recorder_ != nullptr ? result.question + 1 : prepared.questions.size();;
+         ++result.question) {
+        const Question& question = prepared.questions[result.question];
         // Good string routines read whole aligned blocks.
         session_->set_read_block(
             test.read_block.value_or(std::ranges::any_of(question.input.buffers, &Buffer::is_string) ? 16 : 1));
+        // What an earlier call has handed back is no leak of this one.
+        session_->inspect(
+            [&](Checker& checker, const Locator&) { test.forbids_leaks ? checker.forget_heap() : void(); });
         const Observation seen = session_->call(signature, question.input, test.max_instructions);
         session_->inspect([&](Checker& checker, const Locator& locator) { conduct_->inspect(checker, locator); });
+        result.instructions += seen.instructions - std::min(seen.instructions, drivers_instructions);
         result.run = seen.trouble.value_or(RunResult{});
         add_new_findings(result.run.findings, findings);
         result.exited_in_routine = !seen.returned && result.run.ending.kind == Ending::Kind::exited;
-        result.wrong_value = seen.returned ? compare_calls(signature.prototype, question.input, seen,
-                                                           expected_of(question, seen), test.tolerance)
-                                           : std::nullopt;
-        if (seen.returned && question.output) {
+        if (seen.returned) {
+            judge_return(test, prepared, seen, result);
+        }
+        if (seen.returned && (question.output || test.expected.errors)) {
             add_new_findings(session_->totals().findings, findings);
             session_->flush();
-            compare_text(test, "the output", streams.take_output(), *question.output, result);
+            compare_text("the output", streams.take_output(), question.output, result);
+            compare_text("the error output", streams.take_errors(), test.expected.errors, result);
         }
         const bool has_failed =
-            !seen.returned || result.wrong_value || !result.wrong_texts.empty() ||
+            !seen.returned || result.wrong_value || !result.wrong_texts.empty() || !result.breaches.empty() ||
             std::ranges::any_of(findings, [&](const Finding& each) {
                 return each.severity == Severity::error && !exam_->lab.penalties.contains(each.rule);
             });
@@ -138,8 +206,7 @@ void Sitting::call_routine(const LabTest& test, const PreparedTest& prepared, co
             result.invocation =
                 text("{}({})", signature.prototype.name, join(input_text(signature.prototype, question.input), ", "));
         }
-
-        if (has_failed) {
+        if (has_failed || result.question + 1 == end) {
             break;
         }
     }
@@ -147,71 +214,78 @@ void Sitting::call_routine(const LabTest& test, const PreparedTest& prepared, co
     result.run.findings = std::move(findings);
 }
 
-void Sitting::run_whole_program(const LabTest& test, const BuiltProgram& program, TestRun& result) {
+void Sitting::run_whole_program(const LabTest& test, const PreparedTest& prepared, const BuiltProgram& program,
+                                TestRun& result) {
     session_.reset();
     loaded_ = nullptr;
-    RunOptions options{.process = exam_->process_options(), .argument_zero = "program", .policy = policy()};
-    options.process.program = ".." / program.executable;
-    options.process.owns_folder = true;
-    options.process.limits.instructions = test.max_instructions;
-    std::ranges::transform(test.arguments, std::back_inserter(options.process.arguments), &LabValue::text);
+    RunOptions options{.process = process_options(), .policy = policy(test)};
+    options.process.program = program.executable;
     options.policy.assembled_code = program.assembled_code;
-    result.invocation = join(Words{"program"} + options.process.arguments, " ");
-    bool ends_in_routine = false;
+    TestRun at_end;
     const auto on_end = [&](Checker& checker, const Locator& locator) {
         conduct_->inspect(checker, locator);
-        ends_in_routine =
-            has_to_reach_end(test, work_->paper()) && is_in_students_code(checker.scene(), exam_->lab, test);
+        at_end.exited_in_routine = has_to_reach_end(test, prepared.expected, work_->paper()) &&
+                                   is_in_students_code(checker.scene(), exam_->lab, test);
+        at_end.wrong_value = compare_labels(prepared.after, checker.scene().inquiry.machine, test.tolerance);
+        if (test.forbids_leaks) {
+            look_for_leaks(checker, std::nullopt, at_end);
+        }
     };
-    RunEvents events{.on_start = [] {}, .on_end = on_end, .on_finding = [](const Finding&) {}};
+    RunEvents events{
+        .on_loaded = [&](Machine& machine) { set_labels(prepared.before, machine); },
+        .on_start = [] {},
+        .on_end = on_end,
+        .on_finding = [this](const Finding& finding) { recorder_ != nullptr ? recorder_->note(finding) : void(); }};
     if (test.requirements.concern_calls()) {
         events.on_trace = [&](const TraceEvent& event) { conduct_->on_trace(event); };
     }
-
-    const Path folder = options.source_folder / ".test";
-    std::filesystem::create_directory(folder);
-    std::filesystem::current_path(folder);
-    for (const auto& [name, contents] : test.input_files) {
-        OutputFile(name).write(contents);
+    const ProgramRun done = run_in_own_folder(*exam_, test, options, events);
+    use_standard_surroundings(); // The guest may have changed the umask.
+    result.run = done.run;
+    result.instructions = done.run.instructions;
+    result.invocation = join(Words{"program"} + done.run.arguments, " ");
+    if (!done.run.failure && done.run.ending.kind == Ending::Kind::exited) {
+        result.exited_in_routine = at_end.exited_in_routine;
+        result.wrong_value = at_end.wrong_value;
+        result.breaches = at_end.breaches;
+        compare_program(done, prepared.expected, result);
     }
-    std::optional<TestStreams> streams(std::in_place, test.input, exam_->lab.max_output);
+}
+
+Replay Sitting::replay(std::size_t index, const TestRun& failed) {
+    constexpr std::size_t most_steps = 20'000;
+    const LabTest& test = exam_->lab.tests[index];
+    const PreparedTest& prepared = work_->paper().tests[index];
+    const Path work = current_folder();
+    // The teacher's sources may hold the hidden tests, and a `.loc` directive can name any file.
+    Recorder recorder(most_steps, [&](const Location& place) {
+        const Path name = place.source_path.lexically_normal().lexically_relative(work);
+        return std::ranges::count(exam_->lab.files, name.native()) != 0;
+    });
+    recorder_ = &recorder;
+    loaded_ = nullptr;
+    conduct_.emplace(test.requirements, test.with);
+    TestRun result{.question = failed.question};
     try {
-        result.run = run_program(options, events);
+        const BuiltProgram& program =
+            work_->program_for(test).built.value(); // NOLINT(bugprone-unchecked-optional-access)
+        test.calls_routine() ? call_routine(test, prepared, program, result)
+                             : run_whole_program(test, prepared, program, result);
     } catch (const Error& error) {
         result.run.failure = error;
     }
-    if (!result.run.failure && result.run.ending.kind == Ending::Kind::exited) {
-        result.exited_in_routine = ends_in_routine;
-        if (test.output) {
-            compare_text(test, "the output", streams->take_output(), *test.output, result);
-        }
-        for (const auto& [name, expected] : test.output_files) {
-            if (std::error_code absent; is_regular_file(std::filesystem::symlink_status(folder / name, absent)) &&
-                                        access((folder / name).c_str(), R_OK) == 0) {
-                compare_text(test, name, std::string(MappedFile(folder / name).characters()), expected, result);
-            } else {
-                result.wrong_value = {text("the file {}", name), "missing", "written"};
-            }
-        }
-        if (test.status && *test.status != result.run.ending.code) {
-            result.wrong_value = {"the exit status", std::to_string(result.run.ending.code),
-                                  std::to_string(*test.status)};
-        }
-    }
-    streams.reset();
-    std::filesystem::current_path(options.source_folder);
-    if (result.wrong_value || !result.wrong_texts.empty() || result.run.ending.kind != Ending::Kind::exited) {
-        require_free_space();
-    }
-    remove_tree(folder);
-    use_standard_surroundings(); // The guest may have changed the umask.
+    session_.reset();
+    loaded_ = nullptr;
+    recorder_ = nullptr;
+    close_all_but_hidden();
+    return recorder.finish(test.name + ": " + failed.invocation, result.run);
 }
 
 TestRun Sitting::run(std::size_t index) {
     const LabTest& test = exam_->lab.tests[index];
     const PreparedTest& prepared = work_->paper().tests[index];
     const Work::Program& program = work_->program_for(test);
-    TestRun result{.problems = prepared.signature ? work_->why_undefined(prepared.signature->prototype.name)
+    TestRun result{.problems = prepared.signature ? work_->why_undefined(test, prepared.signature->prototype.name)
                                                   : std::vector<Error>{},
                    .input = test.input};
     if (!result.problems.empty() || !program.built) {
@@ -220,7 +294,7 @@ TestRun Sitting::run(std::size_t index) {
     Conduct& conduct = conduct_.emplace(test.requirements, test.with);
     try {
         test.calls_routine() ? call_routine(test, prepared, *program.built, result)
-                             : run_whole_program(test, *program.built, result);
+                             : run_whole_program(test, prepared, *program.built, result);
     } catch (const Error& error) {
         result.run.failure = error;
         loaded_ = nullptr;
@@ -251,7 +325,8 @@ TestRun Sitting::run(std::size_t index) {
     if (!is_right && !program.missing.empty()) {
         result.problems = program.problems;
     }
-    result.breaches = conduct.breaches(is_right && (result.invocation.empty() || prepared.questions.size() <= 1));
+    std::ranges::copy(conduct.breaches(is_right && (result.invocation.empty() || prepared.questions.size() <= 1)),
+                      std::back_inserter(result.breaches));
     return result;
 }
 

@@ -2,11 +2,11 @@
 
 #include "harness/input_kind.hpp"
 
-#include <archive.h>
-#include <archive_entry.h>
+#include "harness/grade/archives.hpp"
+#include "harness/grade/download.hpp"
 
 #include <algorithm>
-#include <clocale>
+
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -15,16 +15,8 @@
 namespace abide {
 namespace {
 
-constexpr std::uint64_t largest_source = mebibyte;
-constexpr std::uint64_t most_unpacked = 256 * mebibyte;
 constexpr std::size_t most_entries = 20'000;
 constexpr std::size_t longest_path = 1024;
-
-std::string in_lower_case(std::string name) {
-    std::ranges::transform(name, name.begin(),
-                           [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
-    return name;
-}
 
 std::size_t archive_ending_size(const Path& path) {
     const std::string name = in_lower_case(path.filename());
@@ -32,36 +24,6 @@ std::size_t archive_ending_size(const Path& path) {
                                                       ".tar.bz2", ".tar.xz", ".tar.zst"};
     const auto* found = std::ranges::find_if(endings, [&](std::string_view ending) { return name.ends_with(ending); });
     return found != endings.end() ? found->size() : 0;
-}
-
-/// What macOS, editors and version control leave behind.
-bool is_litter(const Path& path) {
-    return std::ranges::any_of(path, [](const Path& part) {
-        return part == "__MACOSX" || (part.native().starts_with('.') && part != "." && part != "..");
-    });
-}
-
-/// A browser calls a second download `pow (1).s`, and a course system a second upload `pow-1.s`.
-std::string without_copy_number(const Path& name) {
-    static const std::regex number(R"(( ?\(\d+\)|-\d+)$)");
-    return std::regex_replace(name.stem().native(), number, "") + name.extension().native();
-}
-
-/// Reports hold only UTF-8 that can be shown, and would make all other bytes alike. So those are spelt as in a URL.
-std::string printable_name(const std::string& name) {
-    bool is_unicode = true;
-    try {
-        static_cast<void>(nlohmann::json(name).dump());
-    } catch (const nlohmann::json::type_error&) {
-        is_unicode = false;
-    }
-    std::string printable;
-    for (const char each : name) {
-        const auto byte = static_cast<unsigned char>(each);
-        const bool is_shown = byte < 0x80 ? std::isprint(byte) != 0 || byte == '\t' || byte == '\n' : is_unicode;
-        printable += is_shown ? std::string(1, each) : text("%{:02X}", byte);
-    }
-    return printable;
 }
 
 struct Candidate {
@@ -106,35 +68,26 @@ public:
     }
 
     void add_archive(const Path& file, const std::string& prefix) {
-        const MappedFile packed(file);
-        std::setlocale(LC_CTYPE, "C.UTF-8"); // libarchive gives names in the locale's encoding.
-        const std::unique_ptr<archive, int (*)(archive*)> reader(archive_read_new(), archive_read_free);
-        for (const auto support :
-             {archive_read_support_format_zip, archive_read_support_format_tar, archive_read_support_filter_gzip,
-              archive_read_support_filter_bzip2, archive_read_support_filter_xz, archive_read_support_filter_zstd}) {
-            support(reader.get());
-        }
-        int status = archive_read_open_memory(reader.get(), packed.bytes().data(), packed.bytes().size());
-        for (archive_entry* entry = nullptr;
-             status >= ARCHIVE_WARN && (status = archive_read_next_header(reader.get(), &entry)) >= ARCHIVE_WARN &&
-             status != ARCHIVE_EOF;) {
-            unpacked_ += std::min(static_cast<std::uint64_t>(archive_entry_size(entry)), most_unpacked + 1);
-            const char* name = archive_entry_pathname(entry);
-            const std::string path = prefix + replaced(name != nullptr ? name : "?", "\\", "/");
-            auto* list = note(path, archive_entry_filetype(entry) == AE_IFDIR || is_litter(path));
-            if (list != nullptr && archive_entry_filetype(entry) == AE_IFREG &&
-                archive_entry_hardlink(entry) == nullptr) {
-                status = read_entry(reader.get(), list->emplace_back(path));
+        for_each_in_archive(file, [&](const ArchiveEntry& entry) {
+            unpacked_ += std::min(entry.size, most_unpacked + 1);
+            const std::string path = prefix + entry.path;
+            auto* list = note(path, entry.kind == ArchiveEntry::Kind::folder || is_litter(path));
+            if (list != nullptr && entry.kind == ArchiveEntry::Kind::file) {
+                const std::string contents = entry.read(largest_source + 1);
+                unpacked_ += contents.size(); // The header may have lied.
+                list->push_back(contents.size() > largest_source ? Candidate{path, "", "is larger than 1 MiB"}
+                                                                 : Candidate{path, contents});
             } else if (list != nullptr) {
                 list->push_back({path, "", "is a link, or not a plain file"});
             }
-        }
-        std::setlocale(LC_CTYPE, "C");
-        if (status != ARCHIVE_EOF) {
-            const char* cause = archive_error_string(reader.get());
-            throw Error(file.filename(),
-                        text("the archive cannot be read: {}", cause != nullptr ? cause : "it is damaged"),
-                        "pack it again as zip or tar, without a password");
+        });
+    }
+
+    /// Among other submissions a whole class would pass for one student.
+    void require_one_student(const Path& submission) const {
+        if (const std::string system = system_of_class({others_.begin(), others_.end()}, *wanted_); !system.empty()) {
+            throw ToolFailure(submission.filename(), text("is a whole class from {}", system),
+                              "grade it by itself, with no other submission");
         }
     }
 
@@ -198,20 +151,6 @@ private:
         }
     }
 
-    int read_entry(archive* reader, Candidate& candidate) {
-        std::array<char, 16 * kibibyte> piece{};
-        la_ssize_t size = 0;
-        while (candidate.contents.size() <= largest_source &&
-               (size = archive_read_data(reader, piece.data(), piece.size())) > 0) {
-            candidate.contents.append(piece.data(), static_cast<std::size_t>(size));
-        }
-        unpacked_ += candidate.contents.size(); // The header may have lied.
-        if (candidate.contents.size() > largest_source) {
-            candidate = {candidate.path, "", "is larger than 1 MiB"};
-        }
-        return size < 0 ? ARCHIVE_FATAL : ARCHIVE_OK;
-    }
-
     /// Counts the entry, and returns the list that it belongs in if it is wanted.
     std::vector<Candidate>* note(const Path& path, bool is_ignored = false) {
         if (++entries_ > most_entries || unpacked_ > most_unpacked || path.native().size() > longest_path) {
@@ -243,6 +182,39 @@ private:
 
 } // namespace
 
+std::string in_lower_case(std::string name) {
+    std::ranges::transform(name, name.begin(),
+                           [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
+    return name;
+}
+
+bool is_litter(const Path& path) {
+    return std::ranges::any_of(path, [](const Path& part) {
+        return part == "__MACOSX" || (part.native().starts_with('.') && part != "." && part != "..");
+    });
+}
+
+std::string without_copy_number(const Path& name) {
+    static const std::regex number(R"(( ?\(\d+\)|-\d+)$)");
+    return std::regex_replace(name.stem().native(), number, "") + name.extension().native();
+}
+
+std::string printable_name(const std::string& name) {
+    bool is_unicode = true;
+    try {
+        static_cast<void>(nlohmann::json(name).dump());
+    } catch (const nlohmann::json::type_error&) {
+        is_unicode = false;
+    }
+    std::string printable;
+    for (const char each : name) {
+        const auto byte = static_cast<unsigned char>(each);
+        const bool is_shown = byte < 0x80 ? std::isprint(byte) != 0 || byte == '\t' || byte == '\n' : is_unicode;
+        printable += is_shown ? std::string(1, each) : text("%{:02X}", byte);
+    }
+    return printable;
+}
+
 std::vector<HandedIn> read_submission(const Path& submission, const Words& wanted) {
     std::vector<HandedIn> files;
     try {
@@ -257,6 +229,7 @@ std::vector<HandedIn> read_submission(const Path& submission, const Words& wante
         } else {
             search.add_single_file(submission);
         }
+        search.require_one_student(submission);
         while (files.size() < wanted.size()) {
             files.push_back(search.choose(files.size()));
         }

@@ -16,8 +16,8 @@ TestStreams::TestStreams(std::string_view input, std::uint64_t limit) {
             (number == STDIN_FILENO && pwrite(file.number(), input.data(), input.size(), 0) != std::ssize(input))) {
             throw ToolFailure("grade", "no room for a test's input: " + describe_errno(errno), "free some memory");
         }
-        if (number == STDOUT_FILENO) {
-            output_.emplace(file.number());
+        if (number != STDIN_FILENO) {
+            (number == STDOUT_FILENO ? output_ : errors_).file.emplace(file.number());
         }
         file.number() == number ? file.release() : dup2(file.number(), number);
     }
@@ -33,10 +33,10 @@ TestStreams::~TestStreams() {
     }
 }
 
-std::string TestStreams::take_output() {
-    const MappedFile file(output_ ? output_->number() : -1, "the output");
-    const std::string_view all = file.characters();
-    return std::string(all.substr(std::min(std::exchange(taken_, all.size()), all.size())));
+std::string TestStreams::Capture::take() {
+    const MappedFile mapped(file ? file->number() : -1, "the output");
+    const std::string_view all = mapped.characters();
+    return std::string(all.substr(std::min(std::exchange(taken, all.size()), all.size())));
 }
 
 } // namespace abide

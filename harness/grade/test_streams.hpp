@@ -14,14 +14,22 @@ public:
     TestStreams& operator=(const TestStreams&) = delete;
     ~TestStreams();
 
-    /// What has been written since the last call.
-    std::string take_output();
+    // What has been written since the last call.
+    std::string take_output() { return output_.take(); }
+    std::string take_errors() { return errors_.take(); }
 
 private:
+    struct Capture {
+        std::optional<HiddenDescriptor> file;
+        std::size_t taken = 0;
+
+        std::string take();
+    };
+
     std::array<HiddenDescriptor, 3> before_{HiddenDescriptor(0), HiddenDescriptor(1), HiddenDescriptor(2)};
     rlimit limit_before_{};
-    std::optional<HiddenDescriptor> output_;
-    std::size_t taken_ = 0;
+    Capture output_;
+    Capture errors_;
 };
 
 } // namespace abide

@@ -94,9 +94,8 @@ Work::Work(const Exam& exam, const std::vector<HandedIn>& files) : exam_(&exam) 
         if (const auto* contents = std::get_if<std::string>(&files[index])) {
             OutputFile(name).write(*contents);
             sources.insert(sources.end(), kind_of(name) != InputKind::unknown ? 1 : 0, name);
-        } else if (const auto& problem = std::get<Error>(files[index]);
-                   problems_.empty() || std::string_view(problems_.back().what()) != problem.what()) {
-            problems_.push_back(problem);
+        } else {
+            problems_.emplace(name, std::get<Error>(files[index]));
         }
     }
     const Paper& likely = paper_for(exam, sources);
@@ -111,12 +110,35 @@ Work::Work(const Exam& exam, const std::vector<HandedIn>& files) : exam_(&exam) 
     }
 }
 
+std::vector<Unit> Work::units_for(const LabTest& test) const {
+    std::vector<Unit> units;
+    for (const std::string& name : test.files) {
+        if (const auto found = units_.find(name); found != units_.end()) {
+            units.push_back(found->second);
+        }
+    }
+    return units;
+}
+
+std::vector<Error> Work::problems_for(const LabTest& test) const {
+    std::vector<Error> problems;
+    for (const std::string& name : test.files) {
+        // An archive that cannot be read is the same problem for each file.
+        if (const auto found = problems_.find(name);
+            found != problems_.end() &&
+            (problems.empty() || std::string_view(problems.back().what()) != found->second.what())) {
+            problems.push_back(found->second);
+        }
+    }
+    return problems;
+}
+
 std::size_t Work::count_problems() const {
     std::size_t count = 0;
     for (std::size_t index = 0; index < paper_->tests.size(); ++index) {
         const auto& signature = paper_->tests[index].signature;
         count += !program_for(exam_->lab.tests[index]).problems.empty() ||
-                         (signature && !why_undefined(signature->prototype.name).empty())
+                         (signature && !why_undefined(exam_->lab.tests[index], signature->prototype.name).empty())
                      ? 1U
                      : 0U;
     }
@@ -132,38 +154,41 @@ void Work::build(const Paper& paper, const std::vector<Path>& sources) {
     builder.confine_to(exam.sandbox_for(current_folder(), false));
     for (const Path& source : sources) {
         try {
-            warnings_ += units_.emplace_back(builder.compile(source)).warnings;
+            warnings_ += units_.emplace(source, builder.compile(source)).first->second.warnings;
         } catch (const ToolFailure&) {
             throw;
         } catch (const Error& error) {
             require_free_space();
-            problems_.push_back(error);
+            problems_.emplace(source, error);
         }
     }
     builder.confine_to(exam.sandbox_for(current_folder(), true));
     for (const LabTest& test : exam.lab.tests) {
-        if (const std::pair key(test.calls_routine(), test.with); !programs_.contains(key)) {
+        if (const Key key = key_of(test); !programs_.contains(key)) {
+            builder.name_inputs({test.files.begin(), test.files.end()});
             programs_[key] = link(test, builder);
         }
     }
 }
 
 Work::Program Work::link(const LabTest& test, Builder& builder) const {
-    Program program{.problems = problems_};
-    if (units_.empty()) {
+    Program program{.problems = problems_for(test)};
+    const bool is_whole = program.problems.empty();
+    const std::vector<Unit> own = units_for(test);
+    if (own.empty()) {
         return program;
     }
     std::vector<Unit> units;
     std::ranges::transform(test.with, std::back_inserter(units),
                            [&](const Path& file) { return paper_->harness.at(file); });
-    const bool allows_duplicates = takes_over(objects_of(units), objects_of(units_), test.calls_routine());
-    units.insert(units.end(), units_.begin(), units_.end());
+    const bool allows_duplicates = takes_over(objects_of(units), objects_of(own), test.calls_routine());
+    units.insert(units.end(), own.begin(), own.end());
     units.back().allows_duplicates = allows_duplicates;
     if (test.calls_routine()) {
         // Most of the time would otherwise go into linking and starting the C library.
-        const bool is_all_assembly =
-            test.with.empty() &&
-            std::ranges::none_of(exam_->lab.files, [](const std::string& name) { return is_compiled(kind_of(name)); });
+        const bool is_all_assembly = test.with.empty() && std::ranges::none_of(test.files, [](const std::string& name) {
+                                         return is_compiled(kind_of(name));
+                                     });
         const auto& bare = paper_->bare_driver;
         units.push_back(bare && is_all_assembly && undefined_in(objects_of(units)).empty() ? *bare : paper_->driver);
     }
@@ -176,7 +201,7 @@ Work::Program Work::link(const LabTest& test, Builder& builder) const {
         } catch (const Error& error) {
             require_free_space();
             // What an unbuilt file was to define is missing for a reason that has been given.
-            program.problems.insert(program.problems.end(), problems_.empty() || round != 0 ? 1 : 0, error);
+            program.problems.insert(program.problems.end(), is_whole || round != 0 ? 1 : 0, error);
             program.missing = missing_symbols(units, error.tool_output());
             if (program.missing.empty()) {
                 break;
@@ -191,13 +216,14 @@ Work::Program Work::link(const LabTest& test, Builder& builder) const {
     return program;
 }
 
-std::vector<Error> Work::why_undefined(const std::string& routine) const {
+std::vector<Error> Work::why_undefined(const LabTest& test, const std::string& routine) const {
     try {
-        const std::vector<ObjectSummary> objects = objects_of(units_);
-        Definitions(objects, paper_->target, join(exam_->lab.files, ", ")).require(routine);
+        const std::vector<ObjectSummary> objects = objects_of(units_for(test));
+        Definitions(objects, paper_->target, join(test.files, ", ")).require(routine);
         return {};
     } catch (const Error& error) {
-        return problems_.empty() ? std::vector{error} : problems_;
+        const std::vector<Error> problems = problems_for(test);
+        return problems.empty() ? std::vector{error} : problems;
     }
 }
 

@@ -19,23 +19,26 @@ public:
 
     [[nodiscard]] const Paper& paper() const { return *paper_; }
     [[nodiscard]] const std::string& warnings() const { return warnings_; }
-    [[nodiscard]] const Program& program_for(const LabTest& test) const {
-        return programs_.at({test.calls_routine(), test.with});
-    }
-    /// Empty if the student's files define it.
-    [[nodiscard]] std::vector<Error> why_undefined(const std::string& routine) const;
+    [[nodiscard]] const Program& program_for(const LabTest& test) const { return programs_.at(key_of(test)); }
+    /// Empty if the test's files define it.
+    [[nodiscard]] std::vector<Error> why_undefined(const LabTest& test, const std::string& routine) const;
 
 private:
+    using Key = std::tuple<bool, std::vector<Path>, Words>;
+
+    static Key key_of(const LabTest& test) { return {test.calls_routine(), test.with, test.files}; }
+    [[nodiscard]] std::vector<Unit> units_for(const LabTest& test) const;
+    [[nodiscard]] std::vector<Error> problems_for(const LabTest& test) const;
     void build(const Paper& paper, const std::vector<Path>& sources);
     [[nodiscard]] std::size_t count_problems() const;
     Program link(const LabTest& test, Builder& builder) const;
 
     const Exam* exam_;
     const Paper* paper_;
-    std::vector<Unit> units_;
-    std::vector<Error> problems_;
+    std::map<std::string, Unit> units_; ///< By file, as the problems are.
+    std::map<std::string, Error> problems_;
     std::string warnings_;
-    std::map<std::pair<bool, std::vector<Path>>, Program> programs_;
+    std::map<Key, Program> programs_;
 };
 
 } // namespace abide

@@ -177,6 +177,16 @@ std::optional<Difference> compare_calls(const Prototype& prototype, const Input&
     return std::nullopt;
 }
 
+bool are_close(Bits one, Bits other, const Type& type, std::optional<double> tolerance) {
+    const Real first = real_of(one, type);
+    const Real second = real_of(other, type);
+    if (__builtin_isfinite(first) == 0 || __builtin_isfinite(second) == 0) {
+        return __builtin_isnan(first) != 0 && __builtin_isnan(second) != 0;
+    }
+    return magnitude(first - second) <=
+           tolerance.value_or(usual_tolerance(type)) * std::max(magnitude(first), magnitude(second));
+}
+
 bool has_uncompared_memory(const Observation& expected) {
     const auto own = std::ranges::count_if(expected.outside_pointers, [](const auto& each) { return each.second; });
     Address result;

@@ -20,6 +20,9 @@ std::vector<Observation> nudge_inputs(const Prototype& prototype, const Input& i
 std::optional<Difference> compare_calls(const Prototype& prototype, const Input& input, const Observation& found,
                                         const Observation& expected, std::optional<double> tolerance);
 
+/// For two floating-point numbers that have no inputs to be judged by.
+bool are_close(Bits one, Bits other, const Type& type, std::optional<double> tolerance);
+
 /// Whether the reference gave back a pointer to memory of its own, other than a string that is its result. Nothing
 /// tells how much lies there, so the routine's pointer only has to be valid.
 bool has_uncompared_memory(const Observation& expected);

@@ -268,6 +268,10 @@ void Session::set_read_block(std::uint64_t size) {
     read_block_ = loaded_->buffers.read_block = size;
 }
 
+Machine& Session::machine() {
+    return loaded_->machine;
+}
+
 void Session::inspect(const std::function<void(Checker&, const Locator&)>& look) {
     if (loaded_->checker) {
         look(*loaded_->checker, loaded_->locator);

@@ -53,6 +53,7 @@ public:
     void start_afresh();
     void set_read_block(std::uint64_t size);
     void inspect(const std::function<void(Checker&, const Locator&)>& look);
+    [[nodiscard]] Machine& machine();
     /// Writes out what the routine has printed.
     void flush();
 

@@ -3,6 +3,7 @@
 #include "harness/routine/numbers.hpp"
 #include "support/error.hpp"
 #include <algorithm>
+#include <map>
 
 namespace abide {
 namespace {
@@ -37,8 +38,8 @@ public:
 
     void parse_argument(const Type& type, const Holder& holder) {
         const std::string_view start = trimmed(rest_);
-        const bool has_syntax =
-            start == "null" || start == "NULL" || start.starts_with("out[") || start.find_first_of("\"[{") == 0;
+        const bool has_syntax = start == "null" || start == "NULL" || start.starts_with("out[") ||
+                                start.starts_with("zero[") || start.find_first_of("\"[{") == 0;
         if (type.kind == Type::Kind::pointer && type.element->is_character && !has_syntax) {
             return add_string(add_buffer(type, holder, 0), std::string(rest_));
         }
@@ -97,8 +98,13 @@ private:
 
     void parse(const Member& place, const Holder& holder) {
         const Type& type = *place.type;
-        if (type.kind == Type::Kind::pointer) {
-            return parse_pointer(type, holder, place.bit_offset / 8);
+        if (constexpr unsigned deepest = 1000; type.kind == Type::Kind::pointer) {
+            if (++depth_ > deepest) {
+                throw BadText("pointers may lead 1,000 deep at most");
+            }
+            parse_pointer(type, holder, place.bit_offset / 8);
+            --depth_;
+            return;
         }
         if (type.is_scalar()) {
             const Leaf leaf = whole_leaf(type, place.bit_offset, place.bit_size);
@@ -118,20 +124,42 @@ private:
         const std::vector<Member> parts = parts_of(type);
         std::size_t count = 0;
         parse_list([&](std::size_t index) {
+            if (skip(""); rest_.starts_with("...")) {
+                take_word();
+                count = parts.size(); // The rest stays zero.
+                return;
+            }
+            if (count > index) {
+                throw BadText("nothing can follow `...`");
+            }
             if (count = index + 1; count > parts.size()) {
                 throw BadText(text("a {} takes {}, and more are given", type.name, counted(parts.size(), "value")));
             }
-            parse({"", parts[index].type, place.bit_offset + parts[index].bit_offset, parts[index].bit_size}, holder);
+            parse({"", type_of_part(type, parts[index]), place.bit_offset + parts[index].bit_offset,
+                   parts[index].bit_size},
+                  holder);
         });
         if (count != parts.size()) {
-            throw BadText(text("a {} takes {}, not {}", type.name, counted(parts.size(), "value"), count));
+            throw BadText(text("a {} takes {}, not {}; end with `...` to leave the rest zero", type.name,
+                               counted(parts.size(), "value"), count));
         }
+    }
+
+    /// A type's pointers are followed only a few levels down. So a linked structure goes on with the type that the
+    /// same member had where it was first met.
+    TypeRef type_of_part(const Type& record, const Member& part) {
+        if (!record.is_record() || part.type->kind != Type::Kind::pointer) {
+            return part.type;
+        }
+        return links_.try_emplace({record.name, part.name}, part.type).first->second;
     }
 
     Holder add_buffer(const Type& pointer, const Holder& holder, std::uint64_t offset) {
         const TypeRef element = element_of(pointer);
         const std::string name =
-            holder.is_buffer || offset != 0 ? text("{}.{}", holder.name, input_->buffers.size()) : holder.name;
+            holder.is_buffer || offset != 0
+                ? text("{}.{}", holder.name.substr(0, holder.name.find('.')), input_->buffers.size())
+                : holder.name;
         input_->buffers.push_back({name,
                                    element,
                                    {},
@@ -172,10 +200,10 @@ private:
         }
         const Holder buffer = add_buffer(type, holder, offset);
         const TypeRef element = input_->buffers.back().element;
-        if (word == "out" && skip("[")) {
+        if ((word == "out" || word == "zero") && skip("[")) {
             const TypeRef count = scalar_type(Type::Kind::integer, "a count", 4);
             resize(buffer, static_cast<std::uint64_t>(parse_number(take_word(), whole_leaf(*count))));
-            input_->buffers.back().direction = Direction::out;
+            input_->buffers.back().direction = word == "out" ? Direction::out : input_->buffers.back().direction;
             skip("]");
         } else if (word.empty() && skip("\"")) {
             add_string(buffer, take_string());
@@ -188,12 +216,14 @@ private:
                 parse({"", element, 8 * index * element->size}, buffer);
             });
         } else {
-            throw BadText(text("a {} takes [1, 2, 3], \"text\", out[COUNT] or null", type.name));
+            throw BadText(text("a {} takes [1, 2, 3], \"text\", out[COUNT], zero[COUNT] or null", type.name));
         }
     }
 
     Input* input_;
     std::string_view rest_;
+    std::map<std::pair<std::string, std::string>, TypeRef> links_;
+    unsigned depth_ = 0;
 };
 
 /// As in C, by its spelling. A number with L is a long, and what is no number a string.

@@ -8,8 +8,13 @@
 namespace abide {
 namespace {
 
-bool is_short_address(const Elf64_Rela& relocation) {
+/// An `add w0, w0, :lo12:name` cuts the address that it finishes to 32 bits.
+bool is_short_address(const Elf64_Rela& relocation, std::span<const std::byte> section) {
     const auto type = ELF64_R_TYPE(relocation.r_info);
+    if (type == R_AARCH64_ADD_ABS_LO12_NC) {
+        const std::uint64_t top_byte = relocation.r_offset + 3;
+        return top_byte < section.size() && (section[top_byte] & std::byte{0x80}) == std::byte{};
+    }
     return type == R_AARCH64_ABS32 || type == R_AARCH64_ABS16 ||
            (type >= R_AARCH64_MOVW_UABS_G0 && type <= R_AARCH64_MOVW_SABS_G2);
 }
@@ -19,7 +24,11 @@ bool has_short_addresses(const ElfFile& elf) {
     return std::ranges::any_of(sections, [&](const Elf64_Shdr& section) {
         return section.sh_type == SHT_RELA && section.sh_info < sections.size() &&
                (sections[section.sh_info].sh_flags & SHF_ALLOC) != 0 &&
-               std::ranges::any_of(elf.table<Elf64_Rela>(section), is_short_address);
+               std::ranges::any_of(
+                   elf.table<Elf64_Rela>(section),
+                   [&](const Elf64_Rela& relocation) {
+                       return is_short_address(relocation, elf.contents(sections[section.sh_info]));
+                   });
     });
 }
 

@@ -17,28 +17,35 @@ std::string one_line(const std::string& words) {
     return replaced(replaced(harmless(words), "\n", " "), "\t", " ");
 }
 
-/// Shows the first line that differs.
-std::string wrong_text(const Difference& difference) {
+/// The line of the text that holds the offset, or its part from there on if it is long.
+std::string line_at(std::string_view all, std::size_t offset) {
     constexpr std::size_t widest = 120;
-    const std::string_view found = difference.found;
-    const auto same = static_cast<std::size_t>(std::ranges::mismatch(found, difference.expected).in1 - found.begin());
-    const std::size_t line_start = found.substr(0, same).rfind('\n') + 1;
-    const std::size_t start = std::max(line_start, same - std::min(same, widest / 2));
-    const auto line_of = [&](std::string_view all) {
-        const std::string_view rest = all.substr(start);
-        return rest.empty() ? "nothing more"
-                            : text("{}{}", start != line_start ? "... " : "",
-                                   quoted_string(rest.substr(0, std::min(rest.find('\n'), widest) + 1)));
-    };
-    return text("{} differs in line {}\n  expected: {}\n  found:    {}\n", difference.place,
-                std::ranges::count(found.substr(0, same), '\n') + 1, line_of(difference.expected), line_of(found));
+    const std::size_t line_start = all.substr(0, offset).rfind('\n') + 1;
+    const std::size_t start = std::max(line_start, offset - std::min(offset, widest / 2));
+    const std::string_view rest = all.substr(start);
+    return rest.empty() ? "nothing more"
+                        : text("{}{}", start != line_start ? "... " : "",
+                               quoted_string(rest.substr(0, std::min(rest.find('\n'), widest) + 1)));
+}
+
+std::string wrong_text(const WrongText& wrong) {
+    if (wrong.kind != WrongText::Kind::differs) {
+        return text("{} {} {}\n  found: {}\n", wrong.place,
+                    wrong.kind == WrongText::Kind::lacks_part ? "does not contain" : "has no match for the pattern",
+                    wrong.kind == WrongText::Kind::lacks_part ? quoted_string(wrong.expected) : wrong.expected,
+                    wrong.found.empty() ? "nothing" : cut_short(quoted_string(wrong.found), 300));
+    }
+    return text("{} differs in line {}\n  expected: {}\n  found:    {}\n", wrong.place,
+                std::ranges::count(std::string_view(wrong.found).substr(0, wrong.found_at), '\n') + 1,
+                line_at(wrong.expected, wrong.expected_at), line_at(wrong.found, wrong.found_at));
 }
 
 /// A student has no options, and no use for the grader's folders.
 std::string for_student(std::string words) {
-    for (const char* advice : {", or pass --target macos", "; if it was written for a Mac, pass --target macos",
-                               "; if it is meant to go this deep, raise `ulimit -s`",
-                               "  if it reads whole aligned blocks on purpose, allow that with --read-block 16\n"}) {
+    for (const char* advice :
+         {", or pass --target macos", "; or keep the name, and start there with --ldflags '-e main'",
+          "; if it was written for a Mac, pass --target macos", "; if it is meant to go this deep, raise `ulimit -s`",
+          "  if it reads whole aligned blocks on purpose, allow that with --read-block 16\n"}) {
         words = replaced(words, advice, "");
     }
     words = replaced(words, "add the file that defines what is missing, or a library with --ldflags",
@@ -134,8 +141,26 @@ std::string test_run_text(const TestRun& test) {
     return harmless(for_student(join(paragraphs, "\n\n")));
 }
 
+std::string adjustments_text(const SubmissionMarks& marks) {
+    const Adjustment& adjustment = marks.adjustment;
+    std::string words;
+    if (marks.late_penalty != 0) {
+        words += text("penalty -{}  late\n", points_text(marks.late_penalty));
+    }
+    if (adjustment.points != 0) {
+        words += text("from your teacher: {:+.10g} points\n", adjustment.points);
+    }
+    if (adjustment.mark) {
+        words += text("your teacher has set the mark to {}\n", points_text(*adjustment.mark));
+    }
+    return words + (adjustment.comment.empty() ? "" : text("comment: {}\n", harmless(adjustment.comment)));
+}
+
 std::string feedback_text(const std::string& lab, const SubmissionMarks& marks, const Style& style, Audience most) {
     std::string words = text("{}\n\n", style.paint(Colour::bold, one_line(text("{}: {}", lab, marks.name))));
+    if (!marks.is_graded() && marks.has_mark()) {
+        return words + adjustments_text(marks);
+    }
     if (!marks.is_graded()) {
         return words + "Not graded, for a reason that may not be yours. This is not a mark of 0: tell your teacher.\n";
     }
@@ -149,13 +174,18 @@ std::string feedback_text(const std::string& lab, const SubmissionMarks& marks, 
         }
         words += text("{} {}/{}  {}\n{}",
                       test.passed() ? style.paint(Colour::green, "passed") : style.paint(Colour::red, "FAILED"),
-                      points_text(test.score()), points_text(test.max_score), one_line(test.name),
+                      points_text(test.score()), points_text(test.max_score),
+                      one_line(test.name) + (test.is_extra_credit ? " (extra credit)" : ""),
                       without_repeats(test.output, seen));
     }
     for (const Penalty& penalty : marks.penalties) {
         words += penalty.visibility <= most ? text("{} -{}  {}\n", style.paint(Colour::yellow, "penalty"),
                                                    points_text(penalty.points), one_line(penalty.rule))
                                             : "";
+    }
+    words += adjustments_text(marks);
+    if (marks.adjustment.mark) {
+        return words;
     }
     return words + text("\n{} of {} points{}\n", points_text(marks.score(most)), points_text(marks.max_score(most)),
                         secret == 0 ? ""
@@ -170,6 +200,9 @@ std::string causes_text(const SubmissionMarks& marks) {
         causes.insert(error != test.findings.end() ? error->rule : test.status);
     }
     causes.erase("passed");
+    if (marks.student.is_late) {
+        causes.insert("late");
+    }
     return one_line(join(Words(causes.begin(), causes.end()), ", "));
 }
 
@@ -192,13 +225,14 @@ std::string class_table(const Gradebook& book, const Style& style) {
     }
     std::string table;
     for (const SubmissionMarks& marks : book.submissions) {
-        const std::string causes = causes_text(marks);
+        const std::string causes = marks.is_graded() ? causes_text(marks) : "marked by hand";
         const std::string mark =
             style.paint(causes.empty() ? Colour::green : Colour::bold,
                         text("{:>9}", text("{}/{}", points_text(marks.score()), points_text(marks.max_score()))));
         const std::string rest = text("{}{}{}", mark, causes.empty() ? "" : "  ", causes);
-        table += text("{:<{}} {}\n", one_line(marks.name), width,
-                      marks.is_graded() ? rest : style.paint(Colour::red, "NOT GRADED: " + one_line(marks.failure)));
+        table += text("{:<{}} {}{}\n", one_line(marks.name), width,
+                      marks.student.system.empty() ? "" : text("{:<10} ", one_line(marks.student.id)),
+                      marks.has_mark() ? rest : style.paint(Colour::red, "NOT GRADED: " + one_line(marks.failure)));
     }
     return text("{}\n{}\n", table, totals_text(book));
 }

@@ -15,6 +15,8 @@ std::string feedback_text(const std::string& lab, const SubmissionMarks& marks, 
 std::string class_table(const Gradebook& book, const Style& style);
 /// The rules and the kinds of failure that cost it points.
 std::string causes_text(const SubmissionMarks& marks);
+/// A line each for lateness, and for what the teacher has added.
+std::string adjustments_text(const SubmissionMarks& marks);
 std::string totals_text(const Gradebook& book);
 std::string progress_bar(std::size_t done, std::size_t total);
 

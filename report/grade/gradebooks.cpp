@@ -1,8 +1,9 @@
 #include "report/grade/gradebooks.hpp"
 
+#include "harness/grade/archives.hpp"
 #include "report/grade/feedback.hpp"
+#include "report/html.hpp"
 
-#include <nettle/base64.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -22,6 +23,15 @@ std::string text_cell(const std::string& words) {
     return text("\"{}{}\"", is_like_formula ? "'" : "", replaced(harmless(words), "\"", "\"\""));
 }
 
+std::string student_cells(const SubmissionMarks& marks) {
+    const Student& student = marks.student;
+    const char* late = student.is_late ? "yes" : "no";
+    return text(",{},{},{},{},{},{}", text_cell(student.id),
+                student.days_late || student.system == "Canvas" ? late : "",
+                student.days_late ? text("{:.2f}", *student.days_late) : "", points_text(marks.late_penalty),
+                points_text(marks.adjustment.points), text_cell(marks.adjustment.comment));
+}
+
 std::string results_text(const Results& results) {
     return results.dump(2, ' ', false, Results::error_handler_t::replace) + '\n';
 }
@@ -35,21 +45,65 @@ std::string gradebook_csv(const Gradebook& book) {
          book.submissions.empty() ? std::span<const TestMark>{} : book.submissions.front().tests) {
         csv += ',' + text_cell(test.name);
     }
-    csv += ",not_graded\r\n";
+    const bool has_students = std::ranges::any_of(book.submissions, [](const SubmissionMarks& marks) {
+        return !marks.student.system.empty() || !adjustments_text(marks).empty();
+    });
+    csv += has_students ? ",not_graded,id,late,days_late,late_penalty,added_points,comment\r\n" : ",not_graded\r\n";
     for (const SubmissionMarks& marks : book.submissions) {
         const auto cell = [&](double points) { return marks.is_graded() ? points_text(points) : ""; };
         double penalties = 0;
         for (const Penalty& penalty : marks.penalties) {
             penalties += penalty.points;
         }
-        csv += text("{},{},{},{}", text_cell(marks.name), cell(marks.score()), points_text(marks.max_score()),
-                    cell(penalties));
+        csv += text("{},{},{},{}", text_cell(marks.name), marks.has_mark() ? points_text(marks.score()) : "",
+                    points_text(marks.max_score()), cell(penalties));
         for (const TestMark& test : marks.tests) {
             csv += ',' + cell(test.score());
         }
-        csv += text(",{}\r\n", marks.is_graded() ? "" : text_cell(marks.failure));
+        csv += text(",{}{}\r\n", marks.is_graded() ? "" : text_cell(marks.failure),
+                    has_students ? student_cells(marks) : "");
     }
     return csv;
+}
+
+std::string spreadsheet_csv(const Spreadsheet& sheet) {
+    std::string csv;
+    const auto add = [&](const Words& cells) {
+        Words written;
+        for (const std::string& cell : cells) {
+            const bool is_number = cell.find_first_not_of("+-.0123456789") == std::string::npos;
+            const bool is_plain =
+                cell.find_first_of(",\"\n\t") == std::string::npos && trimmed(cell).find_first_of("=+-@") != 0;
+            written.push_back(is_number || is_plain ? cell : text_cell(cell));
+        }
+        csv += join(written, ",") + "\r\n";
+    };
+    add(sheet.header);
+    for (const Spreadsheet::Row& row : sheet.rows) {
+        add(row.cells);
+    }
+    return csv;
+}
+
+std::string feedback_name(const SubmissionMarks& marks) {
+    constexpr std::size_t longest = 200;
+    const std::string plain = replaced(replaced(marks.name, "/", "_"), "\n", "_");
+    return plain == marks.name && plain.size() <= longest
+               ? plain
+               : text("{}-{:.6}", plain.substr(0, longest), stable_hash(marks.name));
+}
+
+std::string feedback_zip(const Gradebook& book) {
+    std::vector<ZipEntry> entries;
+    for (const SubmissionMarks& marks : book.submissions) {
+        const std::string& own = marks.student.feedback_prefix;
+        const std::string prefix = own.empty() ? feedback_name(marks) + '-' : own;
+        entries.push_back({prefix + "feedback.txt", feedback_text(book.lab, marks, {})});
+        if (!marks.replay.empty()) {
+            entries.push_back({prefix + "replay.html", marks.replay});
+        }
+    }
+    return make_zip(entries);
 }
 
 std::string gradescope_json(const SubmissionMarks& marks) {
@@ -61,7 +115,7 @@ std::string gradescope_json(const SubmissionMarks& marks) {
     for (const TestMark& test : marks.tests) {
         tests.push_back({{"name", test.name},
                          {"score", test.score()},
-                         {"max_score", test.max_score},
+                         {"max_score", test.weight()},
                          {"status", test.passed() ? "passed" : "failed"},
                          {"output", test.output},
                          {"output_format", "text"},
@@ -111,7 +165,7 @@ std::string classroom_result(const SubmissionMarks& marks) {
         add("hidden tests", marks.score() - visible >= secret, marks.score() - visible, "");
     }
     Results results{{"version", 1},
-                    {"status", marks.score() == marks.max_score() ? "pass" : "fail"},
+                    {"status", marks.score() >= marks.max_score() ? "pass" : "fail"},
                     {"max_score", marks.max_score()},
                     {"tests", tests}};
     if (!marks.is_graded()) {
@@ -122,10 +176,7 @@ std::string classroom_result(const SubmissionMarks& marks) {
             {"tests",
              {{{"name", "grading"}, {"status", "error"}, {"score", 0}, {"message", not_graded}, {"line_no", 0}}}}};
     }
-    const std::string json = results_text(results);
-    std::string encoded(BASE64_ENCODE_RAW_LENGTH(json.size()), '\0');
-    base64_encode_raw(encoded.data(), json.size(), reinterpret_cast<const std::uint8_t*>(json.data()));
-    return encoded + '\n';
+    return base64(results_text(results)) + '\n';
 }
 
 } // namespace abide

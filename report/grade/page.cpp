@@ -1,42 +1,14 @@
 #include "report/grade/page.hpp"
 
 #include "report/grade/feedback.hpp"
-#include "report/json.hpp"
+#include "report/html.hpp"
+
+#include <page_files.hpp>
 
 #include <algorithm>
 
 namespace abide {
 namespace {
-
-constexpr std::string_view page_style = R"(
-:root { color-scheme: light dark; --line: #8884; --soft: #8881; --good: #1a8745; --bad: #d2372f; --bar: #3b74d9; --dim: #777; }
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 1080px; margin: 2em auto; padding: 0 1em; }
-h1 { margin: 0; } h2 { font-size: 1.05em; margin: 1.4em 0 .5em; } h3 { font-size: 1em; margin: 1em 0 .3em; }
-.dim, .number { color: var(--dim); } .good { color: var(--good); } .bad { color: var(--bad); }
-.charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(300px, 1fr)); gap: 0 2.5em; }
-.bars { display: grid; grid-template-columns: fit-content(55%) 1fr auto; gap: .25em .6em; align-items: center; overflow-wrap: anywhere; }
-.bars i { display: block; height: .9em; background: var(--bar); border-radius: 2px; }
-.student { border-top: 1px solid var(--line); } .student[open] { padding-bottom: 1em; }
-.student > summary { padding: .35em 0; cursor: pointer; overflow-wrap: anywhere; }
-summary b { display: inline-block; min-width: 14em; } summary .mark { display: inline-block; min-width: 6em; }
-.test { margin-left: 1.2em; } div.test { padding-left: 1.05em; } .test summary { cursor: pointer; }
-pre, .source, .frame { font: 13px/1.4 ui-monospace, monospace; tab-size: 8; }
-pre { background: var(--soft); padding: .6em; margin: .3em 0; overflow-x: auto; }
-.source { background: var(--soft); padding: .5em 0; } .source > p { margin: 0; white-space: pre-wrap; overflow-wrap: anywhere; }
-.number { display: inline-block; width: 3em; padding-right: 1em; text-align: right; user-select: none; }
-.marked, .hit { background: #e5484d33; }
-.finding { font: 14px/1.4 system-ui, sans-serif; margin: .3em 1em .5em 3.7em; padding: .4em .8em; border-left: 3px solid var(--bad);
-  background: Canvas; display: flex; flex-wrap: wrap; gap: .5em 2em; justify-content: space-between; overflow-wrap: anywhere; }
-.finding > div { flex: 1 1 22em; }
-.frame { border-collapse: collapse; align-self: start; } .frame td { padding: 0 .6em; white-space: nowrap; }
-.frame td:first-child { text-align: right; color: var(--dim); } .frame .slot { border: 1px solid var(--dim); min-width: 13em; }
-.frame .callers { background: var(--line); } .frame .free { border-style: dashed; color: var(--dim); } .frame .hit { background: #e5484d55; }
-)";
-
-std::string escaped(const std::string& words) {
-    return replaced(replaced(replaced(replaced(harmless(words), "&", "&amp;"), "<", "&lt;"), ">", "&gt;"), "\"",
-                    "&quot;");
-}
 
 using Counts = std::vector<std::pair<std::string, std::size_t>>;
 
@@ -168,11 +140,11 @@ std::string annotated_source(const SourceText& source, const SubmissionMarks& ma
     return text("<h3>{}</h3><div class=\"source\">{}</div>\n", escaped(source.name), lines);
 }
 
-std::string student_section(const SubmissionMarks& marks, bool is_open) {
+std::string student_work(const SubmissionMarks& marks) {
+    const std::string heading =
+        text("<h2>{} <span class=\"dim\">{}</span></h2>", escaped(marks.name), escaped(marks.student.id));
     if (!marks.is_graded()) {
-        return text("<details class=\"student\"><summary><b>{}</b> <span class=\"bad\">not "
-                    "graded</span></summary><pre>{}</pre></details>\n",
-                    escaped(marks.name), escaped(marks.failure));
+        return text("{}<span class=\"bad\">not graded</span><pre>{}</pre>", heading, escaped(marks.failure));
     }
     std::string body = marks.messages.empty() ? "" : text("<pre>{}</pre>", escaped(marks.messages));
     for (const TestMark& test : marks.tests) {
@@ -188,33 +160,71 @@ std::string student_section(const SubmissionMarks& marks, bool is_open) {
         body += text("<div class=\"test\"><span class=\"bad\">&minus;{} penalty</span> {}</div>\n",
                      points_text(penalty.points), escaped(penalty.rule));
     }
+    body += text("<p>{}</p>", replaced(escaped(adjustments_text(marks)), "\n", "<br>"));
     for (const SourceText& source : marks.sources) {
         body += annotated_source(source, marks);
     }
-    return text("<details class=\"student\"{}><summary><b>{}</b> <span class=\"mark {}\">{} / {}</span> <span "
-                "class=\"dim\">{}</span></summary>{}</details>\n",
-                is_open ? " open" : "", escaped(marks.name), marks.score() == marks.max_score() ? "good" : "",
-                points_text(marks.score()), points_text(marks.max_score()), escaped(causes_text(marks)), body);
+    return heading + body;
+}
+
+std::string test_cell(const TestMark& test, bool is_graded) {
+    if (!is_graded) {
+        return R"(<td data-value="-1">)";
+    }
+    const char* kind = test.score() < test.max_score ? "partial" : "passed";
+    return text(R"(<td class="{0}" data-value="{1}" title="{2}">{1})", test.passed() ? kind : "failed",
+                points_text(test.score()), escaped(test.status));
+}
+
+std::string grid_row(const SubmissionMarks& marks) {
+    const std::string causes = marks.is_graded() ? causes_text(marks) : "not graded";
+    std::string row = text(
+        R"(<tr data-words="{}" data-tags="all{}{}{}"><th scope="row"><button>{}</button><td data-value="{}"><b>{}</b>)",
+        escaped(text("{} {} {}", marks.name, marks.student.id, causes)),
+        marks.is_graded() && marks.score() >= marks.max_score() ? "" : " imperfect",
+        marks.student.is_late ? " late" : "", marks.is_graded() ? "" : " ungraded", escaped(marks.name),
+        marks.has_mark() ? marks.score() : -1, marks.has_mark() ? points_text(marks.score()) : "");
+    for (const TestMark& test : marks.tests) {
+        row += test_cell(test, marks.is_graded());
+    }
+    return row + text("<td class=\"dim\">{}<template>{}</template></tr>\n", escaped(causes), student_work(marks));
+}
+
+std::string grid(const Gradebook& book) {
+    constexpr std::size_t columns_before_tests = 2;
+    const SubmissionMarks first = book.submissions.empty() ? SubmissionMarks{} : book.submissions.front();
+    std::string headings;
+    std::string choices;
+    for (std::size_t index = 0; index < first.tests.size(); ++index) {
+        const TestMark& test = first.tests[index];
+        headings += text(R"(<th data-test="{}"><button>{} <span class="dim">/{}</span></button>)", index,
+                         escaped(test.name), points_text(test.max_score));
+        choices += text(R"(<option value="{}">lost points in {})", index + columns_before_tests, escaped(test.name));
+    }
+    std::string rows;
+    for (const SubmissionMarks& marks : book.submissions) {
+        rows += grid_row(marks);
+    }
+    return text(
+        R"(<div class="filters"><label>Find <input type="search" id="search" placeholder="name, id or rule"></label>)"
+        R"(<label>Show <select id="shown"><option value="all">everyone<option value="imperfect">below full marks)"
+        R"(<option value="late">late<option value="ungraded">not graded{}</select></label><output id="count" class="dim"></output></div>)"
+        R"(<div class="scroll"><table id="grid"><thead><tr><th><button>Student</button><th><button>Mark <span class="dim">/{}</span></button>)"
+        R"({}<th><button>Causes</button></thead><tbody>{}</tbody></table></div>)",
+        choices, points_text(first.max_score()), headings, rows);
 }
 
 } // namespace
 
 std::string class_page(const Gradebook& book) {
-    std::string page =
-        text("<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" "
-             "content=\"width=device-width\">\n"
-             "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-             "<title>{0}</title><style>{1}</style>\n<h1>{0}</h1><div class=\"dim\">{2}. This page shows the hidden "
-             "tests too.</div>\n{3}<h2>Submissions</h2>\n",
-             escaped(book.lab), page_style, totals_text(book), overview(book));
-    // The first with a finding is open, to show what the others hold.
-    const auto example = std::ranges::find_if(book.submissions, [](const SubmissionMarks& marks) {
-        return std::ranges::any_of(marks.tests, [](const TestMark& test) { return !test.findings.empty(); });
-    });
-    for (auto marks = book.submissions.begin(); marks != book.submissions.end(); ++marks) {
-        page += as_unicode(student_section(*marks, marks == example || book.submissions.size() == 1));
-    }
-    return page + "</html>\n";
+    return page_html(
+        {book.lab, page_files::class_css,
+         text(
+             "<h1>{}</h1><div class=\"dim\">{}. This page shows the hidden tests too. Click a student to see the "
+             "source.</div>\n{}\n{}"
+             R"(<dialog id="student"><form method="dialog"><button>Close</button></form><div id="work"></div></dialog>)",
+             escaped(book.lab), totals_text(book), grid(book), overview(book)),
+         page_files::class_js});
 }
 
 } // namespace abide

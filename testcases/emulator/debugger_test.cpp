@@ -90,6 +90,22 @@ continue
     CHECK_FALSE(run.says("error["));
 }
 
+TEST_CASE("GDB records a routine, and steps back through it") {
+    const Workspace workspace;
+    const Run run = debug("gdb-multiarch", R"(break *twice
+continue
+record
+stepi 3
+print $x0
+reverse-stepi
+print $x0
+record stop
+kill
+)",
+                          Words{"run"} + write_debugged("linux"));
+    check_says_all(run, {"$1 = 42", "$2 = 21"});
+}
+
 TEST_CASE("LLDB does the same, for ELF and for Mach-O") {
     for (const char* target : {"linux", "macos"}) {
         const Workspace workspace;

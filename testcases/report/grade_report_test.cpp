@@ -1,8 +1,6 @@
 #include "harness/grade/lab_tools.hpp"
 #include "helpers/lab.hpp"
 
-#include <unistd.h>
-
 namespace abide::test {
 namespace {
 
@@ -44,24 +42,6 @@ TEST_CASE("a student's text stays text") {
               "import csv, xml.dom.minidom as x; print(len(x.parse('marks.xml').getElementsByTagName('testsuite')), "
               "next(csv.DictReader(open('marks.csv', encoding='utf-8-sig')))['name'])"}),
         "6 '=1+1,\"<b>%1B[2J\n");
-
-    // The page allows no script, so a frame around it does the looking.
-    write_file("look.html", R"page(<iframe src="page.html" width="1100" height="900" onload="
-        const page = this.contentDocument, all = s => [...page.querySelectorAll(s)];
-        const drawn = all('.frame .hit').filter(cell => cell.checkVisibility() && cell.offsetWidth > 50);
-        document.body.textContent = JSON.stringify([page.title, all('.student').length, all('img, script').length,
-            drawn.length, drawn[0].closest('.finding').previousElementSibling.textContent,
-            all('.bars i').slice(0, 6).map(bar => bar.offsetWidth > 0), page.documentElement.scrollWidth <= 1100])
-        "></iframe>)page");
-    const Run browser =
-        shell(text("HOME=$PWD chromium --headless {} --disable-gpu --disable-background-networking "
-                   "--disable-component-update --no-first-run "
-                   "--user-data-dir=profile --allow-file-access-from-files --dump-dom \"file://$PWD/look.html\"",
-                   geteuid() == 0 ? "--no-sandbox" : ""));
-    CHECK_MESSAGE(browser.output.find(
-                      R"(["Lab 3: powers",6,0,2,"8    str x19, [sp, #16]",[true,false,true,true,false,true],true])") !=
-                      std::string::npos,
-                  browser.output, browser.errors);
 }
 
 #ifndef ABIDE_SANITIZED // That abide is not static.

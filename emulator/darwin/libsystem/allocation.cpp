@@ -49,6 +49,7 @@ void release(Process& process, Address block) {
 Address reallocate(Process& process, Address block, std::size_t size) {
     const std::uint64_t old_size = size_of_block(process, block);
     if (block && size <= old_size && size >= old_size / 2) {
+        process.heap.note_size(block, size);
         return block;
     }
     const Address moved = process.heap.allocate(size);
@@ -141,7 +142,7 @@ Parts allocation_parts() {
              {},
              {
                  function("size_t malloc_size(const void *)",
-                          [](Process& process, Address block) { return process.heap.size_of(block); }),
+                          [](Process& process, Address block) { return process.heap.grant_whole(block); }),
                  function("malloc_zone_t *malloc_default_zone(void)", default_zone),
                  function("malloc_zone_t *malloc_create_zone(size_t, unsigned)", default_zone),
                  function("void malloc_set_zone_name(malloc_zone_t *, const char *)", [] {}),
@@ -187,7 +188,7 @@ Parts allocation_parts() {
              {function("void __clear_cache(void *, void *)",
                        [](AddressSpace& memory, Address start, Address end) { memory.invalidate_code({start, end}); }),
               function("size_t _malloc_zone_size(void *, const void *)",
-                       [](Process& process, Word, Address block) { return process.heap.size_of(block); })}}};
+                       [](Process& process, Word, Address block) { return process.heap.grant_whole(block); })}}};
 }
 
 } // namespace abide::darwin

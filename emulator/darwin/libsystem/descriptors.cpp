@@ -64,7 +64,12 @@ ssize_t read_bytes(Process& process, Fd descriptor, Address buffer, std::size_t 
 
 ssize_t write_bytes(Process& process, Fd descriptor, Address buffer, std::size_t size) {
     process.allow_restart();
-    return write(descriptor, input(process.memory(), buffer, size), size);
+    const ssize_t written = write(descriptor, input(process.memory(), buffer, size), size);
+    if (written > 0) {
+        process.note_output(descriptor.number,
+                            as_characters(process.memory().bytes(buffer, static_cast<std::uint64_t>(written))));
+    }
+    return written;
 }
 
 template <Access Direction>

@@ -1,0 +1,57 @@
+// What malloc has handed out, and what has been freed since.
+//
+//      room.start   bytes.start            bytes.end               room.end
+//          | header | what was asked for   | padding | next header |
+//
+// A header between two known blocks belongs to the room of the lower one.
+// Nothing else lies in a block's room, so an access there is meant for that block. Memory outside all rooms is not
+// known to be the heap's, and is never judged.
+#pragma once
+
+#include "support/address.hpp"
+
+#include <array>
+#include <map>
+
+namespace abide {
+
+struct HeapBlock {
+    AddressRange bytes;
+    AddressRange room;
+    Address allocated_at; ///< The user's call. Null if a library has allocated it for itself.
+    Address freed_at;     ///< Likewise.
+    bool is_freed = false;
+};
+
+class HeapBlocks {
+public:
+    /// Forgets the blocks that were in its room.
+    void add(HeapBlock block);
+    void mark_freed(Address start, Address call);
+    void forget(Address start);
+    void clear();
+
+    /// The first block whose room the range overlaps.
+    [[nodiscard]] const HeapBlock* find(AddressRange range) const;
+
+    [[nodiscard]] const std::map<Address, HeapBlock>& all() const { return blocks_; }
+
+    /// Whether the range lies within what was asked for of one live block, or is clear of all rooms.
+    [[nodiscard]] bool is_safe(AddressRange range) {
+        for (const AddressRange known : safe_) {
+            if (known.start <= range.start && range.end <= known.end) {
+                return true;
+            }
+        }
+        return look_up(range);
+    }
+
+private:
+    bool look_up(AddressRange range);
+
+    std::map<Address, HeapBlock> blocks_; ///< By the end of the room.
+    std::array<AddressRange, 4> safe_{};  ///< The answers of the last look-ups.
+    std::size_t next_safe_ = 0;
+};
+
+} // namespace abide

@@ -1,0 +1,52 @@
+// Learns of glibc's heap by watching the entries of malloc and its kin, and the places to which they return.
+//
+// The library's own calls count too. Otherwise a block that getline has replaced, or that strdup has reused, would be
+// judged by what it once was. Any other allocator lays out its blocks in its own way, and is left alone.
+#pragma once
+
+#include "abi_checks/heap/heap_blocks.hpp"
+#include "abi_checks/rules/scene.hpp"
+
+namespace abide {
+
+class MallocCalls {
+public:
+    /// If the module holds glibc's malloc, returns the entries of which `on_block` has to hear.
+    std::vector<Address> add(const Module& module);
+    [[nodiscard]] bool has_found_malloc() const { return !entries_.empty(); }
+    /// For the block that is about to run. Returns another that it has to hear of from now on, or null.
+    Address on_block(const Scene& scene);
+    void forget_open_calls() { open_.clear(); }
+
+    enum class Kind : std::uint8_t {
+        malloc,
+        calloc,
+        realloc,
+        memalign,
+        posix_memalign,
+        whole_pages,
+        usable_size,
+        free
+    };
+
+private:
+    struct OpenCall {
+        Kind kind;
+        Address return_address;
+        Address sp; ///< Tells the threads apart.
+        Address site;
+        Address first_argument;
+        std::uint64_t size = 0;
+        std::optional<HeapBlock> old; ///< What realloc or malloc_usable_size was given.
+    };
+
+    static void finish(const Scene& scene, const OpenCall& call);
+
+    std::unordered_map<std::uint64_t, Kind> entries_;
+    std::vector<OpenCall> open_;
+};
+
+/// The call in the user's code that has led to the scene, or null if there is none.
+Address users_call(const Scene& scene);
+
+} // namespace abide
