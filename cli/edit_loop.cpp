@@ -71,6 +71,7 @@ private:
         return has_ending(path, {"", ".json", ".sarif", ".xml", ".html", ".csv", ".zip", ".txt"});
     }
 
+    // NOLINTNEXTLINE(readability-make-member-function-const): it changes what the kernel watches.
     int watch(const Path& folder) {
         const int number = inotify_add_watch(descriptor(), folder.c_str(), IN_CLOSE_WRITE | IN_MOVED_TO);
         if (number < 0) {

@@ -1,9 +1,10 @@
 #include "harness/assembly_source.hpp"
 
+#include "harness/toolchain.hpp"
 #include "support/error.hpp"
 #include "support/subprocess.hpp"
 
-#include "harness/toolchain.hpp"
+#include <algorithm>
 #include <charconv>
 #include <iomanip>
 #include <sstream>

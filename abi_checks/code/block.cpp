@@ -291,6 +291,14 @@ void Mirror::overwrite(std::int64_t offset, std::int64_t size) {
     }
 }
 
+void add_step_shortcuts(Block& block, const Provenance& provenance) {
+    find_shared_bases(block.steps);
+    // The engine reports only the instructions in hand-written code, which may end inside the block.
+    if (provenance.origin_of(block.last_instruction()).checks_instructions) {
+        find_stretches(block.steps);
+    }
+}
+
 Block summarize_block(const AddressSpace& memory, AddressRange range, const Policy& policy,
                       const Provenance& provenance) {
     const Platform& platform = policy.platform;
@@ -328,11 +336,7 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     }
 
     if (policy.takes_shortcuts) {
-        find_shared_bases(block.steps);
-    }
-    // The engine reports only the instructions in hand-written code, which may end inside the block.
-    if (policy.takes_shortcuts && provenance.origin_of(block.last_instruction()).checks_instructions) {
-        find_stretches(block.steps);
+        add_step_shortcuts(block, provenance);
     }
     block.sp_source = source_of(values[Register::sp]);
     block.sp_change = block.sp_source == SpSource::fixed ? values[Register::sp].offset : 0;

@@ -52,8 +52,8 @@ bool OwnConventions::uses_runtimes_pointer(const Block& callee) {
     if (is_new || callee.origin.module == nullptr) {
         known->second = unset_pointers(machine_->memory, callee.start);
     }
-    for (const Register reg :
-         known->second) { // NOLINT(readability-use-anyofallof): RegisterSet is no std::ranges range.
+    // NOLINTNEXTLINE(readability-use-anyofallof): RegisterSet is no std::ranges range.
+    for (const Register reg : known->second) {
         if (machine_->memory.accessible(untagged(machine_->cpu.read_address(reg)), 1, Access::write) != 0) {
             add_runtime(callee.origin.module);
             return true;

@@ -181,6 +181,14 @@ public:
                     .write(entry.read((is_archive_name(entry.path) ? most_unpacked : largest_source) + 1));
             }
         });
+        return with_unique_names(by_name);
+    }
+
+    Words paths;
+
+private:
+    [[nodiscard]] std::map<std::string, Submission>
+    with_unique_names(const std::multimap<std::string, Submission>& by_name) const {
         std::map<std::string, Submission> submissions;
         for (const auto& [name, submission] : by_name) {
             const Student& student = submission.student;
@@ -196,9 +204,6 @@ public:
         return submissions;
     }
 
-    Words paths;
-
-private:
     void add_to_attempt(const std::string& path, const DownloadedFile& file) {
         systems_.insert(file.student.system);
         const auto [known, is_new] = attempts_.try_emplace(file.student.id, Attempt{file});

@@ -20,15 +20,16 @@ struct Cells {
 Cells split_cells(const std::string& contents, unsigned char separator) {
     Cells cells;
     csv_parser parser{};
-    csv_init(&parser, CSV_STRICT_FINI | CSV_REPALL_NL);
+    csv_init(&parser, CSV_REPALL_NL);
     csv_set_delim(&parser, separator);
     csv_set_space_func(&parser, [](unsigned char letter) { return letter == ' ' ? 1 : 0; });
     const auto on_cell = [](void* bytes, std::size_t size, void* all) {
         static_cast<Cells*>(all)->rows.back().emplace_back(size != 0 ? static_cast<const char*>(bytes) : "", size);
     };
     const auto on_row = [](int, void* all) { static_cast<Cells*>(all)->rows.emplace_back(); };
-    cells.is_whole = csv_parse(&parser, contents.data(), contents.size(), on_cell, on_row, &cells) == contents.size() &&
-                     !(parser.quoted != 0 && csv_fini(&parser, on_cell, on_row, &cells) != 0);
+    const std::size_t parsed = csv_parse(&parser, contents.data(), contents.size(), on_cell, on_row, &cells);
+    csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI); // Only now, since a quote inside a cell is fine.
+    cells.is_whole = parsed == contents.size() && csv_fini(&parser, on_cell, on_row, &cells) == 0;
     csv_free(&parser);
     return cells;
 }

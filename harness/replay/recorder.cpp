@@ -10,7 +10,7 @@
 namespace abide {
 namespace {
 
-constexpr std::uint64_t word_size = 8;
+constexpr std::uint64_t slot_size = 8;
 constexpr std::uint64_t largest_region = 512; ///< Of a larger one only the start is shown.
 constexpr std::size_t most_regions = 300;
 constexpr std::uint64_t stack_window = 2 * kibibyte;
@@ -207,9 +207,9 @@ void Recorder::read_registers(Replay::Step& step) {
 }
 
 void Recorder::read_memory(AddressRange range, Replay::Step& step) {
-    for (Address word = range.start.rounded_down(word_size); word < range.end; word = word + word_size) {
+    for (Address word = range.start.rounded_down(slot_size); word < range.end; word = word + slot_size) {
         const auto value = guest_->machine.memory.try_read<std::uint64_t>(word);
-        const auto above = regions_.upper_bound(word + (word_size - 1));
+        const auto above = regions_.upper_bound(word + (slot_size - 1));
         const bool is_shown =
             (above != regions_.begin() && word < std::prev(above)->second.range.end) ||
             (!calls_.empty() && word < calls_.front().entry_sp && word.value >= registers_[Register::sp][0]);

@@ -155,6 +155,14 @@ private:
         return random_.below(2) == 0 ? 9 + random_.below(14) : random_.below(kinds);
     }
 
+    std::string member_with_no_value(std::uint64_t form, std::uint64_t count, bool is_union,
+                                     std::vector<std::pair<std::string, Sample>>& parts) {
+        if (form == 5 && (!is_union || !parts.empty())) {
+            return empty_member(count, is_union ? nullptr : &parts);
+        }
+        return form == 4 ? unnamed_bit_field() : "";
+    }
+
     Sample record(unsigned depth, std::optional<std::uint64_t> only) {
         only = only ? only : only_kind();
         const bool is_union = random_.below(6) == 0;
@@ -173,8 +181,8 @@ private:
                 suffix = text(" : {}", 5 + random_.below(20));
             } else if (form == 3 && !only && random_.below(4) == 0) {
                 suffix = " __attribute__((aligned(16)))";
-            } else if (form == 4 || (form == 5 && (!is_union || !parts.empty()))) {
-                members += form == 4 ? unnamed_bit_field() : empty_member(count, is_union ? nullptr : &parts);
+            } else {
+                members += member_with_no_value(form, count, is_union, parts);
             }
             members += text("{} m{}{}; ", part.type, count, suffix);
             if (!is_union || parts.empty()) {

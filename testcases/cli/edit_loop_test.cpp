@@ -60,11 +60,10 @@ TEST_CASE("an address that is finished in a w register runs, or is blamed at its
     CHECK_EQ(abide_run({"f.s"}).output, "hi\n");
     write_file("mac.s", apple_main_calling_f(enter + "adrp x0, words@PAGE\nadd w0, w0, words@PAGEOFF\nbl _puts\n" +
                                              leave + data));
-    for (const std::string& input : {gcc("./slid", {"-g", "f.s"}), std::string("mac.s")}) {
-        const Run run = abide_run({input});
-        run.check_says("keeps only the low half");
-        CHECK_EQ(run.report["outcome"]["line"], 28);
-    }
+    abide_run({"mac.s"}).check_refused("mac.s:28:");
+    const Run run = abide_run({gcc("./slid", {"-g", "f.s"})});
+    run.check_says("keeps only the low half");
+    CHECK_EQ(run.report["outcome"]["line"], 28);
 }
 
 } // namespace abide::test
