@@ -7,6 +7,7 @@
 #include "support/temporary_folder.hpp"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -138,6 +139,7 @@ private:
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, nullptr);
         std::signal(SIGXFSZ, SIG_DFL);
+        mallopt(M_MXFAST, 0); // In so short a life, merging malloc's fast bins costs more than they save.
         const OutputFile result(worker.result.number(), "the marks");
         close_all_but_hidden();
         for (int number = 0; number <= STDERR_FILENO; ++number) {

@@ -160,7 +160,8 @@ SubmissionMarks mark_submission(const Exam& exam, const Path& submission, const 
         throw ToolFailure("Landlock", describe_errno(errno), "grade it again");
     }
     give_up_privileges(work);
-    Sitting sitting(exam, built);
+    // Never taken down: this process exits next, which frees the engine much sooner than its destructor would.
+    Sitting& sitting = *std::make_unique<Sitting>(exam, built).release();
     std::optional<std::pair<std::size_t, TestRun>> first_failure;
     for (std::size_t index = 0; index < lab.tests.size(); ++index) {
         const TestRun run = sitting.run(index);
