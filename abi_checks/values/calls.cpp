@@ -98,13 +98,14 @@ void ValueFlow::drop_finished(const Scene& scene, bool keeps_top) {
 }
 
 /// Whether no linker could put another routine in the callee's place. A pointer to a global routine is taken to come
-/// from its global name, unless an `adr` has just made it.
+/// from its global name if it was passed, copied or loaded, and from a label if the caller has just worked it out.
 bool ValueFlow::is_by_local_label(const Scene& scene, const Block& caller, const Block& callee) const {
     if (caller.exit != Flow::indirect_call || !callee.origin.is_global) {
         return caller.bypasses_linker;
     }
-    const auto sum = scene.decode(last_writes_[index_of(caller.exit_register)]).sum;
-    return sum && sum->source == Register::pc;
+    const Instruction maker = scene.decode(last_writes_[index_of(caller.exit_register)]);
+    const bool is_copy = maker.sum && maker.sum->source != Register::pc && maker.sum->source != maker.sum->result;
+    return maker.known && !maker.memory && !is_copy;
 }
 
 bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_call) {
@@ -203,7 +204,8 @@ void ValueFlow::keep_callers_registers(Activation& activation, Address callers_e
         // With no prototype, a register that the caller has not set itself may be a further argument or result.
         const bool is_callers =
             activation.is_exported
-                ? registers_.bits(reg) != ShadowRegisters::whole(reg)
+                ? registers_.bits(reg) != ShadowRegisters::whole(reg) ||
+                      registers_.get(reg).taint.event->kind == Event::Kind::lucky_call
                 : registers_.bits(reg) == 0 &&
                       AddressRange{callers_entry, activation.caller->end()}.contains(last_writes_[index_of(reg)]);
         if (is_callers) {

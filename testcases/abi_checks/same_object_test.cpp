@@ -29,6 +29,9 @@ TEST_CASE("a scratch register that a neighbour leaves alone is a warning, and an
         check_marked(keeping(reg, "bl g", ".globl g\ng: ret", lost), {"--strict"});
     }
     check_only_warns(abide_run({write_file("f.s", keeping("x9", "ldr x3, =g\nblr x3", ".globl g\ng: ret"))}), "f");
+    check_only_warns(
+        abide_run({write_file("f.s", keeping("x9", "bl g\nbl g", ".globl g\ng: ret")), "--proto", "void g(void)"}),
+        "f");
 }
 
 TEST_CASE("a scratch register that a neighbour changes is an error, however it is called") {
@@ -38,7 +41,8 @@ TEST_CASE("a scratch register that a neighbour changes is an error, however it i
 }
 
 TEST_CASE("no linker can redirect a call to a local label, directly or through a register") {
-    for (const char* call : {"bl .Lg", "adr x3, .Lg\nblr x3"}) {
+    for (const char* call :
+         {"bl .Lg", "adr x3, .Lg\nblr x3", "ldr x4, =.Lg\ncmp x4, #0\ncsel x3, x4, xzr, ne\nblr x3"}) {
         check_marked(keeping("x11", call, ".globl g\ng:\n.Lg: ret"));
         check_marked(keeping("x11", call, ".globl g\ng:\n.Lg: ret", lost), {"--strict"});
     }
