@@ -274,6 +274,14 @@ bool is_uneventful(const Block& block) {
            (block.exit == Flow::next || block.exit == Flow::conditional || block.exit == Flow::jump);
 }
 
+void add_step_shortcuts(Block& block, const Provenance& provenance) {
+    find_shared_bases(block.steps);
+    // The engine reports only the instructions in hand-written code, which may end inside the block.
+    if (provenance.origin_of(block.last_instruction()).checks_instructions) {
+        find_stretches(block.steps);
+    }
+}
+
 } // namespace
 
 void Mirror::add(Register reg, std::int64_t offset) {
@@ -288,14 +296,6 @@ void Mirror::overwrite(std::int64_t offset, std::int64_t size) {
         if (offset < offset_of(reg) + 8 && offset_of(reg) < offset + size) {
             registers_.remove(reg);
         }
-    }
-}
-
-void add_step_shortcuts(Block& block, const Provenance& provenance) {
-    find_shared_bases(block.steps);
-    // The engine reports only the instructions in hand-written code, which may end inside the block.
-    if (provenance.origin_of(block.last_instruction()).checks_instructions) {
-        find_stretches(block.steps);
     }
 }
 

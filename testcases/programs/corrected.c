@@ -47,6 +47,7 @@ static void recover(int number) {
     siglongjmp(recovery, number);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): asm takes only a bare string.
 #define ORDERED(instruction, offset)                                                                                   \
     if (sigsetjmp(recovery, 1) == 0) {                                                                                 \
         uint64_t value = 0x1122334455667788;                                                                           \
@@ -55,6 +56,7 @@ static void recover(int number) {
     } else {                                                                                                           \
         printf("%s faults at %d\n", instruction, offset);                                                              \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void ordered_accesses(int offset) {
     static _Alignas(16) uint64_t words[4] = {1, 2, 3, 4};
