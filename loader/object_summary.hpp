@@ -19,6 +19,8 @@ struct CodeSection {
     /// The offsets of the instructions that have a relocation, in order. Any other branch goes to a local label.
     /// Absent for Mach-O, where a branch to a global symbol of the same section has none either.
     std::optional<std::vector<std::uint64_t>> relocated;
+    /// The global symbols whose addresses its code takes by name, other than to branch there. Only for ELF.
+    std::vector<std::string> addressed_symbols;
     std::uint32_t object = 0; ///< The same for all sections of one object in a program.
 };
 

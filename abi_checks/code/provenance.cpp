@@ -263,6 +263,20 @@ bool Provenance::names_local_label(Address branch, Address target) const {
            std::ranges::count(names, Visibility::local, &Symbol::visibility) != 0;
 }
 
+bool Provenance::takes_local_address(Address user, Address target) const {
+    const Module* module = modules_->at(user);
+    if (module != &modules_->executable()) {
+        return true; // A shared library has to load the address of a routine that can be replaced.
+    }
+    const auto names = module->image->symbols().all_at(module->unslid(target));
+    if (const AssembledSection* section = piece_at(code_.at(module).assembled, module->unslid(user))) {
+        return std::ranges::none_of(names, [&](const Symbol& symbol) {
+            return std::ranges::binary_search(section->contents->addressed_symbols, symbol.name, std::less{});
+        });
+    }
+    return std::ranges::count(names, Visibility::local, &Symbol::visibility) != 0;
+}
+
 bool Provenance::is_compiled(Address address) const {
     const Origin origin = origin_of(address);
     if (origin.author != Author::unknown || origin.module == nullptr) {

@@ -20,6 +20,8 @@ public:
     [[nodiscard]] Address end_of_object(Address address) const;
     /// Whether a direct branch is known to name a local label, even if a global symbol has the same address.
     [[nodiscard]] bool names_local_label(Address branch, Address target) const;
+    /// Whether the code at `user`, which works out the address of `target`, is known to do so from a local label.
+    [[nodiscard]] bool takes_local_address(Address user, Address target) const;
     /// Whether debug information or the symbol table says that a compiler of C or its kin made the code.
     [[nodiscard]] bool is_compiled(Address address) const;
     [[nodiscard]] bool starts_unwind_table(Address address) const;

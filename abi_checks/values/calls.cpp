@@ -98,14 +98,16 @@ void ValueFlow::drop_finished(const Scene& scene, bool keeps_top) {
 }
 
 /// Whether no linker could put another routine in the callee's place. A pointer to a global routine is taken to come
-/// from its global name if it was passed, copied or loaded, and from a label if the caller has just worked it out.
+/// from its global name if it was passed, copied or loaded.
 bool ValueFlow::is_by_local_label(const Scene& scene, const Block& caller, const Block& callee) const {
     if (caller.exit != Flow::indirect_call || !callee.origin.is_global) {
         return caller.bypasses_linker;
     }
     const Instruction maker = scene.decode(last_writes_[index_of(caller.exit_register)]);
     const bool is_copy = maker.sum && maker.sum->source != Register::pc && maker.sum->source != maker.sum->result;
-    return maker.known && !maker.memory && !is_copy;
+    const bool is_adr = maker.sum && maker.sum->source == Register::pc;
+    return is_adr || (maker.known && !maker.memory && !is_copy &&
+                      inquiry_->provenance.takes_local_address(caller.start, callee.start));
 }
 
 bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_call) {

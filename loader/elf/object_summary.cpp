@@ -32,15 +32,25 @@ bool has_short_addresses(const ElfFile& elf) {
     });
 }
 
-std::vector<std::uint64_t> relocated_offsets(const ElfFile& elf, std::uint64_t section_index) {
-    std::vector<std::uint64_t> offsets;
+void add_relocations(CodeSection& code, const ElfFile& elf, std::span<const ElfSymbol> symbols,
+                     std::uint64_t section_index) {
+    std::vector<std::uint64_t>& offsets = code.relocated.emplace();
     for (const Elf64_Shdr& section : elf.sections()) {
-        if (section.sh_type == SHT_RELA && section.sh_info == section_index) {
-            std::ranges::transform(elf.table<Elf64_Rela>(section), std::back_inserter(offsets), &Elf64_Rela::r_offset);
+        if (section.sh_type != SHT_RELA || section.sh_info != section_index) {
+            continue;
+        }
+        for (const Elf64_Rela& relocation : elf.table<Elf64_Rela>(section)) {
+            offsets.push_back(relocation.r_offset);
+            const auto type = ELF64_R_TYPE(relocation.r_info);
+            const auto symbol = ELF64_R_SYM(relocation.r_info);
+            if (type != R_AARCH64_CALL26 && type != R_AARCH64_JUMP26 && symbol < symbols.size() &&
+                ELF64_ST_BIND(symbols[symbol].entry.st_info) != STB_LOCAL) {
+                code.addressed_symbols.emplace_back(symbols[symbol].name);
+            }
         }
     }
     std::ranges::sort(offsets);
-    return offsets;
+    std::ranges::sort(code.addressed_symbols);
 }
 
 /// A compiler names itself in .comment, and its source in a file symbol, but `strip` may have removed both.
@@ -93,8 +103,8 @@ ObjectSummary summarize_elf(const ByteReader& object) {
             // A weak symbol may lose to another object's, and would then lead to the wrong code.
             if (section != nullptr && (section->sh_flags & SHF_EXECINSTR) != 0 &&
                 ELF64_ST_BIND(entry.st_info) == STB_GLOBAL && anchored.insert(section).second) {
-                summary.code.push_back(
-                    {std::string(name), entry.st_value, section->sh_size, relocated_offsets(elf, entry.st_shndx)});
+                summary.code.push_back({std::string(name), entry.st_value, section->sh_size});
+                add_relocations(summary.code.back(), elf, symbols, entry.st_shndx);
             }
         }
     }

@@ -29,6 +29,8 @@ TEST_CASE("a scratch register that a neighbour leaves alone is a warning, and an
         check_marked(keeping(reg, "bl g", ".globl g\ng: ret", lost), {"--strict"});
     }
     check_only_warns(abide_run({write_file("f.s", keeping("x9", "ldr x3, =g\nblr x3", ".globl g\ng: ret"))}), "f");
+    const std::string chosen = "adrp x4, g\nadd x4, x4, :lo12:g\ncmp x4, #0\ncsel x3, x4, xzr, ne\nblr x3";
+    check_only_warns(abide_run({write_file("f.s", keeping("x9", chosen, ".globl g\ng: ret"))}), "f");
     check_only_warns(
         abide_run({write_file("f.s", keeping("x9", "bl g\nbl g", ".globl g\ng: ret")), "--proto", "void g(void)"}),
         "f");
