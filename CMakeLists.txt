@@ -22,7 +22,7 @@ include(cmake/Layers.cmake)
 abide_layer(support PUBLIC abide_fmt)
 abide_layer(loader PUBLIC support PRIVATE abide_dw)
 # Unicorn has a crc32 of its own, so it must come before the loader's zlib.
-abide_layer(emulator PRIVATE abide_unicorn abide_capstone nlohmann_json::nlohmann_json PUBLIC loader)
+abide_layer(emulator PRIVATE abide_unicorn abide_capstone nlohmann_json::nlohmann_json PUBLIC loader abide_xbyak)
 abide_layer(abi_checks PUBLIC emulator)
 abide_layer(harness PUBLIC abi_checks PRIVATE nlohmann_json::nlohmann_json abide_archive abide_re2 abide_csv abide_yaml-cpp)
 target_include_directories(harness SYSTEM PRIVATE ${TOML_INCLUDE_DIR})

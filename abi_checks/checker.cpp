@@ -2,6 +2,7 @@
 
 #include "abi_checks/rules/rules.hpp"
 
+#include "abi_checks/inline/call_checks.hpp"
 #include "abi_checks/stack/frame_picture.hpp"
 #include <algorithm>
 
@@ -17,46 +18,49 @@ Checker::Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::
       provenance_(policy_, machine.modules), inquiry_{machine, policy_, locator, log_, provenance_},
       trace_(on_trace ? std::optional(CallTrace(machine, locator, inquiry_.signatures, std::move(on_trace)))
                       : std::nullopt),
-      tracker_(inquiry_, idle_, coverage_, trace_ ? &*trace_ : nullptr), blocks_(machine.memory, policy_, provenance_) {
+      tracker_(inquiry_, coverage_, trace_ ? &*trace_ : nullptr), blocks_(machine.memory, policy_, provenance_) {
     machine.attach(*this);
 }
 
-void Checker::on_block(Address start, std::uint32_t size) {
-    Block& block = blocks_.at(start, size);
-    const bool is_new = !std::exchange(block.has_run, true);
-    if (block.runs_left == 0 && idle_.note_lap(block) && !inquiry_.machine.cpu.follows_indirect_branch()) {
-        return inquiry_.machine.cpu.unhook_idle_blocks();
+Checker::~Checker() = default;
+
+InlineChecks* Checker::inline_checks() {
+    if (!inline_checks_ && !trace_ && policy_.takes_shortcuts) {
+        inline_checks_ = std::make_unique<CallChecks>(*this, tracker_, blocks_, inquiry_, coverage_);
     }
-    if (block.origin.is_go || tracker_.is_in_go()) [[unlikely]] {
-        cross_go_boundary(block);
-    } else {
-        follow(block);
-    }
-    if (const Address return_address =
-            malloc_calls_.has_found_malloc() ? malloc_calls_.on_block(tracker_.scene()) : Address{}) {
-        blocks_.keep_out_of_reach(return_address);
-    }
-    if (is_new) {
-        idle_.note_first_run(block, tracker_.unwritten());
-    }
+    return inline_checks_.get();
 }
 
-void Checker::cross_go_boundary(Block& block) {
+void Checker::on_block(Address start, std::uint32_t size) {
+    if (!has_begun_) {
+        const Module* module = inquiry_.machine.modules.at(start);
+        if (module != nullptr && provenance_.is_runtime_library(*module)) {
+            return;
+        }
+        has_begun_ = true;
+    }
+    const Block& block = blocks_.at(start, size);
     if (block.origin.is_go) {
         return tracker_.enter_go(block);
     }
-    tracker_.leave_go(block);
-    follow(block);
-}
-
-[[gnu::always_inline]] inline void Checker::follow(Block& block) {
-    if (!interrupted_.empty() && tracker_.current_block().sp_source != SpSource::fixed) [[unlikely]] {
+    if (tracker_.is_in_go()) {
+        tracker_.leave_go(block);
+    }
+    if (!interrupted_.empty() && tracker_.current_block().sp_source != SpSource::fixed) {
         leave_abandoned_handlers();
     }
     tracker_.step(block);
-    if (block.reserved_use) [[unlikely]] {
+    if (block.reserved_use) {
         report_reserved_register(tracker_.scene(), std::exchange(block.reserved_use, {}));
     }
+    if (malloc_calls_.has_found_malloc()) {
+        malloc_calls_.on_block(tracker_.scene());
+    }
+}
+
+std::vector<AddressRange> Checker::take_executed_code() {
+    inquiry_.machine.cpu.forget_inline_checks();
+    return blocks_.take_executed();
 }
 
 void Checker::on_module_loaded(const Module& module) {
@@ -80,17 +84,14 @@ void Checker::on_module_loaded(const Module& module) {
         }
     }
     watch_heap(module);
-    if (!module.is_built_in && provenance_.origin_of(module.range().start).trusted) {
-        inquiry_.machine.cpu.observe_after(module.range());
-    }
 }
 
 void Checker::watch_heap(const Module& loaded) {
     const bool was_watching = watches_heap_;
     watches_heap_ = policy_.enabled && (watches_heap_ || policy_.watches_heap || !watched_.empty());
     for (const Module* module : inquiry_.machine.modules.loaded()) {
-        if (watches_heap_ && (module == &loaded || !was_watching)) {
-            std::ranges::for_each(malloc_calls_.add(*module), [&](Address entry) { blocks_.keep_out_of_reach(entry); });
+        if (watches_heap_ && (module == &loaded || !was_watching) && malloc_calls_.add(*module) && has_begun_) {
+            inquiry_.machine.cpu.forget_inline_checks();
         }
     }
 }
@@ -115,12 +116,6 @@ void Checker::on_bad_pointer() {
 
 void Checker::on_code_changed(AddressRange range) {
     blocks_.forget(range);
-    // A proof may rest on any code of its image.
-    for (const Module* module : inquiry_.machine.modules.loaded()) {
-        if (module->range().overlaps(range)) {
-            blocks_.forget(module->range());
-        }
-    }
 }
 
 void Checker::on_thread_switch(ThreadNumber next, StackExtent stack) {
@@ -133,7 +128,7 @@ void Checker::on_thread_switch(ThreadNumber next, StackExtent stack) {
 }
 
 void Checker::on_signal_entry(StackExtent stack) {
-    tracker_.on_signal();
+    tracker_.on_interruption();
     interrupted_.push_back({std::exchange(tracker_, new_tracker(stack)), stack.range});
 }
 
@@ -172,6 +167,7 @@ void Checker::restart(AddressRange stack) {
         inquiry_.first_instructions.clear();
         inquiry_.slot_overwrites.clear();
         blocks_.forget({{}, address_space_end});
+        inquiry_.machine.cpu.forget_inline_checks();
     }
     inquiry_.fatal_finding.reset();
 }
@@ -191,7 +187,7 @@ void Checker::on_debuggers_change(Address pc, bool moves) {
 }
 
 void Checker::on_fatal_fault(const Fault& fault) {
-    tracker_.give_proved_calls_frames();
+
     tracker_.on_fault(fault);
 }
 

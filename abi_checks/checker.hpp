@@ -1,13 +1,14 @@
 #pragma once
 
 #include "abi_checks/code/block_cache.hpp"
-#include "abi_checks/code/idle_blocks.hpp"
 #include "abi_checks/finding_log.hpp"
 #include "abi_checks/heap/malloc_calls.hpp"
 #include "abi_checks/stack/call_tracker.hpp"
-#include "emulator/observer.hpp"
+#include "emulator/engine/observer.hpp"
 
 namespace abide {
+
+class CallChecks;
 
 /// Watches a guest and yields findings. Make it before the program is loaded.
 class Checker final : public Observer {
@@ -15,24 +16,11 @@ public:
     /// `on_trace` may be empty.
     Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::Sink on_finding, CallTrace::Sink on_trace);
 
-    // The ways past `on_block`: see Cpu::observe.
-    Block* known_block(Address start, std::uint32_t size) noexcept {
-        Block* block = blocks_.recent(start, size);
-        return block != nullptr && --block->runs_left != 0 ? block : nullptr;
-    }
-    [[gnu::always_inline]] bool try_quick_block(Block& block) noexcept { return tracker_.try_quick_step(block); }
-    [[gnu::always_inline]] void on_known_block(Block& block) {
-        const bool is_go = block.concerns.intersects(full_record) && block.origin.is_go;
-        if (is_go || tracker_.is_in_go() || !interrupted_.empty()) [[unlikely]] {
-            return on_block(block.start, block.size);
-        }
-        tracker_.step(block);
-    }
+    ~Checker() override;
+
     void on_block(Address start, std::uint32_t size) override;
-    [[gnu::always_inline]] std::uint32_t on_instruction(Address address) override {
-        return tracker_.check_instruction(address);
-    }
-    std::vector<Address> idle_blocks(bool keeps_loops) override { return idle_.choose(keeps_loops); }
+    void on_instruction(Address address) override { tracker_.check_instruction(address); }
+    InlineChecks* inline_checks() override;
     void on_module_loaded(const Module& module) override;
     void on_code_changed(AddressRange range) override;
     void on_thread_switch(ThreadNumber next, StackExtent stack) override;
@@ -51,13 +39,14 @@ public:
     /// They must outlive the next call.
     void give_buffers(const GivenBuffers& buffers) {
         inquiry_.buffers = &buffers;
+        ++inquiry_.buffer_changes;
         inquiry_.undefined_uses = 0;
         inquiry_.last_library_call = {};
     }
     /// A byte in or near a buffer has changed that may not, and no watched instruction did it.
     void report_unseen_store(Address byte) const;
     /// The user's blocks that have run since the last call.
-    [[nodiscard]] std::vector<AddressRange> take_executed_code() { return blocks_.take_executed(); }
+    [[nodiscard]] std::vector<AddressRange> take_executed_code();
     [[nodiscard]] bool has_run(Address instruction) const { return blocks_.has_run(instruction); }
 
     /// Call it once the guest has ended.
@@ -74,10 +63,11 @@ public:
     [[nodiscard]] const Coverage& coverage() const { return coverage_; }
     /// The error that ended the run, if one did.
     [[nodiscard]] const std::optional<Finding>& fatal_finding() const { return inquiry_.fatal_finding; }
-    [[nodiscard]] Scene scene() {
-        tracker_.give_proved_calls_frames();
-        return tracker_.scene();
-    }
+    [[nodiscard]] Scene scene() const { return tracker_.scene(); }
+    /// Checking begins with the first block outside the runtime libraries, which spares the dynamic linker's start-up.
+    [[nodiscard]] bool has_begun() const { return has_begun_; }
+    /// Whether the block is the entry of malloc or one of its kin.
+    [[nodiscard]] bool hears_of_each_run(const Block& block) const { return malloc_calls_.is_entry(block.start); }
 
 private:
     /// A signal handler is followed like a thread of its own, while the code that it interrupted waits here.
@@ -94,12 +84,10 @@ private:
         std::vector<Interrupted> interrupted;
     };
 
-    CallTracker new_tracker(StackExtent stack) {
-        return {inquiry_, idle_, coverage_, trace_ ? &*trace_ : nullptr, stack};
-    }
-    void follow(Block& block);
+    CallTracker new_tracker(StackExtent stack) { return {inquiry_, coverage_, trace_ ? &*trace_ : nullptr, stack}; }
+
     void watch_heap(const Module& loaded);
-    void cross_go_boundary(Block& block);
+
     void leave_handler();
     void leave_abandoned_handlers();
 
@@ -117,7 +105,8 @@ private:
     std::vector<Interrupted> interrupted_;
     CallTracker tracker_;
     BlockCache blocks_;
-    IdleBlocks idle_{inquiry_.machine.cpu, blocks_};
+    bool has_begun_ = false;
+    std::unique_ptr<CallChecks> inline_checks_;
 };
 
 } // namespace abide

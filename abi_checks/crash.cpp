@@ -3,7 +3,6 @@
 #include "emulator/host_signals.hpp"
 #include "loader/layout.hpp"
 
-#include "emulator/instructions/extensions.hpp"
 #include <csignal>
 
 namespace abide {
@@ -180,7 +179,7 @@ Story explain_instruction(const Wreck& wreck, const Fault& fault) {
                 .label = "the last instruction",
                 .fix = "a `ret` or an exit is missing after it"};
     }
-    const std::string_view extension = extension_of(wreck.machine.memory.try_read<std::uint32_t>(fault.pc).value_or(0));
+    const std::string_view extension = name_of(decode_at(wreck.machine.memory, fault.pc).extension);
     if (const std::string_view core = wreck.machine.cpu.model().name; !extension.empty()) {
         story.fix =
             text("{}it belongs to the {} extension, which {} lacks: test for that with getauxval, or build without it",

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emulator/registers.hpp"
+#include "emulator/a64/registers.hpp"
 #include "loader/target.hpp"
 
 namespace abide {

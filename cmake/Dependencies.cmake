@@ -44,9 +44,8 @@ if(NOT UNICORN_LIBRARY MATCHES "\\.a$")
   unset(UNICORN_LIBRARY CACHE)
   message(FATAL_ERROR "${shared} is a shared library. abide corrects some of Unicorn's instructions as it links, and needs libunicorn.a.")
 endif()
-# See float_classes.cpp, code_buffer.cpp and corrections.cpp in emulator/.
-foreach(name __fpclassify __isinf __isinff mmap64
-    cpu_ldl_code_aarch64 helper_vfp_toshh_aarch64 helper_fjcvtzs_aarch64 helper_gvec_fcmlah_idx_aarch64)
+# See emulator/engine/unicorn/corrections.hpp.
+foreach(name cpu_ldl_code_aarch64 helper_vfp_toshh_aarch64 helper_fjcvtzs_aarch64 helper_gvec_fcmlah_idx_aarch64)
   target_link_options(abide_unicorn INTERFACE LINKER:--wrap=${name} LINKER:--undefined=__wrap_${name})
 endforeach()
 
@@ -72,6 +71,10 @@ abide_find_library(dw elfutils/libdw.h abide_elf)
 find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)
 add_library(abide_fmt INTERFACE)
 target_include_directories(abide_fmt SYSTEM INTERFACE ${FMT_INCLUDE_DIR})
+
+find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
+add_library(abide_xbyak INTERFACE)
+target_include_directories(abide_xbyak SYSTEM INTERFACE ${XBYAK_INCLUDE_DIR})
 
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)

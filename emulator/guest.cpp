@@ -3,7 +3,7 @@
 #include "emulator/darwin/process.hpp"
 #include "emulator/host_signals.hpp"
 #include "emulator/linux/process.hpp"
-#include "emulator/truncated_files.hpp"
+#include "emulator/memory/host_faults.hpp"
 
 #include <algorithm>
 #include <sys/resource.h>
@@ -31,7 +31,10 @@ Guest::Guest(Machine& hardware, ProcessOptions given)
             const timespec now = time_on(CLOCK_MONOTONIC);
             return static_cast<std::uint64_t>((now.tv_sec * std::nano::den + now.tv_nsec) / nanoseconds_a_tick);
         };
-        machine.cpu.repeatable_sources = {counter, [this] { return entropy.next(); }};
+        machine.cpu.make_repeatable({counter, [this] { return entropy.next(); }});
+    }
+    if (options.takes_shortcuts) {
+        machine.cpu.allow_translator();
     }
     if (options.events.make_steppers) {
         machine.cpu.step_through(options.events.make_steppers(*this));
@@ -180,8 +183,9 @@ void Guest::step() {
                 machine.observer->on_bad_pointer();
             }
         }
-    } else if (std::holds_alternative<BudgetSpent>(stop)) {
-        on_budget_spent();
+    } else if (std::holds_alternative<BudgetSpent>(stop) && !ending) {
+        slice_left_ = slice_length(schedule_);
+        on_slice_end();
     } else if (std::holds_alternative<Halted>(stop) && !ending) {
         on_halt();
     }
@@ -194,27 +198,20 @@ Stop Guest::run_within_budget() {
     if (!instructions_left_ && !slice_left_) {
         return machine.cpu.run();
     }
-    if (instructions_left_) {
-        machine.cpu.count_exactly();
-    }
     machine.cpu.set_budget(std::min(instructions_left_.value_or(unlimited), slice_left_.value_or(unlimited)));
-    const std::uint64_t budget = machine.cpu.budget();
+    const std::int64_t budget = machine.cpu.budget();
     const Stop stop = machine.cpu.run();
+    const auto spent = static_cast<std::uint64_t>(budget - machine.cpu.budget());
+    // An engine runs on to the end of a loop's round. A system call or a fault on the way there comes too late.
+    if (spent > instructions_left_.value_or(unlimited) && !std::holds_alternative<Halted>(stop)) {
+        ending = {.kind = Ending::Kind::limit_reached, .limit = Limit::instructions};
+    }
     for (std::optional<std::uint64_t>* left : {&instructions_left_, &slice_left_}) {
         if (*left) {
-            **left -= budget - machine.cpu.budget();
+            **left -= std::min(**left, spent);
         }
     }
-    return stop;
-}
-
-void Guest::on_budget_spent() {
-    if (instructions_left_.value_or(unlimited) <= slice_left_.value_or(unlimited)) {
-        ending = {.kind = Ending::Kind::limit_reached, .limit = Limit::instructions};
-    } else {
-        slice_left_ = slice_length(schedule_);
-        on_slice_end();
-    }
+    return ending ? BudgetSpent{} : stop;
 }
 
 void Guest::on_halt() {

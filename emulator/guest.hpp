@@ -81,10 +81,10 @@ public:
 
     struct ThreadView {
         ThreadNumber number = 0;
-        const Cpu::Context* context = nullptr; ///< Null for the current one.
+        CpuState* registers = nullptr; ///< Null for the current one.
     };
     /// Those that are alive, and the current one.
-    [[nodiscard]] virtual std::vector<ThreadView> list_threads() const = 0;
+    [[nodiscard]] virtual std::vector<ThreadView> list_threads() = 0;
     [[nodiscard]] virtual ThreadNumber current_thread() const = 0;
     /// The bytes that the C library holds for standard output, as far as can be told.
     [[nodiscard]] virtual std::string_view buffered_output() = 0;
@@ -143,7 +143,7 @@ protected:
 private:
     void step();
     Stop run_within_budget();
-    void on_budget_spent();
+
     void on_halt();
 
     std::shared_ptr<HostSignals> host_signals_;

@@ -1,12 +1,13 @@
 #include "emulator/host_signals.hpp"
 
-#include "emulator/truncated_files.hpp"
+#include "emulator/memory/host_faults.hpp"
 #include "support/error.hpp"
 
 #include <poll.h>
 #include <sys/time.h>
 
-#include "emulator/cpu.hpp"
+#include "emulator/engine/cpu.hpp"
+#include "emulator/engine/unicorn/abort_guard.hpp"
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -135,7 +136,8 @@ HostSignals::HostSignals() {
     create_timers();
     timer_set_at = {};
     timer_seconds.reset();
-    survive_truncated_files();
+    forward_sent_faults(accept);
+    forward_sent_aborts(accept);
     for (int number = 1; number <= last_signal; ++number) {
         dispositions.at(static_cast<std::size_t>(number)) = Disposition::by_default;
         if (is_mirrored(number) || number == timer_signal()) {
@@ -162,6 +164,7 @@ HostSignals::~HostSignals() {
     }
     first_signal = time_is_up;
     sigprocmask(SIG_SETMASK, &previous_mask_, nullptr);
+    forward_sent_faults(nullptr);
     timer_delete(limit_timer);
     timer_delete(nudge_timer);
     for (const auto& [number, action] : previous_actions_) {
@@ -213,8 +216,8 @@ int HostSignals::received() {
 void HostSignals::set_disposition(int number, Disposition disposition, int flags) {
     dispositions.at(static_cast<std::size_t>(number)) = disposition;
     if (!is_mirrored(number)) {
-        // SIGBUS and SIGABRT have handlers of their own.
-        if (may_report_own_fault(number) && number != SIGBUS && number != SIGABRT &&
+        // SIGSEGV, SIGBUS and SIGABRT have handlers of their own.
+        if (may_report_own_fault(number) && number != SIGSEGV && number != SIGBUS && number != SIGABRT &&
             disposition != Disposition::by_default) {
             install_handler(number);
         }

@@ -1,6 +1,6 @@
 #include "emulator/host_view.hpp"
 
-#include "emulator/address_space.hpp"
+#include "emulator/memory/address_space.hpp"
 
 #include <unistd.h>
 

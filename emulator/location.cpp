@@ -1,6 +1,6 @@
 #include "emulator/location.hpp"
 
-#include "emulator/disassembler.hpp"
+#include "emulator/a64/disassembler.hpp"
 
 namespace abide {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "emulator/address_space.hpp"
-#include "emulator/cpu.hpp"
+#include "emulator/engine/cpu.hpp"
+#include "emulator/memory/address_space.hpp"
 #include "emulator/modules.hpp"
 
 #include <optional>
@@ -28,8 +28,7 @@ struct Machine {
         }
     }
 
-    template <typename Concrete>
-    void attach(Concrete& watcher) {
+    void attach(Observer& watcher) {
         observer = &watcher;
         cpu.observe(watcher);
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emulator/cpu.hpp"
+#include "emulator/engine/cpu.hpp"
 #include "loader/target.hpp"
 
 namespace abide {

@@ -36,6 +36,7 @@ struct AddressRange {
 
     [[nodiscard]] constexpr std::uint64_t size() const { return end - start; }
     [[nodiscard]] constexpr bool contains(Address address) const { return start <= address && address < end; }
+    [[nodiscard]] constexpr bool holds(AddressRange part) const { return start <= part.start && part.end <= end; }
     [[nodiscard]] constexpr bool overlaps(AddressRange other) const { return start < other.end && other.start < end; }
 };
 

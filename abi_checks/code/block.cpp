@@ -82,39 +82,6 @@ void add_saves(Block& block, Address pc, const MemoryAccess& access, Values& val
     }
 }
 
-void update_mirrors(Block& block, const Instruction& instruction, Values& values, RegisterSet callee_saved) {
-    block.final_values.remove(instruction.writes);
-    const auto& access = instruction.memory;
-    if (!access) {
-        return;
-    }
-    const Value base = access->base <= Register::sp ? values[access->base] : Value{};
-    const bool is_placed =
-        base.exact && base.from == Register::sp && access->index == Register::none && !access->rounds_down;
-    std::int64_t offset = is_placed ? base.offset + access->offset : 0;
-    for (Mirror* mirror : {&block.saved_values, &block.final_values}) {
-        if (access->writes && is_placed) {
-            mirror->overwrite(offset, access->size);
-        } else if (access->writes) {
-            mirror->remove(mirror->registers());
-        }
-    }
-    // A load into its own base, or of one register twice, has no defined result.
-    if (!is_placed || access->data_size < 8 || access->data[0] == access->data[1] ||
-        (access->base != Register::sp && instruction.sum)) {
-        return;
-    }
-    for (const Register reg : access->data) {
-        if (callee_saved.contains(reg) && access->reads) {
-            block.final_values.add(reg, offset);
-        } else if (callee_saved.contains(reg) && !block.writes.contains(reg) &&
-                   !instruction.writes.intersects(RegisterSet::span(Register::x0, Register::lr))) {
-            block.saved_values.add(reg, offset);
-        }
-        offset += access->data_size;
-    }
-}
-
 SpSource source_of(Value sp) {
     if (sp.from == Register::sp) {
         return sp.exact ? SpSource::fixed : SpSource::computed;
@@ -149,9 +116,6 @@ void add_accesses(Block& block, Address pc, const Instruction& instruction, Valu
         if (access->reads && (access->base == Register::sp || access->base == Register::fp)) {
             block.reloads |= instruction.writes & answerable;
         }
-    }
-    if (!block.origin.checks_instructions && !block.origin.trusted) {
-        update_mirrors(block, instruction, values, platform.callee_saved);
     }
     if (block.origin.author == Author::person) {
         block.reads_first |= (instruction.reads & answerable) - block.writes - (block.saves - saved_before);
@@ -213,39 +177,24 @@ Address last_of_object(const Block& block, const Provenance& provenance) {
 }
 
 /// Works out what the tracker has to do when the block starts and when it ends.
-void set_duties(Block& block, const Policy& policy) {
-    const Platform& platform = policy.platform;
-    // Outside hand-written code a save counts as the first write, so that the rest of the routine needs no look.
-    if (!block.origin.checks_instructions && !block.origin.trusted) {
-        block.writes |= block.saves - RegisterSet{Register::fp, Register::lr};
-    }
-    block.saved_values.remove(block.saved_values.registers() - block.writes);
-    // A system call may change memory behind the block's back.
-    if (block.exit == Flow::trap) {
-        block.saved_values = {};
-    }
-    if (block.sp_source != SpSource::fixed || block.exit != Flow::ret) {
-        block.final_values = {};
-    }
+void set_duties(Block& block, const Platform& platform) {
+    const bool is_checked = block.origin.checks_instructions;
+    block.writes |= is_checked || block.origin.trusted ? RegisterSet{} : block.saves;
     const bool is_users = !block.origin.trusted && !block.is_stub;
     const bool uses_registers = !(block.writes | block.saves | block.reads_first).empty();
     block.watched = is_users && (uses_registers || block.writes_fpcr || !block.sp_steps.empty());
     block.only_reads =
         block.origin.author == Author::person && block.writes.empty() && block.sp_steps.empty() && !block.writes_fpcr;
-    if (block.watched) {
-        // The tracker notes a call's write of x30 when it follows the call.
-        const bool is_call = block.exit == Flow::call || block.exit == Flow::indirect_call;
-        block.concerns |= block.saves | (block.writes - RegisterSet{is_call ? Register::lr : Register::none});
-        block.concerns |= block.writes_fpcr || block.origin.author == Author::person ? full_record : RegisterSet{};
-    }
-    block.own_concerns = block.concerns;
+    block.only_writes = !is_checked && block.reloads.empty() && block.sp_steps.empty() && !block.writes_fpcr;
+    block.has_known_sp_steps =
+        std::ranges::all_of(block.sp_steps, [](const SpStep& step) { return step.level.has_value(); });
+    block.only_raises_sp = block.has_known_sp_steps && block.saves.empty() &&
+                           std::ranges::is_sorted(block.sp_steps, {}, &SpStep::level) &&
+                           std::ranges::all_of(block.sp_steps, [&](const SpStep& step) {
+                               return step.level.value_or(0) % static_cast<std::int64_t>(platform.stack_alignment) == 0;
+                           });
     block.irregular = block.sp_source != SpSource::fixed || block.last_of_object ||
                       (is_users && (block.writes_fpcr || has_notable_step(block, platform)));
-    const bool needs_look = block.irregular || !block.saved_values.registers().empty();
-    block.exit_alarm = needs_look || block.exit >= Flow::jump ? any_block : RegisterSet{};
-    block.plain_return = block.exit == Flow::ret && !block.irregular && policy.takes_shortcuts;
-    block.plain_jump =
-        block.exit == Flow::indirect_jump && !needs_look && !block.link_by_hand && block.exit_register != Register::lr;
 }
 
 void note_reserved_use(Block& block, Address pc, const Instruction& instruction, const Policy& policy) {
@@ -258,46 +207,7 @@ void note_reserved_use(Block& block, Address pc, const Instruction& instruction,
     }
 }
 
-void summarize_go(Block& block, const Instruction& last, const Policy& policy) {
-    block.concerns |= full_record; // It never takes the quick way for C code.
-    block.is_landmark = true;
-    // Its blocks matter only where C code begins and ends, and a program that Go alone has linked has none.
-    const Image& image = *block.origin.module->image;
-    block.may_be_idle = policy.takes_shortcuts && image.go_table()->text().contains(image.plan().entry) &&
-                        image.plan().interpreter.empty() && (block.branch_target || last.flow == Flow::next);
-    block.exit = last.flow;
-}
-
-bool is_uneventful(const Block& block) {
-    return block.origin.author != Author::person && !block.origin.checks_instructions && !block.is_landmark &&
-           block.sp_steps.empty() && !block.writes_fpcr && block.saved_values.registers().empty() &&
-           (block.exit == Flow::next || block.exit == Flow::conditional || block.exit == Flow::jump);
-}
-
-void add_step_shortcuts(Block& block, const Provenance& provenance) {
-    find_shared_bases(block.steps);
-    // The engine reports only the instructions in hand-written code, which may end inside the block.
-    if (provenance.origin_of(block.last_instruction()).checks_instructions) {
-        find_stretches(block.steps);
-    }
-}
-
 } // namespace
-
-void Mirror::add(Register reg, std::int64_t offset) {
-    if (std::in_range<std::int16_t>(offset)) {
-        registers_.add(reg);
-        offsets_[index_of(reg) % offsets_.size()] = static_cast<std::int16_t>(offset);
-    }
-}
-
-void Mirror::overwrite(std::int64_t offset, std::int64_t size) {
-    for (const Register reg : registers_) {
-        if (offset < offset_of(reg) + 8 && offset_of(reg) < offset + size) {
-            registers_.remove(reg);
-        }
-    }
-}
 
 Block summarize_block(const AddressSpace& memory, AddressRange range, const Policy& policy,
                       const Provenance& provenance) {
@@ -305,41 +215,39 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     Block block{.start = range.start,
                 .size = static_cast<std::uint16_t>(range.size()),
                 .origin = provenance.origin_of(range.start)};
-    block.module_number = block.origin.module != nullptr ? block.origin.module->number : 0;
-    const Instruction last = decode_at(memory, block.last_instruction());
-    if (last.flow == Flow::conditional || last.flow == Flow::jump || last.flow == Flow::call) {
-        block.branch_target = block.last_instruction().moved(last.distance);
-    }
     if (block.origin.is_go) {
-        summarize_go(block, last, policy);
         return block;
     }
     Values values;
     bool could_be_stub = true;
+    const bool is_all_checked =
+        block.origin.checks_instructions && provenance.origin_of(block.last_instruction()).checks_instructions;
     RegisterSet written;
     for (Address pc = range.start; pc < range.end; pc = pc + instruction_size) {
         const Instruction instruction = decode_at(memory, pc);
         add_accesses(block, pc, instruction, values, platform);
-        if (block.origin.checks_instructions) {
-            block.steps.push_back(make_step(memory.try_read<std::uint32_t>(pc).value_or(0), instruction));
+        // Hand-written code may end inside the block.
+        if (block.origin.checks_instructions && (is_all_checked || provenance.origin_of(pc).checks_instructions) &&
+            block.steps.size() * instruction_size == pc - range.start) {
+            block.steps.push_back(make_step(instruction));
         }
         values.apply(instruction, pc, memory);
         if (const Value sp = values[Register::sp]; instruction.writes.contains(Register::sp)) {
             block.sp_steps.push_back({pc, source_of(sp) == SpSource::fixed ? std::optional(sp.offset) : std::nullopt});
         }
-        block.writes_fpcr |= instruction.writes_fpcr && !provenance.may_set_fpcr(pc);
+        block.writes_fpcr |= instruction.writes_fpcr() && !provenance.may_set_fpcr(pc);
         note_reserved_use(block, pc, instruction, policy);
         written |= instruction.writes;
         block.exit = instruction.flow;
         block.exit_register = instruction.target;
+        block.branch_target = instruction.target == Register::none && instruction.flow >= Flow::conditional
+                                  ? pc.moved(instruction.distance)
+                                  : Address{};
         could_be_stub = could_be_stub && is_stub_instruction(instruction);
     }
 
-    if (policy.takes_shortcuts) {
-        add_step_shortcuts(block, provenance);
-    }
     block.sp_source = source_of(values[Register::sp]);
-    block.sp_change = block.sp_source == SpSource::fixed ? values[Register::sp].offset : 0;
+
     block.is_stub = could_be_stub && block.exit == Flow::indirect_jump &&
                     (block.exit_register == Register::x16 || block.exit_register == Register::x17);
     // A stub belongs to the call that goes through it.
@@ -350,11 +258,8 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     block.passed_by_trampoline = passed_by_trampoline(block, written);
     block.last_of_object = last_of_object(block, provenance);
     block.link_by_hand = link_by_hand(block, values[Register::lr], memory);
-    block.is_landmark = block.is_stub || block.origin.entry != Entry::none ||
-                        decode_at(memory, range.start - instruction_size).is_call();
     block.needs_frame_record = !block.origin.trusted && policy.wants_frame_record_in(block.origin);
-    set_duties(block, policy);
-    block.may_be_idle = policy.takes_shortcuts && (block.reloads.empty() || !block.watched) && is_uneventful(block);
+    set_duties(block, platform);
     return block;
 }
 

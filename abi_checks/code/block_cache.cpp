@@ -6,34 +6,26 @@ namespace abide {
 
 Block& BlockCache::find_or_summarize(Address start, std::uint32_t size) {
     Known& known = known_[start];
-    known.block = known.block != nullptr ? known.block : &blocks_.emplace_back();
+    if (known.block == nullptr) {
+        known.block = &blocks_.emplace_back();
+        by_number_.push_back(known.block);
+        known.block->number = static_cast<std::uint32_t>(by_number_.size());
+    }
     const auto code = [&] { return memory_->bytes(start, size); };
     if (!known.valid || known.block->size != size ||
         (!known.bytes.empty() && !std::ranges::equal(known.bytes, code()))) {
+        const std::uint32_t number = known.block->number;
         *known.block = summarize_block(*memory_, {start, start + size}, *policy_, *provenance_);
+        known.block->number = number;
         known.valid = true;
         known.bytes.clear();
         if (const Mapping* mapping = memory_->find(start);
             mapping != nullptr && (mapping->permissions.write || mapping->shared)) {
             known.bytes.assign(code().begin(), code().end());
-            has_writable_code_ = true;
         }
     }
-    slot(start) = known.bytes.empty() && !out_of_reach_.contains(start.value) ? known.block : nullptr;
+    slot(start) = known.bytes.empty() ? known.block : nullptr;
     return *known.block;
-}
-
-const Block* BlockCache::find(Address start) const {
-    const auto known = known_.find(start);
-    return known != known_.end() && known->second.valid ? known->second.block : nullptr;
-}
-
-void BlockCache::for_each(const std::function<void(const Block&)>& visit) const {
-    for (const auto& [start, known] : known_) {
-        if (known.valid) {
-            visit(*known.block);
-        }
-    }
 }
 
 bool BlockCache::has_run(Address instruction) const {

@@ -4,10 +4,9 @@
 
 #include <array>
 #include <deque>
-#include <functional>
+
 #include <map>
 #include <memory_resource>
-#include <unordered_set>
 
 namespace abide {
 
@@ -17,27 +16,13 @@ public:
     BlockCache(const AddressSpace& memory, const Policy& policy, const Provenance& provenance)
         : memory_(&memory), policy_(&policy), provenance_(&provenance) {}
 
-    /// Null unless the block is at hand.
-    Block* recent(Address start, std::uint32_t size) {
-        Block* block = slot(start);
-        return block != nullptr && block->start == start && block->size == size ? block : nullptr;
+    const Block& at(Address start, std::uint32_t size) {
+        const Block* block = slot(start);
+        return block != nullptr && block->start == start && block->size == size ? *block
+                                                                                : find_or_summarize(start, size);
     }
-    Block& at(Address start, std::uint32_t size) {
-        Block* block = recent(start, size);
-        return block != nullptr ? *block : find_or_summarize(start, size);
-    }
+    [[nodiscard]] const Block& numbered(std::uint32_t number) const { return *by_number_.at(number - 1); }
 
-    /// From now on the block is never at hand, so that each of its runs takes the general way.
-    void keep_out_of_reach(Address start) {
-        if (out_of_reach_.insert(start.value).second) {
-            slot(start) = nullptr;
-        }
-    }
-
-    /// Null unless it has run.
-    [[nodiscard]] const Block* find(Address start) const;
-    void for_each(const std::function<void(const Block&)>& visit) const;
-    [[nodiscard]] bool has_writable_code() const { return has_writable_code_; }
     void forget(AddressRange range);
     /// For a range that now holds another image. Its blocks get new places in memory, so that what callers have learnt
     /// about the old ones is not taken for them.
@@ -52,14 +37,13 @@ private:
         bool valid = false;
         std::vector<std::byte> bytes; ///< Only for code that the guest can overwrite without a system call.
     };
-    static constexpr std::size_t slot_count = 1U << 15;
+    static constexpr std::size_t slot_count = 1U << 12;
 
     Block*& slot(Address start) { return recent_[start.value / instruction_size % slot_count]; }
     Block& find_or_summarize(Address start, std::uint32_t size);
 
     std::array<Block*, slot_count> recent_{};
-    std::unordered_set<std::uint64_t> out_of_reach_;
-    bool has_writable_code_ = false;
+    std::vector<const Block*> by_number_;
     const AddressSpace* memory_;
     const Policy* policy_;
     const Provenance* provenance_;

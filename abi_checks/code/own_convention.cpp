@@ -26,7 +26,7 @@ RegisterSet unset_pointers(const AddressSpace& memory, Address entry) {
          !waiting.empty() && seen.size() < most_instructions; waiting.pop_front()) {
         const auto [pc, unset] = waiting.front();
         const Instruction instruction = decode_at(memory, pc);
-        if (!instruction.known || saves_register(instruction) || !seen.insert(pc).second) {
+        if (!instruction.is_known() || saves_register(instruction) || !seen.insert(pc).second) {
             continue;
         }
         if (instruction.memory) {

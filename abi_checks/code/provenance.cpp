@@ -43,7 +43,7 @@ bool is_one_of(std::string_view name, Names names) {
     return std::ranges::find(names, name) != names.end();
 }
 
-bool is_runtime_library(const Module& module) {
+bool has_runtime_name(const Module& module) {
     return starts_with_any(module.name(), runtime_libraries);
 }
 
@@ -137,7 +137,7 @@ std::vector<AddressRange> Provenance::add(const Module& module) {
     ModuleCode& code = code_[&module];
     const bool is_executable = &module == &modules_->executable();
     code.trusted =
-        module.is_built_in || (!is_executable && !policy_->check_runtime_libraries && is_runtime_library(module));
+        module.is_built_in || (!is_executable && !policy_->check_runtime_libraries && has_runtime_name(module));
     if (code.trusted) {
         return {};
     }
@@ -302,7 +302,7 @@ bool Provenance::may_set_fpcr(Address address) const {
     if (module == nullptr) {
         return false;
     }
-    if (module != &modules_->executable() && is_runtime_library(*module)) {
+    if (module != &modules_->executable() && has_runtime_name(*module)) {
         return true;
     }
     const Symbol* symbol = module->image->symbols().covering(module->unslid(address));

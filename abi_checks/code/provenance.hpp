@@ -16,6 +16,10 @@ public:
     /// Returns the ranges in which each instruction has to be watched.
     std::vector<AddressRange> add(const Module& module);
     [[nodiscard]] Origin origin_of(Address address) const;
+    /// Whether it is one of the toolchain's shared libraries, and those are not being checked.
+    [[nodiscard]] bool is_runtime_library(const Module& module) const {
+        return !module.is_built_in && code_.at(&module).trusted;
+    }
     /// Where the object file's section that holds this hand-written code ends. Null if that is not known.
     [[nodiscard]] Address end_of_object(Address address) const;
     /// Whether a direct branch is known to name a local label, even if a global symbol has the same address.

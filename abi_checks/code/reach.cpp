@@ -1,6 +1,6 @@
 #include "abi_checks/code/reach.hpp"
 
-#include "emulator/instructions/instruction.hpp"
+#include "emulator/memory/code.hpp"
 
 namespace abide {
 namespace {
@@ -12,7 +12,7 @@ void add_table_targets(const Machine& machine, const Locator& locator, Address j
          pc = pc + instruction_size) {
         const Flow before = decode_at(machine.memory, pc - instruction_size).flow;
         const Instruction instruction = decode_at(machine.memory, pc);
-        if (!instruction.known) {
+        if (!instruction.is_known()) {
             return; // The table itself, or padding.
         }
         if (before >= Flow::jump &&
@@ -42,7 +42,7 @@ std::set<Address> instructions_of(const Machine& machine, const Locator& locator
         const Address pc = waiting.back();
         waiting.pop_back();
         const Instruction instruction = decode_at(machine.memory, pc);
-        if (!instruction.known || !is_own(pc) || !found.insert(pc).second) {
+        if (!instruction.is_known() || !is_own(pc) || !found.insert(pc).second) {
             continue;
         }
         if (instruction.flow == Flow::conditional || instruction.flow == Flow::jump || instruction.flow == Flow::call) {

@@ -16,7 +16,7 @@ constexpr RegisterSet not_given_by_go = not_kept_by_go - RegisterSet{x_register(
 
 Bits GoFlow::value(Register reg) const {
     const Cpu& cpu = inquiry_->machine.cpu;
-    const VectorValue halves = is_vector(reg) ? cpu.read_vector(reg) : VectorValue{cpu.read(reg), 0};
+    const VectorValue halves = is_vector(reg) ? cpu.read_whole(reg) : VectorValue{cpu.read(reg), 0};
     return Bits{halves[1]} << 64 | halves[0];
 }
 
@@ -50,8 +50,7 @@ void GoFlow::step(Address pc) {
         ++coverage_->instruction_checked_routines;
         coverage_->checked_routines += routine_->declaration ? 1U : 0U;
         for (Address each = routine_->range.start; each < routine_->range.end; each = each + instruction_size) {
-            const std::uint32_t word = inquiry_->machine.memory.try_read<std::uint32_t>(each).value_or(0);
-            routine_->steps.push_back(make_step(word, decode(word, each)));
+            routine_->steps.push_back(make_step(decode_at(inquiry_->machine.memory, each)));
         }
     }
     const Step& next = routine_->steps.at((pc - routine_->range.start) / instruction_size);

@@ -14,7 +14,7 @@ void HeapBlocks::add(HeapBlock block) {
         block.room.start = std::max(block.room.start, std::prev(next)->first);
     }
     blocks_.emplace_hint(next, block.room.end, block);
-    safe_ = {};
+    ++changes_;
 }
 
 void HeapBlocks::mark_freed(Address start, Address call) {
@@ -29,19 +29,19 @@ void HeapBlocks::mark_freed(Address start, Address call) {
     if (found->second.bytes.size() > largest_remembered) {
         blocks_.erase(found);
     }
-    safe_ = {};
+    ++changes_;
 }
 
 void HeapBlocks::forget(Address start) {
     if (const auto found = blocks_.upper_bound(start); found != blocks_.end() && found->second.bytes.start == start) {
         blocks_.erase(found);
     }
-    safe_ = {};
+    ++changes_;
 }
 
 void HeapBlocks::clear() {
     blocks_.clear();
-    safe_ = {};
+    ++changes_;
 }
 
 const HeapBlock* HeapBlocks::find(AddressRange range) const {
@@ -49,18 +49,14 @@ const HeapBlock* HeapBlocks::find(AddressRange range) const {
     return found != blocks_.end() && found->second.room.start < range.end ? &found->second : nullptr;
 }
 
-bool HeapBlocks::look_up(AddressRange range) {
+AddressRange HeapBlocks::safe_around(AddressRange range) const {
     const auto above = blocks_.upper_bound(range.start);
     AddressRange safe{above == blocks_.begin() ? Address{} : std::prev(above)->first,
                       above == blocks_.end() ? Address{~std::uint64_t{0}} : above->second.room.start};
     if (range.end > safe.end) {
         safe = above->second.is_freed ? AddressRange{} : above->second.bytes;
     }
-    if (range.start < safe.start || range.end > safe.end) {
-        return false;
-    }
-    safe_.at(next_safe_++ % safe_.size()) = safe;
-    return true;
+    return safe;
 }
 
 } // namespace abide

@@ -36,22 +36,14 @@ public:
 
     [[nodiscard]] const std::map<Address, HeapBlock>& all() const { return blocks_; }
 
-    /// Whether the range lies within what was asked for of one live block, or is clear of all rooms.
-    [[nodiscard]] bool is_safe(AddressRange range) {
-        for (const AddressRange known : safe_) {
-            if (known.start <= range.start && range.end <= known.end) {
-                return true;
-            }
-        }
-        return look_up(range);
-    }
+    /// What was asked for of the live block that the range begins in, or else the gap between the rooms around it.
+    [[nodiscard]] AddressRange safe_around(AddressRange range) const;
+    /// Counts the times that a safe range may have shrunk.
+    [[nodiscard]] std::uint64_t changes() const { return changes_; }
 
 private:
-    bool look_up(AddressRange range);
-
     std::map<Address, HeapBlock> blocks_; ///< By the end of the room.
-    std::array<AddressRange, 4> safe_{};  ///< The answers of the last look-ups.
-    std::size_t next_safe_ = 0;
+    std::uint64_t changes_ = 0;
 };
 
 } // namespace abide

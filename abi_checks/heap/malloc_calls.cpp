@@ -38,10 +38,10 @@ Address users_call(const Scene& scene) {
     return frame.call_site->origin.trusted ? Address{} : frame.call_site->last_instruction();
 }
 
-std::vector<Address> MallocCalls::add(const Module& module) {
+bool MallocCalls::add(const Module& module) {
     const bool is_static = module.number == 1 && module.image->plan().interpreter.empty();
     if (module.is_built_in || (!is_static && !module.name().starts_with("libc.so"))) {
-        return {};
+        return false;
     }
     std::unordered_map<std::uint64_t, Kind> found;
     bool is_glibc = false;
@@ -53,16 +53,13 @@ std::vector<Address> MallocCalls::add(const Module& module) {
             is_glibc = is_glibc || known->second == Kind::malloc;
         }
     }
-    std::vector<Address> entries;
     if (is_glibc) {
-        std::ranges::transform(found, std::back_inserter(entries),
-                               [](const auto& each) { return Address{each.first}; });
         entries_.merge(found);
     }
-    return entries;
+    return is_glibc;
 }
 
-Address MallocCalls::on_block(const Scene& scene) {
+void MallocCalls::on_block(const Scene& scene) {
     const Cpu& cpu = scene.cpu();
     HeapBlocks& blocks = scene.inquiry.heap;
     // After a tail call, such as realloc's to malloc, two calls end together.
@@ -74,13 +71,13 @@ Address MallocCalls::on_block(const Scene& scene) {
     }
     const auto entry = entries_.find(scene.block.start.value);
     if (entry == entries_.end()) {
-        return {};
+        return;
     }
     const Kind kind = entry->second;
     const Address first = untagged(cpu.read_address(Register::x0));
     if (kind == Kind::free) {
         blocks.mark_freed(first, users_call(scene));
-        return {};
+        return;
     }
     const std::uint64_t second = cpu.read(Register::x1);
     OpenCall& call = open_.emplace_back(OpenCall{kind, cpu.read_address(Register::lr), cpu.read_address(Register::sp),
@@ -94,7 +91,6 @@ Address MallocCalls::on_block(const Scene& scene) {
         call.old = *old;
         blocks.forget(first); // Another thread may be given its place before this call returns.
     }
-    return call.return_address;
 }
 
 void MallocCalls::finish(const Scene& scene, const OpenCall& call) {

@@ -11,11 +11,12 @@ namespace abide {
 
 class MallocCalls {
 public:
-    /// If the module holds glibc's malloc, returns the entries of which `on_block` has to hear.
-    std::vector<Address> add(const Module& module);
+    /// Returns whether the module holds glibc's malloc.
+    bool add(const Module& module);
     [[nodiscard]] bool has_found_malloc() const { return !entries_.empty(); }
-    /// For the block that is about to run. Returns another that it has to hear of from now on, or null.
-    Address on_block(const Scene& scene);
+    [[nodiscard]] bool is_entry(Address block) const { return has_found_malloc() && entries_.contains(block.value); }
+    /// For the block that is about to run.
+    void on_block(const Scene& scene);
     void forget_open_calls() { open_.clear(); }
 
     enum class Kind : std::uint8_t {

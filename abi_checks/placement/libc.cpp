@@ -7,12 +7,12 @@ namespace {
 /// The result, a colon, and the parameters: v void, i int, l long or size_t, p a pointer, s a string,
 /// f float, d double, c an int of which only the low byte matters.
 /// A last P or S stands for the `...` after the format of printf or of scanf, and a dot for any other.
-struct Shape {
+struct LibraryShape {
     std::string_view types;
     std::string_view names;
 };
 
-constexpr auto shapes = std::to_array<Shape>({
+constexpr auto shapes = std::to_array<LibraryShape>({
     {"v:", "abort"},
     {"v:i", "exit _exit _Exit srand srandom"},
     {"v:p", "free rewind clearerr"},
@@ -130,7 +130,7 @@ std::optional<LibraryFunction> library_function(std::string_view symbol) {
         symbol.remove_prefix(symbol.starts_with(prefix) ? prefix.size() : 0);
     }
     const std::string wanted = " " + std::string(symbol) + " ";
-    const auto* shape = std::ranges::find_if(shapes, [&](const Shape& each) {
+    const auto* shape = std::ranges::find_if(shapes, [&](const LibraryShape& each) {
         return (" " + std::string(each.names) + " ").find(wanted) != std::string::npos;
     });
     if (shape == shapes.end()) {

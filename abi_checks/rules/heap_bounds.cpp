@@ -80,7 +80,7 @@ Story tell(const Scene& scene, const HeapBlock& block, const HeapAccess& access)
 
 void judge(const Scene& scene, const Block& code, const HeapAccess& access) {
     HeapBlocks& heap = scene.inquiry.heap;
-    if (access.bytes.size() == 0 || heap.is_safe(access.bytes)) {
+    if (access.bytes.size() == 0 || heap.safe_around(access.bytes).holds(access.bytes)) {
         return;
     }
     const HeapBlock* block = heap.find({access.bytes.start, access.bytes.start + 1});

@@ -10,7 +10,7 @@ std::vector<Address> writers_in(const Scene& scene, const Block& block, Register
     std::vector<Address> found;
     for (Address pc = block.start; pc < block.end(); pc = pc + instruction_size) {
         const Instruction instruction = scene.decode(pc);
-        if (reg == Register::fpcr ? instruction.writes_fpcr : instruction.writes.contains(reg)) {
+        if (reg == Register::fpcr ? instruction.writes_fpcr() : instruction.writes.contains(reg)) {
             found.push_back(pc);
         }
     }
@@ -26,7 +26,8 @@ bool moves_on_stack(const Instruction& instruction, Register reg) {
 /// For a save that stands for the first write: the next write in the order of the code, or else the block.
 Address next_writer(const Scene& scene, const Block& block, Register reg) {
     constexpr std::uint64_t reach = 4096;
-    for (Address pc = block.end(); pc < block.end() + reach && scene.decode(pc).known; pc = pc + instruction_size) {
+    for (Address pc = block.end(); pc < block.end() + reach && scene.decode(pc).is_known();
+         pc = pc + instruction_size) {
         if (scene.decode(pc).writes.contains(reg)) {
             return pc;
         }

@@ -11,6 +11,7 @@
 #include "abi_checks/code/provenance.hpp"
 #include "abi_checks/go/go_flow.hpp"
 #include "abi_checks/heap/heap_blocks.hpp"
+#include "emulator/memory/code.hpp"
 #include <unordered_map>
 
 namespace abide {
@@ -41,6 +42,7 @@ struct Inquiry {
     WaitingGoCalls waiting_go_calls;
     HeapBlocks heap;
     const GivenBuffers* buffers = nullptr;
+    std::uint64_t buffer_changes = 0;
     Address last_library_call; ///< From watched code.
     /// The last place on the stack that hand-written code gave the C library to write to.
     struct {

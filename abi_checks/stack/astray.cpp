@@ -17,7 +17,7 @@ bool is_closed_loop(const AddressSpace& memory, const Block& last, Address targe
         const Instruction instruction = decode_at(memory, pc);
         const bool goes_on = instruction.flow == Flow::next || instruction.flow == Flow::jump ||
                              (instruction.flow == Flow::trap && has_gone_round);
-        if (!instruction.known || !goes_on || instruction.writes.contains(last.exit_register)) {
+        if (!instruction.is_known() || !goes_on || instruction.writes.contains(last.exit_register)) {
             return false;
         }
         pc = instruction.flow == Flow::jump ? pc.moved(instruction.distance) : pc + instruction_size;
@@ -69,7 +69,6 @@ void CallTracker::report_running_off(const Block& from) {
 
 void CallTracker::check_faulting_jump(const Fault& fault) {
     const Block& block = *current_;
-    collect_saved_values();
     const Address sp_at_start = std::exchange(sp_, cpu_->read_address(Register::sp));
     const bool returned =
         block.exit == Flow::ret || (block.exit == Flow::indirect_jump && block.exit_register == Register::lr);

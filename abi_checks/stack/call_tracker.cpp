@@ -6,59 +6,45 @@
 
 namespace abide {
 
-CallTracker::CallTracker(Inquiry& inquiry, IdleBlocks& idle, Coverage& coverage, CallTrace* trace,
-                         std::optional<StackExtent> memory)
-    : cpu_(&inquiry.machine.cpu), window_(inquiry.machine.memory.window()), inquiry_(&inquiry), idle_(&idle),
-      coverage_(&coverage), trace_(trace), memory_(memory) {
+CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace, std::optional<StackExtent> memory)
+    : cpu_(&inquiry.machine.cpu), inquiry_(&inquiry), coverage_(&coverage), trace_(trace), memory_(memory) {
     stacks_ = std::make_unique<StackSet>(AddressRange{}, *before_start_);
     stack_ = &stacks_->current();
 }
 
-void CallTracker::step_generally(Block& block) {
-    give_proved_calls_frames();
-    Block& previous = *current_;
-    current_ = &block;
-    sp_ = sp_.moved(previous.sp_change);
-    if (!previous.exit_alarm.empty()) {
-        leave(previous, block);
+void CallTracker::step(const Block& to) {
+    const Block& from = *std::exchange(current_, &to);
+    const Address sp_at_start = std::exchange(sp_, cpu_->read_address(Register::sp));
+    last_step_ = {.written_before_exit = stack_->top().written};
+    if (from.irregular) {
+        follow_irregular(from, sp_at_start);
     }
-    enter(stack_->top(), block);
-}
-
-[[gnu::always_inline]] inline void CallTracker::record_first_uses(Frame& frame, Block& block) {
-    block.had_first_use = true;
-    if (const RegisterSet saved = block.saves - frame.saved - frame.written; !saved.empty()) {
-        stack_->saves.push(&block, sp_, block.saves_through_fp ? cpu_->read_address(Register::fp) : Address{}, saved,
-                           saved);
-        frame.saved |= saved;
+    if (from.last_of_object &&
+        (from.last_of_object < from.last_instruction() || (from.exit <= Flow::conditional && to.start == from.end()))) {
+        report_running_off(from);
     }
-    if (block.concerns.intersects(full_record)) {
-        record_hand_written(frame, block);
+    if (&from == &unrelated) {
+        sp_before_replacement_ = sp_at_start;
     }
-    const RegisterSet written = block.writes - frame.written - RegisterSet{Register::lr};
-    frame.written |= block.writes;
-    for (const Register reg : written - block.saved_values.registers()) {
-        stack_->writes.push(cpu_->read(reg), &block, reg);
-    }
-    const Address sp = sp_;
-    const Mirror& mirror = block.saved_values;
-    values_to_collect_ = stack_->writes.push_each(written & mirror.registers(), [&](Register reg) {
-        return FirstWrite{sp.moved(mirror.offset_of(reg)).value, &block, reg};
-    });
-    frame_alarms_ = every_concern - frame.written;
-    alarms_ = frame_alarms_ | block.exit_alarm;
-}
-
-void CallTracker::attend_concerns(Frame& frame, Block& block) {
-    if (block.own_concerns.intersects(frame_alarms_)) [[likely]] {
-        record_first_uses(frame, block);
-    }
-    if (block.assumed_written.intersects(frame_alarms_)) [[unlikely]] {
-        idle_->note_new_way(block, frame_alarms_);
+    leave(from, to);
+    last_step_.written_before_entry = stack_->top().written;
+    if (to.watched) {
+        if (!to.only_reads) {
+            stack_->top().remember(to);
+        }
+        record_first_uses(to, sp_, [&](Register reg) { return cpu_->read(reg); });
     }
 }
 
-[[gnu::noinline]] void CallTracker::record_hand_written(Frame& frame, const Block& block) {
+void CallTracker::open_frame(const Block& call_site, const Block& entry, CallClass call_class, Address sp) {
+    Frame& frame = stack_->push(call_site.end(), sp, call_site, entry);
+    frame.call_class = call_class;
+    if (call_class != CallClass::private_call) {
+        frame.public_depth = frame.depth;
+    }
+}
+
+void CallTracker::record_hand_written(Frame& frame, const Block& block) {
     frame.read |= block.reads_first - frame.written;
     // A routine that began in other code may have read a register there, unseen.
     if (block.origin.author == Author::person && frame.entry->origin.author == Author::person) {
@@ -71,21 +57,11 @@ void CallTracker::attend_concerns(Frame& frame, Block& block) {
     }
 }
 
-[[gnu::always_inline]] inline void CallTracker::leave(Block& from, Block& to) {
-    if (values_to_collect_ != 0) {
-        collect_saved_values();
-    }
-    if (from.irregular) {
-        follow_irregular(from);
-        if (from.last_of_object && (from.last_of_object < from.last_instruction() ||
-                                    (from.exit <= Flow::conditional && to.start == from.end()))) {
-            report_running_off(from);
-        }
-    }
+void CallTracker::leave(const Block& from, const Block& to) {
     switch (from.exit) {
     case Flow::indirect_call:
         // libjpeg-turbo returns with `blr x30`.
-        if (from.exit_register == Register::lr && to.start == stack_->top().return_address) [[unlikely]] {
+        if (from.exit_register == Register::lr && to.start == stack_->top().return_address) {
             return finish_call(from);
         }
         [[fallthrough]];
@@ -93,6 +69,8 @@ void CallTracker::attend_concerns(Frame& frame, Block& block) {
         // A `bl` to the next instruction reads the pc, or stands for a call to an undefined weak symbol.
         if (to.start != from.end() || to.origin.entry == Entry::linkable) {
             call(from, to, from.end());
+        } else {
+            last_step_.edge = EdgeKind::within_routine;
         }
         break;
     case Flow::ret:
@@ -108,16 +86,17 @@ void CallTracker::attend_concerns(Frame& frame, Block& block) {
         jump(from, to);
         break;
     default:
-        if (&from == before_start_.get()) [[unlikely]] {
+        if (&from == before_start_.get()) {
             start(to);
-        } else if (&from == &unrelated) [[unlikely]] {
+        } else if (&from == &unrelated) {
             land_from_elsewhere(to);
+        } else {
+            last_step_.edge = EdgeKind::within_routine;
         }
     }
 }
 
-[[gnu::noinline]] void CallTracker::start(Block& entry) {
-    sp_ = cpu_->read_address(Register::sp);
+void CallTracker::start(const Block& entry) {
     stacks_ = std::make_unique<StackSet>(memory_ ? memory_->range : inquiry_->machine.stack, entry);
     stack_ = &stacks_->current();
     stack_->has_exact_bounds = !memory_ || memory_->is_exact;
@@ -132,11 +111,9 @@ void CallTracker::attend_concerns(Frame& frame, Block& block) {
     }
 }
 
-[[gnu::noinline]] void CallTracker::follow_irregular(const Block& from) {
-    const Address sp_at_start = sp_.moved(-from.sp_change);
+void CallTracker::follow_irregular(const Block& from, Address sp_at_start) {
     Frame& frame = stack_->top();
     if (from.sp_source != SpSource::fixed) {
-        sp_ = cpu_->read_address(Register::sp);
         frame.sp_computed = frame.sp_computed || from.sp_source == SpSource::computed;
         if (from.sp_source == SpSource::replaced || is_on_other_memory()) {
             frame.sp_replaced = true;
@@ -160,7 +137,7 @@ void CallTracker::attend_concerns(Frame& frame, Block& block) {
     }
 }
 
-[[gnu::noinline]] CallClass CallTracker::classify(const Block& from, const Block& to) const {
+CallClass CallTracker::classify(const Block& from, const Block& to) const {
     const CallClass found = classify_call(
         from.origin, to.origin, from.exit_register == Register::none ? Reached::directly : Reached::through_pointer);
     if (found == CallClass::doubtful && to.start == main_) {
@@ -171,19 +148,18 @@ void CallTracker::attend_concerns(Frame& frame, Block& block) {
     return inquiry_->policy.strict && is_users_label && !to.is_stub ? CallClass::public_call : found;
 }
 
-void CallTracker::call(Block& from, Block& to, Address return_address) {
-    if (is_call_within_own_convention(stack_->top(), from, to)) [[unlikely]] {
+void CallTracker::call(const Block& from, const Block& to, Address return_address) {
+    if (is_call_within_own_convention(stack_->top(), from, to)) {
+        last_step_.edge = EdgeKind::call_within_own_convention;
         return;
     }
-    if (from.last_callee != &to) [[unlikely]] {
-        from.last_callee = &to;
-        if (stack_->depth() == 0 && !main_) {
-            main_ = cpu_->read_address(Register::x0);
-        }
-        from.last_callee_class =
-            to.is_stub && to.origin.entry != Entry::linkable ? CallClass::private_call : classify(from, to);
+    if (stack_->depth() == 0 && !main_) {
+        main_ = cpu_->read_address(Register::x0);
     }
-    if (!stack_->bounds.contains(sp_ - 1) || (stack_->top().sp_replaced && sp_ > stack_->top().entry_sp)) [[unlikely]] {
+    const CallClass call_class =
+        to.is_stub && to.origin.entry != Entry::linkable ? CallClass::private_call : classify(from, to);
+    last_step_.edge = EdgeKind::call;
+    if (!stack_->bounds.contains(sp_ - 1) || (stack_->top().sp_replaced && sp_ > stack_->top().entry_sp)) {
         call_outside_stack(from);
     }
     if (!from.origin.trusted) {
@@ -192,17 +168,14 @@ void CallTracker::call(Block& from, Block& to, Address return_address) {
     }
     Frame& frame = stack_->push(return_address, sp_, from, to);
     frame.linked_by_hand = return_address == from.link_by_hand;
-    if (frame.depth % ShadowStack::stackless_limit == 0) [[unlikely]] {
+    if (frame.depth % ShadowStack::stackless_limit == 0) {
         check_memory_limit();
     }
     if (to.is_stub) {
         frame.sender = &from;
     }
-    if (!to.is_stub || from.last_callee_class != CallClass::private_call) {
-        begin_activation(from, to, from.last_callee_class, TraceEvent::Kind::call);
-    }
-    if (from.exit == Flow::call || from.exit == Flow::indirect_call) {
-        note_shortcut(from, to, from.shortcut);
+    if (!to.is_stub || call_class != CallClass::private_call) {
+        begin_activation(from, to, call_class, TraceEvent::Kind::call);
     }
 }
 
@@ -210,38 +183,41 @@ void CallTracker::check_memory_limit() const {
     inquiry_->machine.charge_observers_memory(stack_->bytes_in_use() + (values_ ? values_->bytes_in_use() : 0));
 }
 
-void CallTracker::begin_activation(const Block& from, Block& to, CallClass call_class, TraceEvent::Kind kind) {
+void CallTracker::begin_activation(const Block& from, const Block& to, CallClass call_class, TraceEvent::Kind kind) {
     Frame& frame = stack_->top();
     frame.entry = &to;
     frame.call_class = call_class;
-    if (!to.was_called) [[unlikely]] {
+    if (!to.was_called) {
         note_routine(to);
     }
-    if (trace_ != nullptr && !(from.origin.trusted && to.origin.trusted)) [[unlikely]] {
+    if (trace_ != nullptr && !(from.origin.trusted && to.origin.trusted)) {
         trace_->on_call(*stack_, from, kind);
     }
     if (call_class != CallClass::private_call) {
         frame.public_depth = static_cast<std::uint32_t>(stack_->depth());
     }
-    if (from.origin.checks_instructions || to.origin.checks_instructions) [[unlikely]] {
+    if (from.origin.checks_instructions || to.origin.checks_instructions) {
         inquiry_->last_library_call = to.origin.trusted ? from.last_instruction() : inquiry_->last_library_call;
         frame.concerns_values = values().on_call(scene(), from, kind == TraceEvent::Kind::tail_call);
     }
+    if (call_class != CallClass::private_call || !to.origin.trusted) {
+        last_step_.counter =
+            call_class == CallClass::private_call ? &Coverage::private_calls : &Coverage::checked_calls;
+        ++(coverage_->*last_step_.counter);
+    }
     if (call_class == CallClass::private_call) {
-        coverage_->private_calls += to.origin.trusted ? 0 : 1;
         return;
     }
-    ++coverage_->checked_calls;
     coverage_->checked_routines += std::exchange(to.was_checked, true) ? 0U : 1U;
-    if ((sp_.value & (inquiry_->policy.platform.stack_alignment - 1)) != 0) [[unlikely]] {
+    if ((sp_.value & (inquiry_->policy.platform.stack_alignment - 1)) != 0) {
         report_misaligned_call(scene(), from);
     }
-    if (from.needs_frame_record) [[unlikely]] {
+    if (from.needs_frame_record) {
         check_platform_call(from, kind);
     }
 }
 
-[[gnu::noinline]] void CallTracker::check_platform_call(const Block& from, TraceEvent::Kind kind) const {
+void CallTracker::check_platform_call(const Block& from, TraceEvent::Kind kind) const {
     if (kind == TraceEvent::Kind::call) {
         check_frame_record(scene(), from);
         note_call_over_red_zone(scene(), from);
@@ -263,18 +239,18 @@ void CallTracker::on_interruption() {
     }
 }
 
-void CallTracker::on_signal() {
-    on_interruption();
-    collect_saved_values();
-    current_->final_values = {};
-}
-
-void CallTracker::check_step(const Step& step, Address address, AddressRange bytes) {
-    if (inquiry_->fatal_finding || stack_->top().has_own_convention) {
+void CallTracker::check_instruction(Address address) {
+    if (in_go_) {
+        return go_flow_->step(address);
+    }
+    const std::uint64_t index = (address - current_->start) / instruction_size;
+    if (index >= current_->steps.size() || inquiry_->fatal_finding || stack_->top().has_own_convention) {
         return;
     }
     const Scene now = scene();
+    const Step& step = current_->steps[index];
     const auto& access = step.instruction.memory;
+    const AddressRange bytes = access ? access->range(*cpu_, address) : AddressRange{};
     if (access && (access->base == Register::sp || stack_->bounds.contains(bytes.start))) {
         check_stack_access(now, address, *access, bytes);
     }
@@ -291,19 +267,19 @@ void CallTracker::check_step(const Step& step, Address address, AddressRange byt
     }
 }
 
-[[gnu::noinline]] void CallTracker::note_routine(Block& entry) {
+void CallTracker::note_routine(const Block& entry) {
     entry.was_called = true;
     inquiry_->locator.note_call_target(entry.start);
     coverage_->instruction_checked_routines += entry.origin.checks_instructions ? 1 : 0;
 }
 
 /// Returns whether the `br` is a return or a non-local exit, and if so follows it.
-[[gnu::always_inline]] inline bool CallTracker::leave_by_jump(const Block& from, Block& to) {
+bool CallTracker::leave_by_jump(const Block& from, const Block& to) {
     const Frame& frame = stack_->top();
     // __builtin_longjmp and GCC's non-local goto. Their label often follows the call, and is no return for all that.
     if (from.sp_source == SpSource::replaced && !from.writes.contains(Register::lr) &&
         from.exit_register != Register::lr && from.origin.author != Author::person && stack_->find(sp_) != 0 &&
-        !starts_function(to)) [[unlikely]] {
+        !starts_function(to)) {
         abandon_calls(to);
         return true;
     }
@@ -322,34 +298,35 @@ void CallTracker::check_step(const Step& step, Address address, AddressRange byt
            (return_to_outer_frame(from, to) || follow_moved_sp(from, to));
 }
 
-[[gnu::always_inline]] inline void CallTracker::jump(Block& from, Block& to) {
+void CallTracker::jump(const Block& from, const Block& to) {
     const Frame& frame = stack_->top();
-    if (frame.has_own_convention && is_jump_within_own_convention(from, to)) [[unlikely]] {
+    if (frame.has_own_convention && is_jump_within_own_convention(from, to)) {
+        last_step_.edge = EdgeKind::within_routine;
         return;
     }
-    if (from.link_by_hand && from.link_by_hand != frame.return_address) [[unlikely]] {
+    if (from.link_by_hand && from.link_by_hand != frame.return_address) {
         return call(from, to, from.link_by_hand);
     }
     if (from.exit == Flow::indirect_jump && leave_by_jump(from, to)) {
         return;
     }
     const bool ends_stub = frame.sender != nullptr && from.exit == Flow::indirect_jump;
-    if (to.is_stub || ends_stub || to.origin.entry != Entry::none || to.origin.module != from.origin.module) {
+    if (ends_stub || may_arrive(from, to)) {
         arrive(from, to);
-    } else if (from.exit == Flow::jump && !from.irregular && from.saved_values.registers().empty() &&
-               !from.link_by_hand) {
-        from.exit_alarm = {}; // A `b` always goes to the same place, so there is no need to look again.
+    } else {
+        last_step_.edge = EdgeKind::within_routine;
     }
 }
 
 /// A jump that may be a tail call, or the last step of a call through a stub.
-[[gnu::noinline]] void CallTracker::arrive(const Block& from, Block& to) {
+void CallTracker::arrive(const Block& from, const Block& to) {
     Frame& frame = stack_->top();
     const bool through_stub = frame.sender != nullptr;
     const Block& sender = through_stub ? *frame.sender : from;
     const bool is_tail_call = &sender != frame.call_site;
     if (to.is_stub) {
         frame.sender = &sender;
+        last_step_.edge = EdgeKind::into_stub;
         return;
     }
     if (through_stub && !is_tail_call && is_call_within_own_convention(stack_->frames()[frame.depth - 1], sender, to)) {
@@ -359,22 +336,26 @@ void CallTracker::check_step(const Step& step, Address address, AddressRange byt
         from.exit == Flow::indirect_jump && (to.origin.entry != Entry::none || sender.exit_register != Register::none);
     const CallClass call_class =
         classify_call(sender.origin, to.origin, by_pointer ? Reached::through_pointer : Reached::directly);
-    if (call_class == CallClass::private_call && !through_stub) {
+    if (!through_stub && (call_class == CallClass::private_call || &to == frame.entry)) {
+        last_step_.edge = call_class == CallClass::private_call ? EdgeKind::within_routine : EdgeKind::back_to_entry;
         return;
     }
     if (is_tail_call && !sender.origin.trusted && &to != frame.entry) {
         frame.left_by = &sender;
     }
-    // Anything else is the lazy resolver at work, a loop, or a jump into a tail that two routines share.
-    if (frame.is_root() || sp_ != frame.entry_sp || (&to == frame.entry && !through_stub) ||
+    // Anything else is the lazy resolver at work, or a jump into a tail that two routines share.
+    if (frame.is_root() || sp_ != frame.entry_sp ||
         (is_tail_call && cpu_->read_address(Register::lr) != frame.return_address)) {
         return;
     }
     frame.sender = nullptr;
     if (is_tail_call) {
-        const Changes changes = compare_registers(from);
+        const Changes changes = compare_registers();
         if (call_class == CallClass::private_call || (changes.any() && frame.call_class != CallClass::private_call)) {
-            return; // What the frame has done so far is judged at its return.
+            // What the frame has done so far is judged at its return.
+            last_step_.edge = call_class == CallClass::private_call && sender.origin.trusted ? EdgeKind::within_routine
+                                                                                             : EdgeKind::other;
+            return;
         }
         const Frame old = frame;
         stack_->pop_into_caller(changes.registers, changes.fpcr, sp_);
@@ -388,20 +369,14 @@ void CallTracker::check_step(const Step& step, Address address, AddressRange byt
     if (values_) {
         values_->on_trampoline(from.passed_by_trampoline);
     }
-    if (!is_tail_call) {
-        note_shortcut(sender, to, sender.shortcut_past_stub);
-    }
+    last_step_.edge = is_tail_call ? EdgeKind::tail_call : EdgeKind::arrival;
 }
 
-Changes CallTracker::compare_registers(const Block& last) const {
-    const Address sp_at_start = sp_.moved(-last.sp_change);
-    const Mirror& mirror = last.final_values;
+Changes CallTracker::compare_registers() const {
     Changes changes{.registers = stack_->top().has_own_convention ? RegisterSet{} : stack_->top().destroyed};
     for (const FirstWrite& write : stack_->top_writes()) {
-        const std::uint64_t value = mirror.registers().contains(write.reg)
-                                        ? peek(sp_at_start.moved(mirror.offset_of(write.reg)))
-                                        : cpu_->read(write.reg);
-        if (value != write.entry_value) [[unlikely]] {
+        const std::uint64_t value = cpu_->read(write.reg);
+        if (value != write.entry_value) {
             changes.registers.add(write.reg);
             // If the user's code did not write this value, a function of <fenv.h> did.
             changes.fpcr = changes.fpcr || (write.reg == Register::fpcr && value == users_fpcr_);
@@ -412,27 +387,27 @@ Changes CallTracker::compare_registers(const Block& last) const {
 
 void CallTracker::finish_call(const Block& from) {
     const Frame& frame = stack_->top();
-    if (frame.trace_depth != 0) [[unlikely]] {
+    if (frame.trace_depth != 0) {
         trace_->on_return(*stack_);
     }
-    if (frame.concerns_values) [[unlikely]] {
+    if (frame.concerns_values) {
         values().on_return(scene());
     }
     const Block& call_site = *frame.call_site;
-    const Changes changes = compare_registers(from);
+    const Changes changes = compare_registers();
     const bool helps_assembly =
         frame.call_class == CallClass::private_call && frame.entry->origin.author == Author::person;
-    if (changes.any() || sp_ != frame.entry_sp || !frame.damaged.empty() || helps_assembly) [[unlikely]] {
+    if (changes.any() || sp_ != frame.entry_sp || !frame.damaged.empty() || helps_assembly) {
         finish_call_with_changes(from, changes);
     } else {
         stack_->pop();
     }
-    if (call_site.last_of_object + instruction_size == current_->start) [[unlikely]] {
+    if (call_site.last_of_object + instruction_size == current_->start) {
         report_running_off(call_site);
     }
 }
 
-[[gnu::noinline]] void CallTracker::finish_call_with_changes(const Block& from, Changes changes) {
+void CallTracker::finish_call_with_changes(const Block& from, Changes changes) {
     Frame& frame = stack_->top();
     // What the routine saved and has put back is whole again, whatever its callees did.
     frame.damaged = frame.damaged - (frame.written - changes.registers) -

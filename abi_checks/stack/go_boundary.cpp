@@ -12,7 +12,8 @@ bool is_go_code(const Machine& machine, Address address) {
 
 } // namespace
 
-void CallTracker::enter_go(Block& block) {
+void CallTracker::enter_go(const Block& block) {
+    go_block_ = block.start;
     if (std::exchange(in_go_, true)) {
         return;
     }
@@ -21,10 +22,8 @@ void CallTracker::enter_go(Block& block) {
     if (stack_->depth() > 0 && block.start == stack_->top().return_address) {
         step(block);
     } else if (current_ != before_start_.get() && !is_go_code(inquiry_->machine, link)) {
-        collect_saved_values();
         if (current_->irregular) {
-            sp_ = sp_.moved(current_->sp_change);
-            follow_irregular(*current_);
+            follow_irregular(*current_, std::exchange(sp_, sp));
         }
         stack_->top().written.add(Register::lr);
         // A panic leaves a callback without returning.
@@ -37,12 +36,10 @@ void CallTracker::enter_go(Block& block) {
     stacks_ = std::make_unique<StackSet>(AddressRange{}, block);
     stack_ = &stacks_->current();
     values_.reset();
-    values_to_collect_ = 0;
     current_ = &seam;
-    alarms_ = any_block;
 }
 
-void CallTracker::leave_go(Block& block) {
+void CallTracker::leave_go(const Block& block) {
     in_go_ = false;
     sp_ = cpu_->read_address(Register::sp);
     if (const auto callback = std::ranges::find_if(

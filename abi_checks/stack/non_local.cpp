@@ -23,8 +23,9 @@ bool CallTracker::starts_function(const Block& block) const {
            (trusts_table && inquiry_->provenance.starts_unwind_table(block.start));
 }
 
-void CallTracker::unmatched_return(const Block& from, Block& to) {
+void CallTracker::unmatched_return(const Block& from, const Block& to) {
     if (is_jump_within_own_convention(from, to)) {
+        last_step_.edge = EdgeKind::within_routine;
         return;
     }
     Frame& frame = stack_->top();
@@ -46,10 +47,7 @@ void CallTracker::unmatched_return(const Block& from, Block& to) {
     if (!into_own_body && (return_to_outer_frame(from, to) || (!is_epilogue && follow_moved_sp(from, to)))) {
         return;
     }
-    // Idle blocks may have run since, so `to` is not always where it went.
-    const Address in_register = cpu_->read_address(from.exit_register);
-    const Address target =
-        inquiry_->machine.memory.accessible(in_register, 1, Access::execute) != 0 ? in_register : to.start;
+    const Address target = to.start;
     if (frame.went_astray) {
         return follow_stray_return(from, target);
     }
@@ -97,7 +95,7 @@ bool CallTracker::return_to_outer_frame(const Block& from, const Block& to) {
                 report_bad_return(scene(), from, to.start)) {
                 stop_judging_open_calls();
             }
-            const Changes changes = compare_registers(from);
+            const Changes changes = compare_registers();
             stack_->pop_into_caller(changes.registers, changes.fpcr, sp_);
         }
     }
@@ -105,7 +103,7 @@ bool CallTracker::return_to_outer_frame(const Block& from, const Block& to) {
     return true;
 }
 
-bool CallTracker::follow_moved_sp(const Block& from, Block& to) {
+bool CallTracker::follow_moved_sp(const Block& from, const Block& to) {
     const Frame& frame = stack_->top();
     const bool unwound = sp_ > frame.entry_sp && (frame.sp_replaced || frame.sp_computed);
     const bool like_return = from.exit == Flow::ret || from.exit_register == Register::lr;
@@ -176,18 +174,15 @@ void CallTracker::land(const Block& from, const Block& to) {
 }
 
 void CallTracker::continue_elsewhere() {
-    give_proved_calls_frames();
     if (in_go_) {
         go_flow_->abandon();
     } else if (current_ != before_start_.get()) {
-        collect_saved_values();
         current_ = &unrelated;
-        alarms_ = any_block;
     }
 }
 
 void CallTracker::land_from_elsewhere(const Block& to) {
-    sp_before_replacement_ = std::exchange(sp_, cpu_->read_address(Register::sp));
+
     if (!stack_->bounds.contains(sp_ - 1) && !resume_other_stack()) {
         start_stack(to);
     }
@@ -270,7 +265,6 @@ void CallTracker::call_outside_stack(const Block& from) {
 }
 
 void CallTracker::on_handled_fault(const Fault& fault) {
-    give_proved_calls_frames();
     const Block& block = *current_;
     if (fault.access == Access::execute || fault.kind == Fault::Kind::misaligned_pc) {
         return check_faulting_jump(fault);
@@ -278,19 +272,10 @@ void CallTracker::on_handled_fault(const Fault& fault) {
     if (!AddressRange{block.start, block.end()}.contains(fault.pc)) {
         return;
     }
-    // A register that has not been written yet may not have been saved either.
-    RegisterSet written;
-    for (Address pc = block.start; pc < fault.pc; pc = pc + instruction_size) {
-        written |= scene().decode(pc).writes;
-    }
-    for (FirstWrite& write : stack_->writes.last(std::exchange(values_to_collect_, 0))) {
-        write.entry_value = written.contains(write.reg) ? peek({write.entry_value}) : cpu_->read(write.reg);
-    }
     stack_->top().destroyed = stack_->top().destroyed - block.writes;
     stack_->top().sp_replaced = stack_->top().sp_replaced || block.sp_source == SpSource::replaced;
     sp_ = cpu_->read_address(Register::sp);
     current_ = &seam;
-    alarms_ = any_block;
 }
 
 } // namespace abide

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "emulator/registers.hpp"
 #include <algorithm>
 #include <cstddef>
 #include <cstdlib>
@@ -11,8 +10,7 @@
 
 namespace abide {
 
-/// A stack of plain records. Unlike std::vector's, its push is always inlined and builds the record in place, which
-/// matters at every call.
+/// A stack of plain records. Unlike std::vector, it never needs its memory twice in order to grow.
 template <typename T>
 class Pile {
     static_assert(std::is_trivially_copyable_v<T> && std::is_trivially_destructible_v<T>);
@@ -31,31 +29,11 @@ public:
     ~Pile() { std::free(begin_); }
 
     template <typename... Arguments>
-    [[gnu::always_inline]] T& push(Arguments&&... arguments) {
-        make_room();
-        return push_into_room(std::forward<Arguments>(arguments)...);
-    }
-    void make_room() {
-        if (!has_room()) [[unlikely]] {
+    T& push(Arguments&&... arguments) {
+        if (end_ == limit_) {
             grow();
         }
-    }
-    [[nodiscard]] bool has_room() const { return end_ != limit_; }
-    template <typename... Arguments>
-    [[gnu::always_inline]] T& push_into_room(Arguments&&... arguments) {
         return *::new (static_cast<void*>(end_++)) T{std::forward<Arguments>(arguments)...};
-    }
-    /// Pushes a record for each of the registers, and returns how many.
-    template <typename Make>
-    [[gnu::always_inline]] std::size_t push_each(RegisterSet registers, Make make) {
-        while (limit_ - end_ < index_of(Register::fpcr)) [[unlikely]] {
-            grow();
-        }
-        T* next = end_;
-        for (const Register reg : registers) {
-            ::new (static_cast<void*>(next++)) T(make(reg));
-        }
-        return static_cast<std::size_t>(next - std::exchange(end_, next));
     }
     void pop() { --end_; }
     void shrink_to(std::size_t count) { end_ = begin_ + count; }
@@ -73,11 +51,11 @@ public:
     [[nodiscard]] std::span<T> last(std::size_t count) const { return {end_ - count, end_}; }
 
 private:
-    [[gnu::noinline]] void grow() {
+    void grow() {
         const auto count = static_cast<std::size_t>(limit_ - begin_);
         const std::size_t capacity = std::max<std::size_t>(2 * count, 16);
         const std::size_t used = size();
-        // realloc moves a large block without copying it, so a deep recursion never needs the memory twice.
+        // realloc moves a large block without copying it, which matters in a deep recursion.
         T* larger = static_cast<T*>(std::realloc(static_cast<void*>(begin_), capacity * sizeof(T)));
         if (larger == nullptr) {
             throw std::bad_alloc();

@@ -74,7 +74,15 @@ struct Frame {
     std::array<const Block*, 4> recent; ///< A ring of the last watched blocks, in which to look for the restores.
 
     [[nodiscard]] bool is_root() const { return call_site == nullptr; }
-    void remember(const Block& block) { recent[recent_count++ % recent.size()] = &block; }
+    [[nodiscard]] const Block* newest_block() const {
+        return recent_count != 0 ? recent[(recent_count - 1) % recent.size()] : nullptr;
+    }
+    /// A block that only writes stays the newest until the next comes, and is then forgotten: in a loop such blocks
+    /// would soon push out the restores.
+    void remember(const Block& block) {
+        recent_count -= newest_block() != nullptr && newest_block()->only_writes ? 1U : 0U;
+        recent[recent_count++ % recent.size()] = &block;
+    }
     /// Newest first.
     [[nodiscard]] std::vector<const Block*> recent_blocks() const;
 };
@@ -124,17 +132,9 @@ public:
         if ((top().depth + 1) % stackless_limit == 0) [[unlikely]] {
             fold_stackless_calls(sp);
         }
-        frames_.make_room();
-        return push_plainly(return_address, sp, call_site, entry);
-    }
-    [[nodiscard]] bool can_push_plainly() const {
-        return (top().depth + 1) % stackless_limit != 0 && frames_.has_room();
-    }
-    [[gnu::always_inline]] Frame& push_plainly(Address return_address, Address sp, const Block& call_site,
-                                               const Block& entry) {
         const std::uint32_t depth = top().depth + 1;
         const std::uint32_t public_depth = top().public_depth;
-        Frame& frame = frames_.push_into_room(return_address, sp, &call_site, &entry);
+        Frame& frame = frames_.push(return_address, sp, &call_site, &entry);
         frame.depth = depth;
         frame.public_depth = public_depth;
         frame.first_write = static_cast<std::uint32_t>(writes.size());
@@ -158,7 +158,7 @@ public:
     /// The depth of the frame whose part of the stack holds the address.
     [[nodiscard]] std::size_t owner_of(Address address) const;
 
-    /// At each multiple of this depth a call takes the general way.
+    /// At each multiple of this depth the frames are looked over.
     static constexpr std::size_t stackless_limit = 4096;
 
 private:

@@ -106,7 +106,7 @@ bool ValueFlow::is_by_local_label(const Scene& scene, const Block& caller, const
     const Instruction maker = scene.decode(last_writes_[index_of(caller.exit_register)]);
     const bool is_copy = maker.sum && maker.sum->source != Register::pc && maker.sum->source != maker.sum->result;
     const bool is_adr = maker.sum && maker.sum->source == Register::pc;
-    return is_adr || (maker.known && !maker.memory && !is_copy &&
+    return is_adr || (maker.is_known() && !maker.memory && !is_copy &&
                       inquiry_->provenance.takes_local_address(caller.start, callee.start));
 }
 

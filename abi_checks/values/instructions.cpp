@@ -14,16 +14,13 @@ constexpr Bits address_bits = low_bits(56);
 
 Bits ValueFlow::value(Register reg) const {
     const Cpu& cpu = inquiry_->machine.cpu;
-    const VectorValue halves = is_vector(reg) ? cpu.read_vector(reg) : VectorValue{cpu.read(reg), 0};
+    const VectorValue halves = is_vector(reg) ? cpu.read_whole(reg) : VectorValue{cpu.read(reg), 0};
     return Bits{halves[1]} << 64 | halves[0];
 }
 
 void ValueFlow::step(const Scene& scene, const Step& next, Address pc, AddressRange bytes) {
-    if (pc != next_) {
-        catch_up(scene, pc);
-    }
+    arrive_at(scene, pc);
     next_ = pc + instruction_size;
-    target_ = {};
     const Instruction& instruction = next.instruction;
     if (instruction.flow != Flow::next) {
         return branch(scene, next, pc);
@@ -33,9 +30,10 @@ void ValueFlow::step(const Scene& scene, const Step& next, Address pc, AddressRa
     }
     const bool moves_sp = instruction.writes.contains(Register::sp);
     const auto& sum = instruction.sum;
-    const bool by_constant = moves_sp && sum && sum->source == Register::sp && sum->result == Register::sp;
-    if (by_constant && sum->constant < 0) {
-        move_sp(sp_.moved(sum->constant), pc, true);
+    const bool by_constant = moves_sp_by_constant(instruction);
+    const std::int64_t sp_change = by_constant && sum ? sum->constant : 0;
+    if (sp_change < 0) {
+        move_sp(sp_.moved(sp_change), pc, true);
     }
     if (moves_sp && !by_constant) {
         for (const Register reg : next.reads& RegisterSet::span(Register::x0, Register::lr) & instruction.reads) {
@@ -46,19 +44,20 @@ void ValueFlow::step(const Scene& scene, const Step& next, Address pc, AddressRa
         target_ = std::exchange(next_, {});
     }
     instruction.memory ? access_memory(scene, next, pc, bytes) : compute(next, pc);
-    if (by_constant && sum->constant >= 0) {
-        move_sp(sp_.moved(sum->constant), pc, false);
+    if (by_constant && sp_change >= 0) {
+        move_sp(sp_.moved(sp_change), pc, false);
     }
 }
 
-void ValueFlow::catch_up(const Scene& scene, Address pc) {
-    if (pc != target_) {
+void ValueFlow::arrive_at(const Scene& scene, Address pc) {
+    if (pc != next_ && pc != target_) {
         forget_everything();
         memory_.cover(scene.stack.has_exact_bounds ? scene.stack.bounds : AddressRange{});
         floor_ = sp_ = scene.cpu().read_address(Register::sp);
     } else if (pending_sp_move_) {
         move_sp(scene.cpu().read_address(Register::sp), std::exchange(pending_sp_move_, {}), pending_allocates_);
     }
+    expect(pc, {});
 }
 
 void ValueFlow::forget_everything() {
@@ -201,7 +200,8 @@ void ValueFlow::store(const Scene& scene, const Step& next, const MemoryAccess& 
         frame_is_exposed_ || (pointers_.contains(Register::fp) && std::ranges::count(access.data, Register::fp) != 0 &&
                               std::ranges::count(access.data, Register::lr) == 0);
     if (!scene.stack.bounds.contains(bytes.start)) {
-        if (inquiry_->buffers != nullptr && has_to_see(next)) {
+        if (inquiry_->buffers != nullptr &&
+            (!undefined_output_.empty() || next.instruction.reads.intersects(registers_.undefined() - flags))) {
             note_output(next, pc, bytes);
         }
         return;

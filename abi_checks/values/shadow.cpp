@@ -1,5 +1,8 @@
 #include "abi_checks/values/shadow.hpp"
 
+#include <algorithm>
+#include <span>
+
 namespace abide {
 
 bool ShadowMemory::make_room(AddressRange range) {
@@ -10,6 +13,7 @@ bool ShadowMemory::make_room(AddressRange range) {
         masks_.resize(std::bit_ceil(depth));
         taints_.resize(masks_.size() / granule + 1);
     }
+    ++marks_;
     marked_ = marked_.size() == 0
                   ? range
                   : AddressRange{std::min(marked_.start, range.start), std::max(marked_.end, range.end)};
@@ -26,6 +30,38 @@ Undefined ShadowMemory::get(AddressRange range) const {
         }
     }
     return found;
+}
+
+bool ShadowMemory::is_defined(AddressRange range) const {
+    range = {std::max(range.start, marked_.start), std::min(range.end, marked_.end)};
+    return range.start >= range.end || std::ranges::all_of(std::span(masks_).subspan(depth_of(range.end), range.size()),
+                                                           [](std::uint8_t mask) { return mask == 0; });
+}
+
+AddressRange ShadowMemory::defined_around(AddressRange bytes, AddressRange limits) const {
+    constexpr std::uint64_t reach = 16 * kibibyte;
+    if (!is_defined(bytes)) {
+        return {};
+    }
+    // Each side grows by strides that double while they succeed, and then halve.
+    const auto grow = [&](std::uint64_t room, auto next_part) {
+        std::uint64_t grown = 0;
+        for (std::uint64_t stride = granule; stride != 0 && grown < room;) {
+            const std::uint64_t size = std::min(stride, room - grown);
+            const AddressRange part = next_part(grown, size);
+            const bool succeeds = (grown < reach || !marked_.overlaps(part)) && is_defined(part);
+            grown += succeeds ? size : 0;
+            stride = succeeds ? 2 * stride : stride / 4;
+        }
+        return grown;
+    };
+    return {bytes.start - grow(bytes.start - limits.start,
+                               [&](std::uint64_t grown, std::uint64_t size) {
+                                   return AddressRange{bytes.start - grown - size, bytes.start - grown};
+                               }),
+            bytes.end + grow(limits.end - bytes.end, [&](std::uint64_t grown, std::uint64_t size) {
+                return AddressRange{bytes.end + grown, bytes.end + grown + size};
+            })};
 }
 
 void ShadowMemory::set(AddressRange range, const Undefined& value) {

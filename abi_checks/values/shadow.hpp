@@ -2,7 +2,7 @@
 
 // Which bits of the registers and the stack are undefined, and why.
 
-#include "abi_checks/effects/transfer.hpp"
+#include "emulator/a64/dependencies/transfer.hpp"
 
 namespace abide {
 
@@ -76,6 +76,11 @@ public:
 
     /// At most 16 bytes.
     [[nodiscard]] Undefined get(AddressRange range) const;
+    [[nodiscard]] bool is_defined(AddressRange range) const;
+    /// The defined bytes on both sides of some that are defined, as far as the limits or not much less.
+    [[nodiscard]] AddressRange defined_around(AddressRange bytes, AddressRange limits) const;
+    /// Counts the times that anything has been marked as undefined.
+    [[nodiscard]] std::uint64_t marks() const { return marks_; }
     void set(AddressRange range, const Undefined& value);
     void undefine(AddressRange range, const Taint& taint);
     void define(AddressRange range);
@@ -91,6 +96,7 @@ private:
 
     AddressRange stack_;
     AddressRange marked_; ///< Everything outside is defined.
+    std::uint64_t marks_ = 0;
     std::vector<std::uint8_t> masks_;
     std::vector<Taint> taints_;
 };

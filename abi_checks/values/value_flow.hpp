@@ -18,36 +18,37 @@ class ValueFlow final : private Operands {
 public:
     ValueFlow(Inquiry& inquiry, Coverage& coverage) : inquiry_(&inquiry), coverage_(&coverage) {}
 
-    /// Whether no undefined value or pointer of interest is involved.
-    [[nodiscard]] bool is_calm(const Stretch& stretch, Address pc) const {
-        return stretch.length != 0 && (pc == next_ || (pc == target_ && !pending_sp_move_)) &&
-               !stretch.reads.intersects(registers_.undefined()) && !stretch.passes_pointer.intersects(pointers_);
-    }
-    /// Whether it has to hear of every store, wherever that goes.
-    [[nodiscard]] bool awaits_result() const {
-        return !activations_.empty() && activations_.back().result_block.size() != 0;
-    }
-    /// Whether the access may put an undefined value into a buffer of the routine under test, or replace one there.
-    [[nodiscard]] bool has_to_see(const Step& next) const {
-        return next.instruction.memory && next.instruction.memory->writes &&
-               (!undefined_output_.empty() || next.instruction.reads.intersects(registers_.undefined() - flags));
-    }
-    /// Does what `step` does for each instruction of a calm stretch, whose access is not to the stack.
-    void take(const Stretch& stretch, Address pc) {
-        next_ = pc + stretch.length * instruction_size;
-        target_ = pc.moved(stretch.distance);
-        registers_.define(stretch.writes);
-        pointers_ = pointers_ - (stretch.writes - flags);
-        for (const auto& [reg, place] : stretch.last_writers) {
-            last_writes_[index_of(reg)] = pc + place * instruction_size;
-        }
-    }
     /// The registers that have undefined bits, for the instruction that is about to run.
     [[nodiscard]] RegisterSet undefined_at(Address pc) const {
         return pc == next_ || pc == target_ ? registers_.undefined() : RegisterSet{};
     }
     /// `bytes` are those that it is about to load or store.
     void step(const Scene& scene, const Step& next, Address pc, AddressRange bytes);
+
+    /// Whatever has run unseen before the instruction is accounted for. `step` does this too.
+    void arrive_at(const Scene& scene, Address pc);
+
+    // For generated code, which follows by itself the instructions that involve nothing undefined.
+    [[nodiscard]] RegisterSet undefined_registers() const { return registers_.undefined(); }
+    [[nodiscard]] RegisterSet pointers() const { return pointers_; }
+    [[nodiscard]] std::span<Address> last_writes() { return last_writes_; }
+    void keep_only(RegisterSet undefined, RegisterSet pointers) {
+        registers_.define(registers_.undefined() - undefined);
+        pointers_ = pointers_ & pointers;
+    }
+    /// Control goes on at one of these two.
+    void expect(Address next, Address target) {
+        next_ = next;
+        target_ = target;
+    }
+    [[nodiscard]] bool has_to_see_every_store() const {
+        return !undefined_output_.empty() || (!activations_.empty() && activations_.back().result_block.size() != 0);
+    }
+    [[nodiscard]] bool is_defined(AddressRange bytes) const { return memory_.is_defined(bytes); }
+    [[nodiscard]] AddressRange defined_around(AddressRange bytes, AddressRange limits) const {
+        return memory_.defined_around(bytes, limits);
+    }
+    [[nodiscard]] std::uint64_t undefined_marks() const { return memory_.marks(); }
 
     /// The top frame has just been entered from `caller`. Returns whether its return has to be told.
     bool on_call(const Scene& scene, const Block& caller, bool is_tail_call);
@@ -111,14 +112,14 @@ private:
 
     void note_writes(const Step& next, Address pc) {
         registers_.define(next.writes);
-        pointers_ = pointers_ - (next.writes - flags);
+        pointers_ = next.steps_pointer ? pointers_ : pointers_ - (next.writes - flags);
         for (const Register reg : next.writes) {
             last_writes_[index_of(reg)] = pc;
         }
     }
 
     // instructions.cpp
-    void catch_up(const Scene& scene, Address pc);
+
     void forget_everything();
     void forget_exposed_frame();
 

@@ -121,11 +121,11 @@ void give(Process& process, T value) {
     } else if constexpr (std::is_integral_v<T>) {
         cpu.write(Register::x0, static_cast<std::uint64_t>(value));
     } else if constexpr (std::is_floating_point_v<T>) {
-        cpu.write_vector(Register::v0,
-                         {std::bit_cast<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>(value), 0});
+        cpu.write_whole(Register::v0,
+                        {std::bit_cast<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>(value), 0});
     } else { // A pair of floating-point numbers.
         give(process, value.second);
-        cpu.write_vector(v_register(1), cpu.read_vector(Register::v0));
+        cpu.write_whole(v_register(1), cpu.read_whole(Register::v0));
         give(process, value.first);
     }
 }

@@ -1,9 +1,9 @@
 #include "emulator/darwin/dyld.hpp"
 
 #include "emulator/darwin/library_search.hpp"
-#include "emulator/disassembler.hpp"
 #include "emulator/loading.hpp"
 #include "emulator/location.hpp"
+#include "emulator/memory/code.hpp"
 #include "loader/identify.hpp"
 #include "loader/macho/exports.hpp"
 #include <algorithm>
@@ -53,8 +53,8 @@ Error missing_part_of_macos(const Path& user, std::string_view library, std::str
     Address user = place;
     for (Address pc = place; pc > module.range().start && place - pc < reach && user == place;) {
         pc = pc.rounded_down(instruction_size) - instruction_size;
-        const std::string instruction = disassemble(machine.memory.try_read<std::uint32_t>(pc).value_or(0), pc);
-        user = instruction.starts_with("ldr ") && instruction.ends_with(text("{}", place)) ? pc : place;
+        const auto access = decode_at(machine.memory, pc).memory;
+        user = access && access->base == Register::pc && pc.moved(access->offset) == place ? pc : place;
     }
     const Location location = locator.locate(user);
     target = target.empty() ? "label" : target;

@@ -1,7 +1,7 @@
 // The host computes for libSystem, so it has to take on the guest's rounding mode and hand back the exceptions.
 #pragma once
 
-#include "emulator/cpu.hpp"
+#include "emulator/engine/cpu.hpp"
 
 namespace abide::darwin {
 

@@ -172,9 +172,9 @@ void Process::switch_threads() {
     collect_signals(*this);
 }
 
-std::vector<Guest::ThreadView> Process::list_threads() const {
+std::vector<Guest::ThreadView> Process::list_threads() {
     std::vector<ThreadView> views;
-    for (const Thread& each : threads.all()) {
+    for (Thread& each : threads.all()) {
         if (!each.has_ended || &each == &thread()) {
             views.push_back({each.number, each.context ? &*each.context : nullptr});
         }

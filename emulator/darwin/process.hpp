@@ -66,7 +66,7 @@ public:
     std::uint32_t pending_signals = 0; ///< Those that any thread may take.
     bool in_system_call = false;       ///< The guest came with its own `svc`, and not through a stub.
 
-    [[nodiscard]] std::vector<ThreadView> list_threads() const override;
+    [[nodiscard]] std::vector<ThreadView> list_threads() override;
     [[nodiscard]] ThreadNumber current_thread() const override { return threads.current().number; }
     [[nodiscard]] std::string_view buffered_output() override;
     void for_each_thread(const std::function<void(const std::string&)>& visit) override;

@@ -27,8 +27,8 @@ void mirror_action(Process& process, int number, bool is_blocked) {
 }
 
 /// Stands for _sigtramp. The registers of the interrupted code wait on the host.
-Task run_handler(Process& process, int number, Address handler, Address info, std::uint32_t mask,
-                 Cpu::Context interrupted, std::optional<Wait> resumed) {
+Task run_handler(Process& process, int number, Address handler, Address info, std::uint32_t mask, CpuState interrupted,
+                 std::optional<Wait> resumed) {
     co_await GuestCall(process, handler, static_cast<std::uint64_t>(number), info);
     process.cpu().restore(interrupted);
     process.thread().blocked_signals = mask;
@@ -54,7 +54,7 @@ void start_handler(Process& process, int number, const std::optional<Wait>& resu
         process.machine.observer->on_signal_entry({.range = {process.memory().find(info)->range.start, info}});
     }
     process.memory().write(info, SignalInfo{number});
-    Task task = run_handler(process, number, action.handler, info, thread.blocked_signals, cpu.save(), resumed);
+    Task task = run_handler(process, number, action.handler, info, thread.blocked_signals, cpu.state(), resumed);
     thread.blocked_signals |= action.mask | ((action.flags & sa_nodefer) != 0 ? 0 : mask_of(number));
     if ((action.flags & sa_resethand) != 0) {
         set_action(process, number, {});

@@ -1,8 +1,8 @@
 #include "emulator/darwin/system_calls.hpp"
 
 #include "emulator/darwin/libsystem.hpp"
-#include "emulator/disassembler.hpp"
 #include "emulator/location.hpp"
+#include "emulator/memory/code.hpp"
 #include <algorithm>
 
 namespace abide::darwin {
@@ -62,8 +62,7 @@ void dispatch_system_call(Process& process) {
     const std::uint64_t number = cpu.read(Register::x16);
     const std::string_view function = system_call_function(number);
     if (function.empty()) {
-        refuse_call(process, number, instruction,
-                    disassemble(process.memory().read<std::uint32_t>(instruction), instruction) == "svc #0");
+        refuse_call(process, number, instruction, decode_at(process.memory(), instruction).immediate == 0);
     }
     process.in_system_call = true;
     const int error = process.carry_out(libsystem().function(function));

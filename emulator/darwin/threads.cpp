@@ -21,7 +21,7 @@ Thread* Threads::find(Address handle) {
 Thread& Threads::add() {
     std::erase_if(all_, [](const Thread& thread) { return thread.has_ended && thread.is_detached; });
     return all_.emplace_back(Thread{
-        .number = ++last_number_, .context = machine_->cpu.save(), .blocked_signals = current_->blocked_signals});
+        .number = ++last_number_, .context = machine_->cpu.state(), .blocked_signals = current_->blocked_signals});
 }
 
 std::ptrdiff_t Threads::count_alive() const {
@@ -53,7 +53,7 @@ void Threads::for_each(const std::function<void()>& visit) {
 void Threads::change_to(std::list<Thread>::iterator next) {
     Thread& left = *std::exchange(current_, next);
     if (!left.has_ended) {
-        left.context = machine_->cpu.save();
+        left.context = machine_->cpu.state();
     }
     if (const auto context = std::exchange(next->context, std::nullopt)) {
         machine_->cpu.restore(*context);

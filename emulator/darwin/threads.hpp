@@ -29,7 +29,7 @@ struct Thread {
     ThreadNumber number = 0;
     Address handle; ///< Its pthread_t, which is also where its errno lies.
     AddressRange stack;
-    std::optional<Cpu::Context> context; ///< While another one runs.
+    std::optional<CpuState> context; ///< While another one runs.
     std::vector<OpenCall> open_calls;
     std::optional<Wait> wait;
     std::uint32_t blocked_signals = 0;
@@ -47,7 +47,7 @@ class Threads {
 public:
     explicit Threads(Machine& machine) : machine_(&machine), all_(1), current_(all_.begin()) {}
 
-    [[nodiscard]] const std::list<Thread>& all() const { return all_; }
+    [[nodiscard]] std::list<Thread>& all() { return all_; }
     [[nodiscard]] Thread& current() const { return *current_; }
     /// Null if there is none, or it has been joined.
     Thread* find(Address handle);

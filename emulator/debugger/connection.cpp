@@ -1,7 +1,7 @@
 #include "emulator/debugger/connection.hpp"
 
-#include "emulator/address_space.hpp"
 #include "emulator/host_signals.hpp"
+#include "emulator/memory/address_space.hpp"
 #include "support/error.hpp"
 
 #include <arpa/inet.h>

@@ -1,6 +1,6 @@
 #include "emulator/debugger/stub.hpp"
 
-#include "emulator/instructions/instruction.hpp"
+#include "emulator/memory/code.hpp"
 #include "loader/byte_reader.hpp"
 
 #include <algorithm>
@@ -270,19 +270,19 @@ void Stub::restart_block() {
     must_restart_ = true;
 }
 
-const Cpu::Context* Stub::selected_context() const {
+CpuState* Stub::parked_registers() const {
     const auto threads =
         selected_ != guest_->current_thread() ? guest_->list_threads() : std::vector<Guest::ThreadView>{};
     const auto found = std::ranges::find(threads, selected_, &Guest::ThreadView::number);
-    return found != threads.end() ? found->context : nullptr;
+    return found != threads.end() ? found->registers : nullptr;
 }
 
 std::string Stub::read_register(Register reg) const {
-    const Cpu::Context* context = selected_context();
-    Cpu& cpu = guest_->machine.cpu;
     VectorValue value{pc_.value};
-    if (context != nullptr || reg != Register::pc) {
-        cpu.within(context, [&] { value = cpu.read_whole(reg); });
+    if (const CpuState* parked = parked_registers()) {
+        value = parked->read_whole(reg);
+    } else if (reg != Register::pc) {
+        value = guest_->machine.cpu.read_whole(reg);
     }
     return to_hex(as_characters(std::as_bytes(std::span(value)).first(size_of(reg))));
 }
@@ -297,16 +297,17 @@ void Stub::write_register(Register reg, std::string_view bytes) {
     VectorValue value{};
     std::memcpy(value.data(), bytes.data(), bytes.size());
     value[0] &= reg == Register::nzcv ? 0xf000'0000 : ~std::uint64_t{0};
-    const Cpu::Context* context = selected_context();
-    if (context == nullptr && (reg == Register::pc || reg == Register::sp)) {
+    if (CpuState* parked = parked_registers()) {
+        return parked->write_whole(reg, value);
+    }
+    if (reg == Register::pc || reg == Register::sp) {
         restart_block();
         pc_ = reg == Register::pc ? Address{value[0]} : pc_;
-    } else if (Observer* observer = guest_->machine.observer; observer != nullptr && context == nullptr) {
+    } else if (Observer* observer = guest_->machine.observer) {
         observer->on_debuggers_change(stopped_at_, false);
     }
-    if (context != nullptr || reg != Register::pc) {
-        Cpu& cpu = guest_->machine.cpu;
-        cpu.within(context, [&] { cpu.write_whole(reg, value); });
+    if (reg != Register::pc) {
+        guest_->machine.cpu.write_whole(reg, value);
     }
 }
 

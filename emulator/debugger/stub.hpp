@@ -40,7 +40,8 @@ private:
     [[nodiscard]] std::string thread_id(ThreadNumber thread) const;
     std::string change_point(std::string_view packet);
     void restart_block();
-    [[nodiscard]] const Cpu::Context* selected_context() const;
+    /// Those of the selected thread, unless it is the current one.
+    [[nodiscard]] CpuState* parked_registers() const;
     [[nodiscard]] std::string read_register(Register reg) const;
     void write_register(Register reg, std::string_view bytes);
 

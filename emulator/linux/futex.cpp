@@ -2,6 +2,7 @@
 #include "emulator/linux/futex.hpp"
 
 #include "emulator/linux/system_call.hpp"
+#include "emulator/memory/shared_memory.hpp"
 
 #include <linux/futex.h>
 

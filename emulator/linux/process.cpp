@@ -6,6 +6,7 @@
 #include "emulator/linux/futex.hpp"
 #include "emulator/linux/signals.hpp"
 #include "emulator/linux/system_call.hpp"
+#include "emulator/memory/code.hpp"
 #include <algorithm>
 
 namespace abide::linux_os {
@@ -13,17 +14,13 @@ namespace {
 
 /// User code may read MIDR_EL1 and the ID registers: the read traps, and the kernel answers it.
 bool emulate_feature_register_read(Machine& machine) {
-    // mrs Xt, S3_0_C0_C<0-7>_<op2>
-    constexpr std::uint32_t fixed_bits = 0xffff'f800;
-    constexpr std::uint32_t pattern = 0xd538'0000;
-    constexpr std::uint32_t zero_register = 31;
     const Address pc = machine.cpu.read_address(Register::pc);
-    const std::uint32_t word = machine.memory.try_read<std::uint32_t>(pc).value_or(0);
-    if ((word & fixed_bits) != pattern) {
+    const Instruction instruction = decode_at(machine.memory, pc);
+    if (instruction.opcode != Opcode::read_id_register) {
         return false;
     }
-    if (const std::uint32_t target = word % 32; target != zero_register) {
-        machine.cpu.write(x_register(target), machine.cpu.model().feature_register((word - pattern) / 32));
+    if (instruction.d != Register::none) {
+        machine.cpu.write(instruction.d, machine.cpu.model().feature_register(instruction.system_register));
     }
     machine.cpu.write(Register::pc, (pc + instruction_size).value);
     return true;
@@ -41,9 +38,6 @@ Process::Process(Machine& hardware, ProcessOptions given)
     scheduler.current().stack = {machine.stack};
     scheduler.current().name = options.program.filename().native().substr(0, 15);
     inherit_signals(*this);
-    if (interpreter != nullptr && options.takes_shortcuts) {
-        machine.cpu.on_heavy_use = [this] { bulk_routines_.look_for_more(); };
-    }
 }
 
 Process::~Process() {
@@ -60,11 +54,10 @@ bool Process::in_interpreter() const {
     return interpreter != nullptr && interpreter->range().contains(machine.cpu.read_address(Register::pc));
 }
 
-std::vector<Guest::ThreadView> Process::list_threads() const {
+std::vector<Guest::ThreadView> Process::list_threads() {
     std::vector<ThreadView> views;
-    for (const auto& [id, thread] : scheduler.threads()) {
-        views.push_back(
-            {thread.number, &thread != &scheduler.current() && thread.context ? &*thread.context : nullptr});
+    for (auto& [id, thread] : scheduler.threads()) {
+        views.push_back({thread.number, &thread != &scheduler.current() ? &thread.registers : nullptr});
     }
     return views;
 }

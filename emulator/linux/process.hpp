@@ -7,7 +7,6 @@
 
 #include <sys/resource.h>
 
-#include "emulator/linux/bulk_routines.hpp"
 #include "emulator/linux/scheduler.hpp"
 #include <array>
 #include <map>
@@ -76,14 +75,12 @@ public:
     std::optional<HiddenDescriptor> vfork_parent; ///< A pipe to the parent that waits for this process.
 
     [[nodiscard]] bool in_interpreter() const;
-    [[nodiscard]] std::vector<ThreadView> list_threads() const override;
+    [[nodiscard]] std::vector<ThreadView> list_threads() override;
     [[nodiscard]] ThreadNumber current_thread() const override { return scheduler.current().number; }
     [[nodiscard]] std::string_view buffered_output() override;
     void for_each_thread(const std::function<void(const std::string&)>& visit) override;
 
 private:
-    BulkRoutines bulk_routines_{machine};
-
     void before_running() override;
     void on_supervisor_call() override;
     [[nodiscard]] bool shows_bad_pointer() const override;

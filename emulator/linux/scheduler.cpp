@@ -34,7 +34,7 @@ Thread& Scheduler::add(StackExtent stack) {
                                     .number = last_number_,
                                     .name = current_->name,
                                     .stack = stack,
-                                    .context = machine_->cpu.save(),
+                                    .registers = machine_->cpu.state(),
                                     .blocked_signals = current_->blocked_signals};
     ready_.push_back(&added);
     return added;
@@ -152,14 +152,8 @@ void Scheduler::change_to(Thread& next) {
     if (&left == &next) {
         return;
     }
-    if (left.context) {
-        machine_->cpu.save_into(*left.context);
-    } else {
-        left.context = machine_->cpu.save();
-    }
-    if (next.context) {
-        machine_->cpu.restore(*next.context);
-    }
+    left.registers = machine_->cpu.state();
+    machine_->cpu.restore(next.registers);
     if (Observer* observer = machine_->observer) {
         observer->on_thread_switch(next.number, next.stack);
         if (left.has_ended) {

@@ -73,7 +73,7 @@ SignalFrame frame_of(const Cpu& cpu, const Thread& thread, const siginfo_t& info
         .info = info, .stack = thread.signal_stack, .mask = thread.mask_before_call.value_or(thread.blocked_signals)};
     for (unsigned index = 0; index < 32; ++index) {
         frame.x_and_sp.at(index) = cpu.read(x_register(index));
-        frame.vectors.v.at(index) = cpu.read_vector(v_register(index));
+        frame.vectors.v.at(index) = cpu.read_whole(v_register(index));
     }
     frame.pc = frame.interrupted_pc = cpu.read(Register::pc);
     frame.interrupted_sp = cpu.read(Register::sp);
@@ -139,7 +139,7 @@ bool pop_signal_frame(Process& process, Thread& thread) {
     }
     for (unsigned index = 0; index < 32; ++index) {
         cpu.write(x_register(index), frame->x_and_sp.at(index));
-        cpu.write_vector(v_register(index), frame->vectors.v.at(index));
+        cpu.write_whole(v_register(index), frame->vectors.v.at(index));
     }
     cpu.write(Register::pc, frame->pc);
     cpu.write(Register::nzcv, frame->state & flag_bits);

@@ -1,7 +1,7 @@
 #include "emulator/linux/signals.hpp"
 
-#include "emulator/instructions/instruction.hpp"
 #include "emulator/linux/signal_frame.hpp"
+#include "emulator/memory/code.hpp"
 
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "emulator/cpu.hpp"
+#include "emulator/engine/cpu.hpp"
 #include "emulator/host_signals.hpp"
 #include "support/file.hpp"
 
@@ -70,7 +70,7 @@ struct Thread {
     ThreadNumber number = 0;
     std::string name;
     StackExtent stack;
-    std::optional<Cpu::Context> context; ///< Its registers, while another one runs.
+    CpuState registers; ///< While another one runs.
     bool has_ended = false;
 
     std::optional<Wait> wait;

@@ -1,6 +1,6 @@
 #include "harness/grade/lab_table.hpp"
 
-#include "emulator/disassembler.hpp"
+#include "emulator/a64/disassembler.hpp"
 #include "harness/allow_list.hpp"
 #include "harness/input_kind.hpp"
 

@@ -1,6 +1,6 @@
 // Disassembly, with symbols and relocations in place.
-#include "emulator/disassembler.hpp"
-#include "emulator/instructions/instruction.hpp"
+#include "emulator/a64/disassembler.hpp"
+#include "emulator/a64/instruction.hpp"
 #include "harness/inspect/inspect.hpp"
 
 #include <algorithm>
@@ -81,12 +81,8 @@ private:
 /// Capstone is slow, and most instructions come many times.
 class InstructionTexts {
 public:
-    std::string of(std::uint32_t word, Address pc) {
-        // `decode` cannot tell which name an address: it leaves out the literal of a `prfm`.
-        const bool is_branch_or_system = (word & 0x1c000000) == 0x14000000;
-        const bool is_adr = (word & 0x1f000000) == 0x10000000;
-        const bool loads_literal = (word & 0x3b000000) == 0x18000000;
-        if (is_branch_or_system || is_adr || loads_literal) {
+    std::string of(std::uint32_t word, const Instruction& instruction, Address pc) {
+        if (instruction.is_pc_relative() || !instruction.is_known()) {
             return disassemble(word, pc);
         }
         std::string& known = known_[word];
@@ -116,8 +112,7 @@ AddressRange range_of_function(std::span<const Contents::Name> symbols, const st
 }
 
 /// The address that the instruction names, by itself or with the `adrp` before it.
-std::optional<Address> address_in(const Instruction& instruction, Address pc, std::uint32_t word,
-                                  std::pair<Register, Address>& page) {
+std::optional<Address> address_in(const Instruction& instruction, Address pc, std::pair<Register, Address>& page) {
     const auto& sum = instruction.sum;
     const auto& access = instruction.memory;
     const auto [page_register, page_address] = page;
@@ -126,7 +121,7 @@ std::optional<Address> address_in(const Instruction& instruction, Address pc, st
     if (instruction.flow == Flow::conditional || instruction.flow == Flow::jump || instruction.flow == Flow::call) {
         return pc.moved(instruction.distance);
     }
-    if (sum && sum->source == Register::pc && word >> 31 != 0) {
+    if (sum && instruction.opcode == Opcode::move_address && instruction.has(trait::rounds)) {
         page = {sum->result, pc.moved(sum->constant)};
     } else if (access && (access->base == Register::pc || access->base == page_register) &&
                access->index == Register::none) {
@@ -163,8 +158,9 @@ void disassemble_section(const Contents& contents, std::size_t section, const st
         if (data != contents.data_in_code.end() && data->first == section && data->second.contains(pc)) {
             line.text = text(".word {:#010x}", line.word);
         } else {
-            line.text = texts.of(line.word, pc);
-            const auto target = address_in(decode(line.word, pc), pc, line.word, page);
+            const Instruction instruction = decode(line.word, pc);
+            line.text = texts.of(line.word, instruction, pc);
+            const auto target = address_in(instruction, pc, page);
             line.target = target && line.relocations.empty() ? names.name_of(*target) : "";
         }
         visit(line);

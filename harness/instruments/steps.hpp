@@ -1,8 +1,8 @@
 #pragma once
 
 #include "emulator/guest.hpp"
-#include "emulator/instructions/instruction.hpp"
 #include "emulator/location.hpp"
+#include "emulator/memory/code.hpp"
 
 #include <unordered_map>
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "emulator/guest.hpp"
-#include "emulator/instructions/instruction.hpp"
+#include "emulator/memory/code.hpp"
 #include "harness/replay/replay.hpp"
 #include "harness/run_result.hpp"
 

@@ -4,7 +4,7 @@
 // is not watched, such as the C library's, faults or hits a guard byte when it goes too far.
 
 #include "abi_checks/buffers.hpp"
-#include "emulator/address_space.hpp"
+#include "emulator/memory/address_space.hpp"
 #include "harness/routine/input.hpp"
 #include "support/random.hpp"
 

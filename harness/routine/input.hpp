@@ -2,7 +2,7 @@
 
 // The values of one call, as the bytes that the guest will see.
 
-#include "abi_checks/effects/transfer.hpp"
+#include "emulator/a64/dependencies/transfer.hpp"
 #include "loader/types.hpp"
 
 namespace abide {

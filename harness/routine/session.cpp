@@ -38,7 +38,7 @@ struct Session::Loaded {
     Address table;
     Address sp; ///< At the last call.
     Address result_block;
-    std::optional<Cpu::Context> first_registers;
+    std::optional<CpuState> first_registers;
     std::uint64_t first_supervisor_calls = 0;
     bool is_calling = false;   ///< The routine runs, and not the start-up or fflush.
     bool needs_restart = true; ///< The checker no longer knows where the guest is.
@@ -163,7 +163,7 @@ void Session::set_registers(const Signature& signature, const Input& input, Rand
          RegisterSet::span(Register::x0, Register::fp) | RegisterSet::span(Register::v0, v_register(31))) {
         const Bits bits = loaded_->registers.at(index_of(reg));
         is_vector(reg)
-            ? machine.cpu.write_vector(reg, {static_cast<std::uint64_t>(bits), static_cast<std::uint64_t>(bits >> 64)})
+            ? machine.cpu.write_whole(reg, {static_cast<std::uint64_t>(bits), static_cast<std::uint64_t>(bits >> 64)})
             : machine.cpu.write(reg, static_cast<std::uint64_t>(bits));
     }
     machine.cpu.write(Register::nzcv, junk.next() & static_cast<std::uint64_t>(all_flags));
@@ -197,7 +197,7 @@ Bytes Session::read_result(const Signature& signature) {
     }
     for (const Piece& piece : signature.layout.result.pieces) {
         const VectorValue value =
-            is_vector(piece.reg) ? machine.cpu.read_vector(piece.reg) : VectorValue{machine.cpu.read(piece.reg)};
+            is_vector(piece.reg) ? machine.cpu.read_whole(piece.reg) : VectorValue{machine.cpu.read(piece.reg)};
         std::memcpy(&result[piece.offset], value.data(), piece.size);
     }
     return result;
@@ -259,7 +259,7 @@ void Session::start_afresh() {
     if (loaded_->first_registers || loaded_->is_spoilt) {
         load();
     }
-    loaded_->first_registers = loaded_->machine.cpu.save();
+    loaded_->first_registers = loaded_->machine.cpu.state();
     loaded_->first_supervisor_calls = loaded_->guest->supervisor_calls;
     loaded_->machine.memory.start_journal();
 }

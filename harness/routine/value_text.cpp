@@ -2,6 +2,7 @@
 
 #include "harness/routine/numbers.hpp"
 #include "support/error.hpp"
+#include "support/file.hpp"
 #include <algorithm>
 #include <map>
 

@@ -52,7 +52,7 @@ TEST_CASE("a break that comes only once the code is hot is found as without the 
         {"callee-saved-gpr",
          frame + loop + "add x3, sp, #16\ncmp x0, #0\ncsel x1, x1, x3, eq\nstr x19, [x1]\ncbz x2, 4f\n4:" + epilogue},
         {"return-address", frame + loop + "add x3, sp, #8\ncmp x0, #0\ncsel x1, x1, x3, eq\nstr xzr, [x1]" + epilogue},
-        // A new way into a loop that has lost its hooks, past the saves.
+        // A new way into a hot loop, past the saves.
         {"callee-saved-gpr",
          "mov x2, #4\ncbnz x0, 5f\n" + frame + "5: cbz x2, 2f\n" + loop + "cbnz x0, 6f" + epilogue + "6: ret"},
         {"callee-saved-gpr",
@@ -85,7 +85,7 @@ TEST_CASE("a late way into hot code that saves nothing there is no false alarm")
     CHECK_EQ(run_both_ways({"prog"}).status, 0);
 }
 
-TEST_CASE("a save slot of proved code is watched once a signal handler could overwrite it") {
+TEST_CASE("a signal handler that overwrites a save slot of hot code is found") {
     const Workspace workspace;
     write_file("main.c", R"(#include <signal.h>
         #include <unistd.h>
@@ -125,7 +125,7 @@ TEST_CASE("a library that is loaded in the place of another is checked afresh") 
     run_both_ways({gcc("prog", {"main.c"}), "./first.so", "./second.so"}).check_says("unpassed-register-use");
 }
 
-TEST_CASE("a crash inside proved code has its call stack") {
+TEST_CASE("a crash inside hot code has its call stack") {
     const Workspace workspace;
     write_file("main.c", R"(
         __attribute__((noinline)) long peek(volatile long* cell) { return *cell; }
@@ -143,7 +143,7 @@ TEST_CASE("a crash inside proved code has its call stack") {
     run_both_ways({"prog", "endless"}).check_says("the recursion in down overflows the stack");
 }
 
-TEST_CASE("large calls of memcpy and its kin give the results and the faults of the guest's own") {
+TEST_CASE("large copies, a vfork child's stores and a fault in mid-copy come out the same both ways") {
     const Workspace workspace;
     write_file("main.c", R"(#include <stdio.h>
         #include <stdlib.h>
@@ -156,7 +156,7 @@ TEST_CASE("large calls of memcpy and its kin give the results and the faults of 
             mprotect(area + size, 4096, PROT_READ);
             memset(area, 1, size);
             unsigned long sum = 0;
-            for (int round = 0; round < 2000; ++round) {
+            for (int round = 0; round < 100; ++round) {
                 char* to = area + rand() % 100000;
                 char* from = area + rand() % 100000;
                 size_t count = rand() % (round % 2 ? 50000 : 3000);

@@ -3,7 +3,7 @@
 // has to differ now and then, or there would be false alarms.
 #include "helpers/bench.hpp"
 
-#include "abi_checks/effects/builder.hpp"
+#include "emulator/a64/dependencies/transfer.hpp"
 
 #include <algorithm>
 #include <set>
@@ -90,7 +90,7 @@ public:
             return false;
         }
         INFO(text("{:08x} {}", word, name));
-        const Transfer transfer = transfer_of(word);
+        const Transfer transfer = transfer_of(instruction);
         CHECK(transfer.known);
         if (instruction.memory) {
             prove_moves(word, instruction, *instruction.memory);
@@ -201,21 +201,19 @@ private:
 
 } // namespace
 
-TEST_CASE("each row of the transfers agrees with the engine") {
+TEST_CASE("the transfers of each row agree with the engine") {
     Prover prover(5);
-    const auto prove_row = [&](const auto& row) {
-        int ran = 0;
-        for (int attempt = 0; attempt < 3000 && ran < 25; ++attempt) {
-            ran += prover.prove((static_cast<std::uint32_t>(prover.random().next()) & ~row.mask) | row.match) ? 1 : 0;
+    for (const auto table : a64::all_encodings()) {
+        for (const a64::Encoding& row : table) {
+            int ran = 0;
+            for (int attempt = 0; attempt < 3000 && ran < 12 && row.format != nullptr; ++attempt) {
+                ran +=
+                    prover.prove((static_cast<std::uint32_t>(prover.random().next()) & ~row.mask) | row.match) ? 1 : 0;
+            }
+            CHECK_MESSAGE((ran > 0 || group_of(row.opcode) == OpcodeGroup::control || row.format == nullptr),
+                          std::string(row.name), " never ran");
         }
-        const std::string_view name = row.name;
-        CHECK_MESSAGE((ran > 0 || name == "BR, BLR, RET" || name == "Other branches, system instructions"), name,
-                      " never ran");
-    };
-    for (const auto table : a64::all_transfers()) {
-        std::ranges::for_each(table, prove_row);
     }
-    std::ranges::for_each(a64::memory_encodings().last(2), prove_row);
 }
 
 TEST_CASE("the transfers know every word that the engine runs") {

@@ -1,6 +1,6 @@
 #include "helpers/workspace.hpp"
 
-#include "emulator/cpu_model.hpp"
+#include "emulator/engine/cpu_model.hpp"
 
 #include <pugixml.hpp>
 

@@ -1,6 +1,6 @@
 #include "helpers/workspace.hpp"
 
-#include "emulator/address_space.hpp"
+#include "emulator/memory/address_space.hpp"
 #include "support/random.hpp"
 #include <algorithm>
 

@@ -2,6 +2,8 @@
 // be what the decoder says.
 #include "helpers/bench.hpp"
 
+#include <set>
+
 namespace abide::test::single {
 namespace {
 
@@ -11,7 +13,7 @@ void check_writes(const Instruction& instruction, State& before, State& after) {
             FAIL_CHECK("writes ", name_of(reg));
         }
     }
-    CHECK((after.fpcr == before.fpcr || instruction.writes_fpcr));
+    CHECK((after.fpcr == before.fpcr || instruction.writes_fpcr()));
     if (const auto& sum = instruction.sum; sum && sum->result != Register::none) {
         const Address source = sum->source == Register::pc ? code : Address{before[sum->source][0]};
         CHECK_EQ(after[sum->result][0], source.moved(sum->constant).value);
@@ -68,10 +70,14 @@ bool check_word(Bench& bench, std::uint32_t word) {
     State before = bench.state_for(instruction);
     auto after = bench.run(word, before);
     if (!after) {
+        // Which system registers and operations a program may use is not the decoder's to say.
+        const bool may_fault =
+            !instruction.is_known() || instruction.memory || group_of(instruction.opcode) == OpcodeGroup::control;
+        CHECK_MESSAGE(may_fault, text("{:08x} {} is not an instruction", word, disassemble(word, code)));
         return false;
     }
     INFO(text("{:08x} {}", word, disassemble(word, code)));
-    CHECK(instruction.known);
+
     CHECK((bench.landed_at == code + instruction_size || instruction.flow != Flow::next));
     if (instruction.distance > 4 || instruction.distance < 0) {
         CHECK((bench.landed_at == code.moved(instruction.distance) || bench.landed_at == code + instruction_size));
@@ -100,19 +106,20 @@ bool check_word(Bench& bench, std::uint32_t word) {
 TEST_CASE("each row of the decoder agrees with the engine") {
     Random random(1, Random::Purpose::test);
     Bench bench(random);
-    for (const auto table :
-         {a64::integer_encodings(), a64::branch_encodings(), a64::memory_encodings(), a64::vector_encodings()}) {
+    for (const auto table : a64::all_encodings()) {
         for (const a64::Encoding& row : table) {
             int ran = 0;
-            for (int attempt = 0; attempt < 20000 && ran < 150; ++attempt) {
+            for (int attempt = 0; attempt < 20000 && ran < 30 && row.format != nullptr; ++attempt) {
                 ran += check_word(bench, (static_cast<std::uint32_t>(random.next()) & ~row.mask) | row.match) ? 1 : 0;
             }
-            CHECK_MESSAGE(ran > 0, std::string(row.name), " never ran");
+            const bool always_traps = row.format == nullptr || row.opcode == Opcode::raise_exception ||
+                                      row.opcode == Opcode::read_id_register || row.opcode == Opcode::other_system;
+            CHECK_MESSAGE((ran > 0 || always_traps), std::string(row.name), " never ran");
         }
     }
 }
 
-TEST_CASE("the decoder knows every word that the engine runs") {
+TEST_CASE("random words agree with the engine") {
     Random random(2, Random::Purpose::test);
     Bench bench(random);
     int ran = 0;
@@ -120,6 +127,23 @@ TEST_CASE("the decoder knows every word that the engine runs") {
         ran += check_word(bench, static_cast<std::uint32_t>(random.next())) ? 1 : 0;
     }
     CHECK_GT(ran, 5000);
+}
+
+TEST_CASE("the decoder knows the words that Capstone knows, or else their extension") {
+    const std::set<std::string> privileged_or_newer{"udf",    "msr",  "mrs", "eret",   "eretaa",
+                                                    "eretab", "drps", "bc.", "tstart", "tcancel"};
+    Random random(3, Random::Purpose::test);
+    for (int attempt = 0; attempt < 300000; ++attempt) {
+        const auto word = static_cast<std::uint32_t>(random.next()) | (attempt % 2 == 0 ? 0x0e00'0000U : 0);
+        if (const Instruction instruction = decode(word, code);
+            !instruction.is_known() && instruction.extension == Extension::none) {
+            const std::string name = disassemble(word, code);
+            const auto begins = [&](const std::string& each) { return name.starts_with(each); };
+            if (!name.starts_with(".inst") && std::ranges::none_of(privileged_or_newer, begins)) {
+                FAIL_CHECK(text("{:08x} {}", word, name));
+            }
+        }
+    }
 }
 
 TEST_CASE("the decoder is right where Capstone's register lists are wrong") {

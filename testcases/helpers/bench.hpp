@@ -4,9 +4,10 @@
 
 #include "helpers/workspace.hpp"
 
-#include "emulator/disassembler.hpp"
-#include "emulator/instructions/encoding.hpp"
+#include "emulator/a64/disassembler.hpp"
+#include "emulator/a64/table/encoding.hpp"
 #include "emulator/machine.hpp"
+#include "emulator/memory/code.hpp"
 #include "support/random.hpp"
 #include <algorithm>
 
@@ -60,7 +61,7 @@ public:
         }
         load(state);
         machine_->cpu.write(Register::pc, code.value);
-        machine_->cpu.set_budget(2);
+        machine_->cpu.set_budget(0);
         const Stop stop = machine_->cpu.run();
         if (machine_->cpu.is_halted()) {
             reset();
@@ -72,7 +73,7 @@ public:
         }
         landed_at = machine_->cpu.read_address(Register::pc);
         for (const Register reg : every_register) {
-            state[reg] = is_vector(reg) ? machine_->cpu.read_vector(reg) : VectorValue{machine_->cpu.read(reg), 0};
+            state[reg] = is_vector(reg) ? machine_->cpu.read_whole(reg) : VectorValue{machine_->cpu.read(reg), 0};
         }
         state.nzcv = machine_->cpu.read(Register::nzcv);
         state.fpcr = machine_->cpu.read(Register::fpcr);
@@ -91,7 +92,7 @@ private:
 
     void load(State& state) {
         for (const Register reg : every_register) {
-            is_vector(reg) ? machine_->cpu.write_vector(reg, state[reg]) : machine_->cpu.write(reg, state[reg][0]);
+            is_vector(reg) ? machine_->cpu.write_whole(reg, state[reg]) : machine_->cpu.write(reg, state[reg][0]);
         }
         machine_->cpu.write(Register::nzcv, state.nzcv);
         machine_->cpu.write(Register::fpcr, state.fpcr);

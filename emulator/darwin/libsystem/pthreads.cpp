@@ -30,7 +30,7 @@ int create_thread(Process& process, Address* handle, Address given, Word routine
     memory.map(stack, read_write, {.reserves_swap = false, .name = "[stack]"});
 
     Cpu& cpu = process.cpu();
-    const Cpu::Context own = cpu.save();
+    const CpuState own = cpu.state();
     for (const auto& [reg, value] : std::initializer_list<std::pair<Register, std::uint64_t>>{
              {Register::x0, routine},
              {Register::x1, argument},

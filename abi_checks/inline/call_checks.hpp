@@ -1,0 +1,106 @@
+// The common path of the checks at calls and returns, in generated code. No rule is applied here: the code only tests
+// that the tracker would have found nothing to report, and otherwise leaves, so that the tracker sees the block itself.
+//
+// An edge is linked only after the tracker has followed it once, and the code for it repeats what the tracker did then.
+// Its guards test whatever that depended on and can change.
+#pragma once
+
+#include "abi_checks/inline/frame_record.hpp"
+#include "abi_checks/inline/instruction_checks.hpp"
+
+namespace abide {
+
+class BlockCache;
+class Checker;
+class CallTracker;
+
+class CallChecks final : public InlineChecks {
+public:
+    CallChecks(const Checker& checker, CallTracker& tracker, BlockCache& blocks, Inquiry& inquiry, Coverage& coverage)
+        : checker_(&checker), tracker_(&tracker), blocks_(&blocks), inquiry_(&inquiry), coverage_(&coverage),
+          instructions_(tracker, inquiry) {}
+
+    void attach(x64::Assembler& assembler, std::byte* stack_top) override;
+    [[nodiscard]] std::size_t entry_size() const override { return sizeof(FrameRecord); }
+
+    [[nodiscard]] BlockName current_block() const override;
+    [[nodiscard]] Link classify_edge(BlockName from, Link plain, bool is_after_call) const override;
+    void emit_edge(BlockName from, const std::uint8_t* refuse) override;
+    void emit_entry(const Exit& tell_observer) override;
+    [[nodiscard]] bool checks_instructions() const override;
+    std::vector<x64::Jump> emit_test_for_short_form() override;
+    std::vector<x64::Jump> emit_instruction(std::size_t index, bool is_short_form,
+                                            const std::function<void()>& free_flags) override;
+    bool emit_return(const std::uint8_t* refuse) override;
+
+    std::size_t before_running(bool is_at_start_of_block) override;
+    void catch_up(const std::byte* stack_pointer, const Position& position) override;
+    void on_instruction(const Position& position) override;
+
+private:
+    /// What a block is translated for. In all but the first and the last, calls make no records.
+    enum Variant : std::uint8_t {
+        standard,
+        own_convention,
+        go,
+        unobserved,
+        stub, ///< Plus the number of the block whose call or jump the stub passes on.
+    };
+
+    /// What generated code reads and writes besides the records.
+    struct Shared {
+        // A call needs no look while sp is one of these multiples of 16.
+        Address lowest_sp;
+        std::uint64_t sp_steps = 0;
+        // For the top frame, if it has a convention of its own.
+        Address own_return_address;
+        Address own_highest_sp;
+        Address sp_at_block_start; ///< Only of a block from whose code that cannot be worked out.
+        // Masks of the top frame, for code that is checked at every instruction.
+        std::uint32_t unsaved = 0;
+        std::uint32_t unread = 0;
+        std::uint32_t destroyed = 0;
+        std::uint32_t destroyed_and_saved = 0;
+        std::uint64_t checked_calls = 0;
+        std::uint64_t private_calls = 0;
+    };
+
+    // frame_code.cpp
+    [[nodiscard]] x64::MemoryOperand field(std::size_t offset, unsigned bits = 32) const;
+    void emit_routines();
+    void emit_first_writes(const Block& block);
+    void emit_hand_written_entry(const Block& block, const Exit& tell_observer);
+    void emit_remembering(const Block& block);
+    void emit_comparison(RegisterSet written, const std::uint8_t* refuse);
+    void emit_sp_test(const std::uint8_t* refuse);
+    void emit_own_convention_guards(const Block& from, const std::uint8_t* refuse);
+    void emit_jump_guards(const Block& from, const Block& to, const std::uint8_t* refuse);
+    void emit_call(const Block& from, const std::uint8_t* refuse);
+    void emit_tail_call(const Block& sender, bool is_through_stub, const std::uint8_t* refuse);
+    void emit_activation();
+
+    // call_checks.cpp
+    [[nodiscard]] std::uint32_t current_variant() const;
+    [[nodiscard]] Link classify_standard_edge(const Block& from, const Block& to) const;
+    void adopt(const FrameRecord& record, Address sp_nearby);
+    void adopt_recent_blocks(const FrameRecord& record);
+    [[nodiscard]] Address sp_at_start(const Block& block, Address pc) const;
+    void share_frame_masks();
+
+    const Checker* checker_;
+    CallTracker* tracker_;
+    BlockCache* blocks_;
+    Inquiry* inquiry_;
+    Coverage* coverage_;
+    InstructionChecks instructions_;
+    x64::Assembler* as_ = nullptr;
+    Shared* shared_ = nullptr;
+    FrameRecord* first_ = nullptr;
+    Address unmatched_address_; ///< What the first record's return address is where calls make no records.
+    Address sp_when_entered_;
+    // For a record whose mask is not the one that a block was translated for.
+    const std::uint8_t* note_first_writes_ = nullptr;
+    const std::uint8_t* compare_written_ = nullptr;
+};
+
+} // namespace abide

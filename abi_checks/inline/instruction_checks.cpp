@@ -1,0 +1,252 @@
+#include "abi_checks/inline/instruction_checks.hpp"
+
+#include "abi_checks/stack/call_tracker.hpp"
+#include "emulator/engine/translator/instruction_writer.hpp"
+
+#include <algorithm>
+
+namespace abide {
+namespace {
+
+using namespace Xbyak::util;
+using x64::If;
+
+constexpr RegisterSet flags{set_member(Register::nzcv)};
+
+/// Whether the tracker has to hear of every run of the instruction.
+bool is_always_checked(const Block& block, std::size_t index) {
+    const Step& step = block.steps[index];
+    const Instruction& instruction = step.instruction;
+    const auto& access = instruction.memory;
+    if (access &&
+        (instruction.writes.contains(Register::sp) || access->rounds_down || access->base == Register::none)) {
+        return true;
+    }
+    if (!block.origin.tracks_values) {
+        return false;
+    }
+    const bool is_plain_flow = instruction.flow == Flow::next || instruction.flow == Flow::conditional ||
+                               (instruction.flow == Flow::jump && !block.may_get_veneer);
+    const bool stores_frame_pointer = access && access->writes && std::ranges::count(access->data, Register::fp) != 0;
+    // The value flow reads sp at the instruction after one that has moved it.
+    const bool follows_sp_move = index != 0 && block.steps[index - 1].instruction.writes.contains(Register::sp) &&
+                                 !moves_sp_by_constant(block.steps[index - 1].instruction);
+    return !step.transfer.known || !is_plain_flow || instruction.writes.contains(Register::sp) ||
+           step.passes_pointer.contains(Register::sp) || stores_frame_pointer || follows_sp_move;
+}
+
+/// Those that have to be defined, whatever memory the instruction accesses.
+RegisterSet needed_by(const Step& step) {
+    const auto& access = step.instruction.memory;
+    if (!access) {
+        return step.reads;
+    }
+    return step.reads | (RegisterSet{access->base, access->index} - flags) |
+           (access->elements.keeps_other_lanes ? step.writes : RegisterSet{});
+}
+
+RegisterSet stored_by(const Step& step) {
+    const auto& access = step.instruction.memory;
+    return access && access->writes ? step.instruction.reads - flags - needed_by(step) : RegisterSet{};
+}
+
+/// Those that point into the frame no longer. A base that is written back, or a register that is only stepped, still
+/// does.
+RegisterSet pointers_lost_by(const Step& step) {
+    const auto& access = step.instruction.memory;
+    const bool keeps_base = access && std::ranges::count(access->data, access->base) == 0;
+    return step.steps_pointer ? RegisterSet{}
+                              : step.writes - flags - RegisterSet{keeps_base ? access->base : Register::none};
+}
+
+/// Calls `use` for each half of the set that has members, with the same half of the shared set.
+template <typename Use>
+void for_each_half(x64::Assembler& as, const RegisterSet& shared, RegisterSet registers, Use use) {
+    for (const unsigned half : {0U, 1U}) {
+        if (const auto mask = static_cast<std::uint32_t>(registers.bits() >> (32 * half)); mask != 0) {
+            use(as.at(reinterpret_cast<const std::uint32_t*>(&shared)[half]), mask);
+        }
+    }
+}
+
+} // namespace
+
+void InstructionChecks::attach(x64::Assembler& assembler) {
+    as_ = &assembler;
+    shared_ = &assembler.allocate<Shared>();
+    ranges_.emplace(shared_->ranges);
+}
+
+void InstructionChecks::leave_if_any(const RegisterSet& shared, RegisterSet registers,
+                                     std::vector<x64::Jump>& failures) {
+    for_each_half(*as_, shared, registers, [&](const x64::MemoryOperand& half, std::uint32_t mask) {
+        as_->test(half, mask);
+        failures.push_back(as_->jump(If::not_equal));
+    });
+}
+
+void InstructionChecks::remove(const RegisterSet& shared, RegisterSet registers) {
+    for_each_half(*as_, shared, registers,
+                  [&](const x64::MemoryOperand& half, std::uint32_t mask) { as_->and_(half, ~mask); });
+}
+
+std::vector<x64::Jump> InstructionChecks::emit_test_for_short_form(const Block& block) {
+    if (!block.origin.tracks_values || block.steps.size() * instruction_size != block.size) {
+        return {};
+    }
+    RegisterSet defined;
+    RegisterSet not_pointers;
+    for (std::size_t index = 0; index < block.steps.size(); ++index) {
+        const Step& step = block.steps[index];
+        if (is_always_checked(block, index)) {
+            return {};
+        }
+        defined |= needed_by(step) | stored_by(step) | step.writes;
+        not_pointers |= step.passes_pointer | pointers_lost_by(step);
+    }
+    std::vector<x64::Jump> failures;
+    leave_if_any(shared_->undefined, defined, failures);
+    leave_if_any(shared_->pointers, not_pointers & RegisterSet::span(Register::x0, Register::lr), failures);
+    return failures;
+}
+
+void InstructionChecks::emit_access_test(const Block& block, const Step& step, Address pc, bool is_short_form,
+                                         std::vector<x64::Jump>& failures) {
+    x64::Assembler& as = *as_;
+    const MemoryAccess access = step.instruction.memory.value_or(MemoryAccess{});
+    const SafeRanges::Entry& safe = shared_->ranges.at(SafeRanges::index_of(access));
+    x64::compute_address(as, access, pc);
+    as.cmp(rax, as.at(safe.range.start));
+    failures.push_back(as.jump(If::below));
+    as.add(rax, access.size);
+    as.cmp(rax, as.at(safe.range.end));
+    failures.push_back(as.jump(If::above));
+    if (!access.writes &&
+        step.instruction.writes.intersects(inquiry_->policy.platform.callee_saved - RegisterSet{access.base})) {
+        as.cmp(as.at(safe.is_followed), 0);
+        failures.push_back(as.jump(If::not_equal));
+    }
+    if (block.origin.tracks_values && !is_short_form) {
+        for_each_half(as, shared_->undefined, stored_by(step), [&](const x64::MemoryOperand& half, std::uint32_t mask) {
+            as.mov(eax, half);
+            as.and_(eax, as.at(safe.is_followed));
+            as.test(eax, mask);
+            failures.push_back(as.jump(If::not_equal));
+        });
+    }
+}
+
+std::vector<x64::Jump> InstructionChecks::emit(const Block& block, std::size_t index, bool is_short_form,
+                                               const std::function<void()>& free_flags) {
+    if (index >= block.steps.size()) {
+        return {};
+    }
+    const Step& step = block.steps[index];
+    const Address pc = block.start + index * instruction_size;
+    const bool follows_values = block.origin.tracks_values;
+    if (step.instruction.memory || (follows_values && !is_short_form)) {
+        free_flags();
+    }
+    if (is_always_checked(block, index)) {
+        return {as_->jump()};
+    }
+    std::vector<x64::Jump> failures;
+    if (step.instruction.memory) {
+        emit_access_test(block, step, pc, is_short_form, failures);
+    }
+    if (!follows_values) {
+        return failures;
+    }
+    RegisterSet noted = step.writes;
+    if (is_short_form) {
+        // Nothing can look at the last writes before the next access.
+        for (auto later = block.steps.begin() + static_cast<std::ptrdiff_t>(index) + 1;
+             later != block.steps.end() && !later->instruction.memory; ++later) {
+            noted = noted - later->writes;
+        }
+    } else {
+        constexpr RegisterSet general = RegisterSet::span(Register::x0, Register::lr);
+        leave_if_any(shared_->undefined, needed_by(step), failures);
+        leave_if_any(shared_->pointers, step.passes_pointer & general, failures);
+        remove(shared_->undefined, step.writes - needed_by(step));
+        remove(shared_->pointers, (pointers_lost_by(step) & general) - step.passes_pointer);
+    }
+    if (!noted.empty()) {
+        as_->mov(rax, as_->at(shared_->last_writes));
+        as_->mov(rcx, pc.value);
+        for (const Register reg : noted) {
+            as_->mov(qword[rax + index_of(reg) * sizeof(Address)], rcx);
+        }
+    }
+    return failures;
+}
+
+void InstructionChecks::share_values(const Block& block) {
+    if (block.origin.tracks_values) {
+        ValueFlow& values = tracker_->values();
+        shared_->undefined = values.undefined_registers();
+        shared_->pointers = values.pointers();
+        shared_->last_writes = values.last_writes().data();
+    }
+}
+
+void InstructionChecks::update_values(const Block& block, std::size_t count) {
+    if (!block.origin.tracks_values) {
+        return;
+    }
+    ValueFlow& values = tracker_->values();
+    values.keep_only(shared_->undefined, shared_->pointers);
+    const Address next = block.start + count * instruction_size;
+    if (count == 0) {
+        values.expect(next, {});
+    } else if (!is_always_checked(block, count - 1)) {
+        const Flow flow = block.steps[count - 1].instruction.flow;
+        values.expect(flow == Flow::jump ? Address{} : next, flow == Flow::next ? Address{} : block.branch_target);
+    }
+}
+
+void InstructionChecks::before_running(const Block& block, bool is_at_start) {
+    const Scene scene = tracker_->scene();
+    if (block.origin.tracks_values && is_at_start) {
+        tracker_->values().arrive_at(scene, block.start);
+    }
+
+    share_values(block);
+    ranges_->forget_stack();
+    ranges_->revise(scene, block.origin.tracks_values ? &tracker_->values() : nullptr);
+}
+
+void InstructionChecks::catch_up(const Block& block, const InlineChecks::Position& position) {
+    using Part = InlineChecks::Position::Part;
+
+    std::size_t count = position.part == Part::after_block ? block.steps.size() : 0;
+    if (position.part == Part::in_block) {
+        count = std::min((position.pc - block.start) / instruction_size + 1, block.steps.size());
+    }
+    update_values(block, count);
+}
+
+void InstructionChecks::check(const Block& block, Address pc) {
+    const std::size_t index = (pc - block.start) / instruction_size;
+    update_values(block, index);
+    const Step& step = block.steps[index];
+    const auto& access = step.instruction.memory;
+    const Scene scene = tracker_->scene();
+    const AddressRange bytes = access ? access->range(scene.cpu(), pc) : AddressRange{};
+    ValueFlow* values = block.origin.tracks_values ? &tracker_->values() : nullptr;
+    // A store to fresh memory is likely to be followed by another, and no range would help that one.
+    const bool may_learn =
+        access && !is_always_checked(block, index) && (values == nullptr || values->is_defined(bytes));
+    tracker_->check_instruction(pc);
+    share_values(block);
+    values = block.origin.tracks_values ? &tracker_->values() : nullptr;
+    if (step.instruction.writes.contains(Register::sp)) {
+        ranges_->forget_stack();
+    }
+    ranges_->revise(scene, values);
+    if (access && may_learn) {
+        ranges_->learn(scene, values, *access, bytes);
+    }
+}
+
+} // namespace abide

@@ -1,0 +1,179 @@
+#include "emulator/a64/instruction.hpp"
+
+#include "emulator/a64/table/encoding.hpp"
+
+#include <algorithm>
+#include <vector>
+
+namespace abide {
+namespace {
+
+using a64::Encoding;
+using a64::Word;
+
+/// For each value of bits 29 to 24, the rows that can match it, in order.
+class RowIndex {
+public:
+    RowIndex() {
+        for (const auto table : a64::all_encodings()) {
+            for (const Encoding& row : table) {
+                for (unsigned key = 0; key < rows_.size(); ++key) {
+                    if ((key & key_of(row.mask)) == key_of(row.match)) {
+                        rows_.at(key).push_back(&row);
+                    }
+                }
+            }
+        }
+    }
+    [[nodiscard]] const std::vector<const Encoding*>& candidates(std::uint32_t word) const {
+        return rows_[key_of(word)];
+    }
+
+private:
+    static unsigned key_of(std::uint32_t word) { return Word{word}.bits(29, 24); }
+
+    std::array<std::vector<const Encoding*>, 64> rows_;
+};
+
+bool has_allowed_size(const Encoding& row, Word word, const Instruction& instruction) {
+    const unsigned size = std::min(instruction.size, instruction.source_size) / 8;
+    if (const bool is_scalar = word.bit(28); is_scalar) {
+        return word.bit(30) && (row.sizes & a64::sizes::scalar(size)) != 0;
+    }
+    const unsigned least_lanes = instruction.shape == Shape::across_lanes ? 4 : 2;
+    const bool may_have_one_lane =
+        instruction.size > instruction.source_size && instruction.shape != Shape::across_lanes;
+    return size <= 8 && (row.sizes & size) != 0 && (instruction.lanes >= least_lanes || may_have_one_lane);
+}
+
+void add_memory_effects(Instruction& instruction, const MemoryAccess& access) {
+    RegisterSet data{access.data[0], access.data[1]};
+    for (unsigned index = 0; index < access.elements.registers; ++index) {
+        data.add(v_register(index_of(access.elements.first) + index));
+    }
+    instruction.reads |= {access.base, access.index, access.step};
+    if (access.writes || access.elements.keeps_other_lanes) {
+        instruction.reads |= data;
+    }
+    if (access.reads) {
+        instruction.writes |= data;
+    }
+    if (instruction.sum || access.step != Register::none) {
+        instruction.writes.add(access.base);
+    }
+}
+
+/// The other register of a pair that begins with an even one.
+Register partner_of(Register reg) {
+    return a64::x(index_of(reg) + 1);
+}
+
+std::optional<Sum> sum_of(const Instruction& instruction) {
+    const auto constant = static_cast<std::int64_t>(instruction.immediate.value_or(0));
+    if (instruction.opcode == Opcode::move_address) {
+        return Sum{instruction.d, Register::pc, constant};
+    }
+    if (instruction.size != 64) {
+        return std::nullopt;
+    }
+    if ((instruction.opcode == Opcode::add || instruction.opcode == Opcode::subtract) && instruction.immediate) {
+        return Sum{instruction.d, instruction.n, instruction.opcode == Opcode::add ? constant : -constant};
+    }
+    if (instruction.opcode == Opcode::bit_or && instruction.n == Register::none && instruction.m != Register::none &&
+        instruction.amount == 0 && !instruction.has(trait::inverts)) {
+        return Sum{instruction.d, instruction.m, 0};
+    }
+    return std::nullopt;
+}
+
+void add_effects(Instruction& instruction) {
+    instruction.writes = {instruction.d};
+    instruction.reads = {instruction.n, instruction.m, instruction.a, instruction.target};
+    if (instruction.has(trait::accumulates | trait::merges) ||
+        (instruction.shape == Shape::narrowing && instruction.is_upper)) {
+        instruction.reads.add(instruction.d);
+    }
+    if (instruction.memory) {
+        add_memory_effects(instruction, *instruction.memory);
+    } else {
+        instruction.sum = sum_of(instruction);
+    }
+    if (instruction.is_call()) {
+        instruction.writes.add(Register::lr);
+    } else if (instruction.opcode == Opcode::supervisor_call) {
+        instruction.writes = {Register::x0};
+        instruction.reads = RegisterSet::span(Register::x0, Register::x8);
+    } else if (instruction.opcode == Opcode::compare_and_swap_pair) {
+        instruction.writes.add(partner_of(instruction.d));
+        instruction.reads |= {partner_of(instruction.d), partner_of(instruction.a)};
+    } else if (instruction.opcode == Opcode::table_lookup) {
+        for (unsigned index = 1; index < instruction.amount; ++index) {
+            instruction.reads.add(v_register(index_of(instruction.n) + index));
+        }
+    }
+}
+
+} // namespace
+
+Instruction decode(std::uint32_t word, Address pc) {
+    static const RowIndex index;
+    Instruction instruction;
+    for (const Encoding* row : index.candidates(word)) {
+        if ((word & row->mask) != row->match) {
+            continue;
+        }
+        instruction.opcode = row->opcode;
+        instruction.extension = row->extension;
+        instruction.traits = row->traits;
+        if (row->format == nullptr) {
+            break;
+        }
+        if (row->format({word, pc}, instruction) && (row->sizes == 0 || has_allowed_size(*row, {word}, instruction))) {
+            add_effects(instruction);
+            break;
+        }
+        instruction = {};
+    }
+    return instruction;
+}
+
+bool Instruction::reads_flags() const {
+    switch (opcode) {
+    case Opcode::add_with_carry:
+    case Opcode::subtract_with_carry:
+    case Opcode::rotate_into_flags:
+    case Opcode::evaluate_into_flags:
+    case Opcode::invert_carry:
+    case Opcode::convert_flags:
+        return true;
+    case Opcode::read_system_register:
+        return system_register == SystemRegister::nzcv;
+    default:
+        return condition.has_value();
+    }
+}
+
+bool Instruction::sets_all_flags() const {
+    return has(trait::sets_flags) ||
+           (opcode == Opcode::write_system_register && system_register == SystemRegister::nzcv);
+}
+
+bool condition_holds(unsigned condition, unsigned flags) {
+    const bool n = (flags & 8) != 0;
+    const bool z = (flags & 4) != 0;
+    const bool c = (flags & 2) != 0;
+    const bool v = (flags & 1) != 0;
+    const std::array tests{z, c, n, v, c && !z, n == v, n == v && !z};
+    return condition / 2 >= tests.size() || tests.at(condition / 2) != (condition % 2 != 0);
+}
+
+std::string_view name_of(Extension extension) {
+    constexpr std::array names{"",        "LSE",  "LOR",   "RCPC",    "RDM",   "FP16",  "FHM",
+                               "DotProd", "FCMA", "JSCVT", "FRINTTS", "FlagM", "PAuth", "SHA512",
+                               "SHA3",    "SM3",  "SM4",   "SVE",     "SME",   "I8MM",  "BF16",
+                               "MTE",     "MOPS", "CSSC",  "LSE128",  "RCPC3", "LS64",  "WFxT"};
+    static_assert(names.size() == static_cast<std::size_t>(Extension::wfxt) + 1);
+    return names.at(static_cast<std::size_t>(extension));
+}
+
+} // namespace abide

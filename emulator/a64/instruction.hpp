@@ -1,0 +1,159 @@
+// The one description of an A64 instruction: an opcode with typed operands, and the effects that follow from them.
+// The translator, the checker and the listings all work from it, and nothing else looks at the bits of a word.
+// table/ has the encodings. Property tests prove both against Unicorn.
+#pragma once
+
+#include "emulator/a64/cpu_state.hpp"
+#include "emulator/a64/opcode.hpp"
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+namespace abide {
+
+enum class Flow : std::uint8_t { next, trap, conditional, jump, indirect_jump, call, indirect_call, ret };
+
+enum class Extend : std::uint8_t { none, zero_from_32, sign_from_32 };
+
+enum class Shift : std::uint8_t { left, right, signed_right, rotate };
+
+/// How ld1-ld4 and st1-st4 spread memory over the lanes of consecutive registers, an element to each in turn.
+struct Elements {
+    Register first = Register::none;
+    std::uint8_t registers = 0;
+    std::uint8_t size = 0;
+    std::uint8_t lanes = 0;
+    std::uint8_t first_lane = 0;
+    bool replicates = false;
+    bool keeps_other_lanes = false;
+};
+
+/// All sizes here are in bytes.
+struct MemoryAccess {
+    bool reads = false;
+    bool writes = false;
+    Register base = Register::none; ///< pc for a literal.
+    std::int64_t offset = 0;
+    Register index = Register::none;
+    Extend extend = Extend::none;
+    std::uint8_t shift = 0;
+    std::uint16_t size = 0;
+    bool rounds_down = false; ///< To a multiple of the size, as `dc zva` does.
+    /// The registers whose low `data_size` bytes are moved, in memory order. None where lanes or bytes are rearranged.
+    std::array<Register, 4> data{Register::none, Register::none, Register::none, Register::none};
+    std::uint8_t data_size = 0;
+    std::uint8_t signed_size = 0;   ///< What a load extends its sign to, if it does.
+    Register step = Register::none; ///< It is added to the base afterwards.
+    Elements elements;
+
+    /// The bytes touched, if the instruction at `pc` runs now. `registers` is a `Cpu` or a `CpuState`.
+    template <typename Registers>
+    [[nodiscard]] AddressRange range(const Registers& registers, Address pc) const {
+        Address exact = (base == Register::pc ? pc : Address{}).moved(offset);
+        if (base <= Register::sp) {
+            exact = exact + registers.read(base);
+        }
+        if (index != Register::none) {
+            exact = exact + (extended(registers.read(index)) << shift);
+        }
+        const Address start = untagged(rounds_down ? exact.rounded_down(size) : exact);
+        return {start, start + size};
+    }
+
+private:
+    [[nodiscard]] std::uint64_t extended(std::uint64_t value) const {
+        if (extend == Extend::sign_from_32) {
+            return static_cast<std::uint64_t>(std::int64_t{static_cast<std::int32_t>(value)});
+        }
+        return extend == Extend::zero_from_32 ? static_cast<std::uint32_t>(value) : value;
+    }
+};
+
+/// result = source + constant in 64 bits: add, sub, mov, adr, adrp, and the write-back of a load or store.
+struct Sum {
+    Register result = Register::none;
+    Register source = Register::none; ///< pc for adr and adrp.
+    std::int64_t constant = 0;
+};
+
+/// The bits that a bit-field instruction moves.
+struct BitField {
+    std::uint8_t from = 0;
+    std::uint8_t to = 0;
+    std::uint8_t width = 0;
+};
+
+struct Instruction {
+    Opcode opcode = Opcode::unknown;
+    Extension extension = Extension::none;
+    unsigned traits = 0;
+
+    // The result and the sources, named as in the Arm manual. An absent source reads as zero.
+    Register d = Register::none;
+    Register n = Register::none;
+    Register m = Register::none;
+    Register a = Register::none;
+    /// Takes the place of m. For a vector it is repeated in each 64 bits.
+    std::optional<std::uint64_t> immediate;
+
+    unsigned size = 0;        ///< In bits: of the result, or of each of its lanes.
+    unsigned source_size = 0; ///< The same for the sources. If they differ, for the narrower one.
+    unsigned lanes = 1;
+    unsigned amount = 0; ///< Of a shift, unless the opcode says otherwise.
+    Shift shift = Shift::left;
+    Shape shape = Shape::same;
+    bool is_signed = false;
+    bool is_upper =
+        false; ///< The "2" form: narrow lanes lie in the upper half, or a permutation makes its second part.
+    std::optional<std::uint8_t> element; ///< The one lane that is taken from the last source.
+    std::uint8_t result_element = 0;
+    std::optional<std::uint8_t> condition;
+    std::uint8_t other_flags = 0; ///< NZCV if the condition fails.
+    Rounding rounding = Rounding::as_fpcr_says;
+    BitField field;
+    SystemRegister system_register{};
+
+    Flow flow = Flow::next;
+    Register target = Register::none; ///< Of an indirect branch or a return.
+    std::int32_t distance = 0;        ///< To the target of a direct one, or to the literal of a prefetch.
+    std::optional<MemoryAccess> memory;
+
+    // What follows from the above.
+    RegisterSet writes;
+    RegisterSet reads; ///< May hold more than is read, never less.
+    std::optional<Sum> sum;
+
+    /// An unknown instruction has no effects here, and no engine executes it.
+    [[nodiscard]] bool is_known() const { return opcode != Opcode::unknown; }
+    /// Whether it has any of these traits.
+    [[nodiscard]] bool has(unsigned wanted) const { return (traits & wanted) != 0; }
+    [[nodiscard]] bool is_call() const { return flow == Flow::call || flow == Flow::indirect_call; }
+    /// Whether it branches, or always traps.
+    [[nodiscard]] bool ends_block() const {
+        return flow != Flow::next || !is_known() || opcode == Opcode::raise_exception ||
+               opcode == Opcode::read_id_register || opcode == Opcode::instruction_barrier;
+    }
+    /// Whether what it does depends on where it lies.
+    [[nodiscard]] bool is_pc_relative() const {
+        return (opcode >= Opcode::branch && opcode < Opcode::branch_to_register) || opcode == Opcode::move_address ||
+               n == Register::pc;
+    }
+    [[nodiscard]] bool writes_fpcr() const {
+        return opcode == Opcode::write_system_register && system_register == SystemRegister::fpcr;
+    }
+    [[nodiscard]] bool reads_flags() const;
+    /// Whether it gives all four flags new values.
+    [[nodiscard]] bool sets_all_flags() const;
+    /// Whether the register gets its value from memory, and not from a write-back.
+    [[nodiscard]] bool loads(Register reg) const {
+        return memory && memory->reads && writes.contains(reg) && (!sum || sum->result != reg);
+    }
+};
+
+Instruction decode(std::uint32_t word, Address pc);
+
+/// Whether the condition holds for NZCV, given as a number below 16.
+bool condition_holds(unsigned condition, unsigned flags);
+
+} // namespace abide

@@ -1,0 +1,56 @@
+// An engine runs a `CpuState` until a `Stop`. There are two. Unicorn is the reference, and executes any instruction.
+// The translator is an accelerator in front of it. A run gives the same results and findings on either.
+#pragma once
+
+#include "emulator/a64/instruction.hpp"
+#include "emulator/engine/cpu_model.hpp"
+#include "emulator/engine/observer.hpp"
+#include "emulator/engine/stepper.hpp"
+#include "emulator/engine/stop.hpp"
+
+#include <atomic>
+
+namespace abide {
+
+/// What the guest reads in place of the host's counter and random numbers.
+struct RepeatableSources {
+    std::function<std::uint64_t()> counter;
+    std::function<std::uint64_t()> random;
+};
+
+/// What an engine works on.
+struct Core {
+    CpuState state;
+    AddressSpace* memory = nullptr;
+    const CpuModel* model = nullptr;
+    Observer* observer = nullptr;
+    std::vector<Stepper*> steppers;
+    std::optional<RepeatableSources> repeatable_sources;
+    /// Each block takes its instructions from this as it starts. Once it is negative, the engine stops at the next
+    /// branch that `may_close_loop`.
+    std::optional<std::int64_t> budget;
+    std::atomic<bool> is_halted = false;
+};
+
+/// Every loop has such a branch, so it is enough to look at the budget there.
+constexpr bool may_close_loop(Flow flow, Address branch, Address target) {
+    return flow == Flow::indirect_jump || flow == Flow::indirect_call || flow == Flow::ret || target <= branch;
+}
+
+class Engine {
+public:
+    Engine() = default;
+    Engine(const Engine&) = delete;
+    Engine& operator=(const Engine&) = delete;
+    virtual ~Engine() = default;
+
+    virtual Stop run() = 0;
+    /// Makes `run` look at `Core::is_halted` soon. Safe in a signal handler.
+    virtual void interrupt() = 0;
+    /// The code in the range is about to change.
+    virtual void forget_code(AddressRange range) = 0;
+    /// The next store-exclusive fails, as it does after a change of threads.
+    virtual void clear_exclusive() = 0;
+};
+
+} // namespace abide
