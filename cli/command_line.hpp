@@ -15,6 +15,7 @@ struct RunCommand {
     ReportPaths reports;
     Watching watching;
     bool wants_summary = false;
+    bool wants_engine_statistics = false;
 };
 
 /// Help, the version, or the explanation of a rule.

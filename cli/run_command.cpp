@@ -2,6 +2,7 @@
 
 #include "cli/exit_status.hpp"
 #include "report/text.hpp"
+#include "report/traces.hpp"
 
 #include <csignal>
 #include <unistd.h>
@@ -13,7 +14,8 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
     // If nobody reads standard error, the verdict still has to reach the exit status and the reports.
     const auto tell = [&](const std::string& words) { return errors.try_write(words); };
     RunOptions options = command.options;
-    options.needs_result = command.reports.any() || command.wants_summary || command.watching.any();
+    options.needs_result =
+        command.reports.any() || command.wants_summary || command.wants_engine_statistics || command.watching.any();
     std::optional<ReportFiles> files;
     const Path subject = options.build.inputs.empty() ? options.process.program : options.build.inputs.front();
     Watch watch(command.watching, errors);
@@ -59,6 +61,9 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     tell(result.is_of_child ? childs_closing_text(result, style) : closing_text(result, command.wants_summary, style));
+    if (command.wants_engine_statistics && !result.is_of_child) {
+        tell(statistics_text(result.engines));
+    }
     if (files) {
         files->write(result);
     }

@@ -43,7 +43,8 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
     add("--portable-to", flags.portable_to, "macos", "Warn of what in hand-written Linux code would break on a Mac")
         ->check(CLI::IsMember({"macos"}));
     app.add_flag("--no-check", flags.no_check, "Only run the program");
-    app.add_flag("--no-shortcuts", flags.no_shortcuts, "Do without the shortcuts; the findings are the same");
+    app.add_flag("--no-shortcuts", flags.no_shortcuts,
+                 "Run on Unicorn alone, without the translator; the findings are the same");
     add_list("--proto", command.options.declarations.prototypes, "DECL",
              "A routine's C declaration, after the types that it needs");
     add_list("--header", flags.headers, "FILE", "Take the declarations from a C header");
@@ -67,6 +68,8 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
         "Whose instructions to print: by default yours, or one function's");
     add("--replay", command.watching.replay, "FILE.html",
         "Write a page that steps forwards and backwards through your code");
+    app.add_flag("--engine-stats", command.wants_engine_statistics,
+                 "List the instructions that the translator left to Unicorn most");
     app.add_flag("--stats", instruments.counts, "Count each function's instructions, and measure the stack");
     add("--gdb", instruments.debug_place, "PORT|SOCKET", "Wait there for GDB or LLDB; also -g");
     app.add_flag("--debug", instruments.starts_debugger, "Start a debugger, already attached");
@@ -86,7 +89,7 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
     add("--seed", flags.seed, "N", "Repeat a run's addresses, random bytes and thread schedule")->transform(whole);
     app.add_flag("--no-aslr", flags.no_aslr, "Load everything at fixed addresses");
     add("--timeout", limits.seconds, "SECONDS", "Stop after this much time")->check(positive_number);
-    add("--max-instructions", limits.instructions, "N", "Stop before this many instructions are exceeded")
+    add("--max-instructions", limits.instructions, "N", "Stop a program that needs more instructions than this")
         ->transform(whole);
     add("--max-memory", limits.memory, "SIZE", "Stop above this much writable memory, such as 64M")
         ->transform(CLI::AsSizeValue(false))

@@ -73,8 +73,9 @@ add_library(abide_fmt INTERFACE)
 target_include_directories(abide_fmt SYSTEM INTERFACE ${FMT_INCLUDE_DIR})
 
 find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
+find_path(ROBIN_MAP_INCLUDE_DIR tsl/robin_map.h REQUIRED)
 add_library(abide_xbyak INTERFACE)
-target_include_directories(abide_xbyak SYSTEM INTERFACE ${XBYAK_INCLUDE_DIR})
+target_include_directories(abide_xbyak SYSTEM INTERFACE ${XBYAK_INCLUDE_DIR} ${ROBIN_MAP_INCLUDE_DIR})
 
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)

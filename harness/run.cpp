@@ -81,6 +81,7 @@ private:
             }
             result_.failure = error;
         }
+        result_.engines = machine.cpu.statistics();
         tell_totals(guest ? guest->unsupported : std::vector<std::string>{});
         if (checker_ && events_->on_end) {
             events_->on_end(*checker_, locator);

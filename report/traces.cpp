@@ -1,5 +1,6 @@
 #include "report/traces.hpp"
 
+#include "emulator/a64/disassembler.hpp"
 #include "harness/routine/numbers.hpp"
 #include "harness/routine/value_text.hpp"
 #include "report/excerpt.hpp"
@@ -125,6 +126,23 @@ std::string StepPrinter::operator()(const StepEvent& event) {
     const std::string line =
         text("{:<20} {:<32} {}", place, location.instruction, event.has_faulted ? "faults" : join(changes, " "));
     return harmless(lines + line.substr(0, line.find_last_not_of(' ') + 1) + '\n');
+}
+
+std::string statistics_text(const EngineStatistics& statistics) {
+    constexpr std::size_t most_listed = 10;
+    std::vector<std::pair<std::uint64_t, std::uint32_t>> by_count;
+    std::uint64_t total = 0;
+    for (const auto& [word, count] : statistics.handed_over) {
+        by_count.emplace_back(count, word);
+        total += count;
+    }
+    std::ranges::sort(by_count, std::greater{});
+    std::string lines = text("abide: translated {}, and left {} to Unicorn\n",
+                             counted(statistics.translated_blocks, "block"), counted(total, "instruction"));
+    for (const auto& [count, word] : std::span(by_count).first(std::min(most_listed, by_count.size()))) {
+        lines += text("{:>12}  {}\n", count, disassemble(word, {}));
+    }
+    return lines;
 }
 
 std::string statistics_text(const Statistics& statistics) {

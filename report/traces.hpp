@@ -18,5 +18,6 @@ private:
 };
 
 std::string statistics_text(const Statistics& statistics);
+std::string statistics_text(const EngineStatistics& statistics);
 
 } // namespace abide

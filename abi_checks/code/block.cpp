@@ -176,6 +176,27 @@ Address last_of_object(const Block& block, const Provenance& provenance) {
     return end && (end < block.end() || (end == block.end() && can_go_on)) ? end - instruction_size : Address{};
 }
 
+bool is_always_checked(const Block& block, std::size_t index) {
+    const Step& step = block.steps[index];
+    const Instruction& instruction = step.instruction;
+    const auto& access = instruction.memory;
+    if (access &&
+        (instruction.writes.contains(Register::sp) || access->rounds_down || access->base == Register::none)) {
+        return true;
+    }
+    if (!block.origin.tracks_values) {
+        return false;
+    }
+    const bool is_plain_flow = instruction.flow == Flow::next || instruction.flow == Flow::conditional ||
+                               (instruction.flow == Flow::jump && !block.may_get_veneer);
+    const bool stores_frame_pointer = access && access->writes && std::ranges::count(access->data, Register::fp) != 0;
+    // The value flow reads sp at the instruction after one that has moved it.
+    const bool follows_sp_move = index != 0 && block.steps[index - 1].instruction.writes.contains(Register::sp) &&
+                                 !moves_sp_by_constant(block.steps[index - 1].instruction);
+    return !step.transfer.known || !is_plain_flow || instruction.writes.contains(Register::sp) ||
+           step.passes_pointer.contains(Register::sp) || stores_frame_pointer || follows_sp_move;
+}
+
 /// Works out what the tracker has to do when the block starts and when it ends.
 void set_duties(Block& block, const Platform& platform) {
     const bool is_checked = block.origin.checks_instructions;
@@ -259,6 +280,9 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     block.last_of_object = last_of_object(block, provenance);
     block.link_by_hand = link_by_hand(block, values[Register::lr], memory);
     block.needs_frame_record = !block.origin.trusted && policy.wants_frame_record_in(block.origin);
+    for (std::size_t index = 0; index < block.steps.size(); ++index) {
+        block.steps[index].is_always_checked = is_always_checked(block, index);
+    }
     set_duties(block, platform);
     return block;
 }

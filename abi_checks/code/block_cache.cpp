@@ -20,7 +20,7 @@ Block& BlockCache::find_or_summarize(Address start, std::uint32_t size) {
         known.valid = true;
         known.bytes.clear();
         if (const Mapping* mapping = memory_->find(start);
-            mapping != nullptr && (mapping->permissions.write || mapping->shared)) {
+            compares_writable_code_ && mapping != nullptr && (mapping->permissions.write || mapping->shared)) {
             known.bytes.assign(code().begin(), code().end());
         }
     }

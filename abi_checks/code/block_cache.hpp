@@ -23,6 +23,8 @@ public:
     }
     [[nodiscard]] const Block& numbered(std::uint32_t number) const { return *by_number_.at(number - 1); }
 
+    /// From now on `forget` is called even for code that the guest overwrites by a store.
+    void trust_writable_code() { compares_writable_code_ = false; }
     void forget(AddressRange range);
     /// For a range that now holds another image. Its blocks get new places in memory, so that what callers have learnt
     /// about the old ones is not taken for them.
@@ -37,13 +39,14 @@ private:
         bool valid = false;
         std::vector<std::byte> bytes; ///< Only for code that the guest can overwrite without a system call.
     };
-    static constexpr std::size_t slot_count = 1U << 12;
+    static constexpr std::size_t slot_count = 1U << 14;
 
     Block*& slot(Address start) { return recent_[start.value / instruction_size % slot_count]; }
     Block& find_or_summarize(Address start, std::uint32_t size);
 
     std::array<Block*, slot_count> recent_{};
     std::vector<const Block*> by_number_;
+    bool compares_writable_code_ = true;
     const AddressSpace* memory_;
     const Policy* policy_;
     const Provenance* provenance_;

@@ -50,12 +50,17 @@ const HeapBlock* HeapBlocks::find(AddressRange range) const {
 }
 
 AddressRange HeapBlocks::safe_around(AddressRange range) const {
+    auto& recent = recent_[range.start.value / page_size % recent_.size()];
+    if (recent.second == changes_ && recent.first.holds(range)) {
+        return recent.first;
+    }
     const auto above = blocks_.upper_bound(range.start);
     AddressRange safe{above == blocks_.begin() ? Address{} : std::prev(above)->first,
                       above == blocks_.end() ? Address{~std::uint64_t{0}} : above->second.room.start};
     if (range.end > safe.end) {
         safe = above->second.is_freed ? AddressRange{} : above->second.bytes;
     }
+    recent = {safe, changes_};
     return safe;
 }
 

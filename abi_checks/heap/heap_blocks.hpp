@@ -44,6 +44,8 @@ public:
 private:
     std::map<Address, HeapBlock> blocks_; ///< By the end of the room.
     std::uint64_t changes_ = 0;
+    /// The last answers of `safe_around`, by the page of the question, each with `changes_` as it was then.
+    mutable std::array<std::pair<AddressRange, std::uint64_t>, 64> recent_{};
 };
 
 } // namespace abide

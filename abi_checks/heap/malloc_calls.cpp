@@ -55,6 +55,8 @@ bool MallocCalls::add(const Module& module) {
     }
     if (is_glibc) {
         entries_.merge(found);
+        const auto [lowest, highest] = std::ranges::minmax_element(entries_);
+        around_entries_ = {{lowest->first}, {highest->first + instruction_size}};
     }
     return is_glibc;
 }
@@ -69,11 +71,10 @@ void MallocCalls::on_block(const Scene& scene) {
             open_.erase(open_.begin() + static_cast<std::ptrdiff_t>(index));
         }
     }
-    const auto entry = entries_.find(scene.block.start.value);
-    if (entry == entries_.end()) {
+    if (!is_entry(scene.block.start)) {
         return;
     }
-    const Kind kind = entry->second;
+    const Kind kind = entries_.at(scene.block.start.value);
     const Address first = untagged(cpu.read_address(Register::x0));
     if (kind == Kind::free) {
         blocks.mark_freed(first, users_call(scene));

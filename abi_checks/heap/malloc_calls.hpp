@@ -14,7 +14,9 @@ public:
     /// Returns whether the module holds glibc's malloc.
     bool add(const Module& module);
     [[nodiscard]] bool has_found_malloc() const { return !entries_.empty(); }
-    [[nodiscard]] bool is_entry(Address block) const { return has_found_malloc() && entries_.contains(block.value); }
+    [[nodiscard]] bool is_entry(Address block) const {
+        return around_entries_.contains(block) && entries_.contains(block.value);
+    }
     /// For the block that is about to run.
     void on_block(const Scene& scene);
     void forget_open_calls() { open_.clear(); }
@@ -44,6 +46,7 @@ private:
     static void finish(const Scene& scene, const OpenCall& call);
 
     std::unordered_map<std::uint64_t, Kind> entries_;
+    AddressRange around_entries_;
     std::vector<OpenCall> open_;
 };
 

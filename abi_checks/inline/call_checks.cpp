@@ -9,6 +9,7 @@
 namespace abide {
 
 void CallChecks::attach(x64::Assembler& assembler, std::byte* stack_top) {
+    blocks_->trust_writable_code();
     as_ = &assembler;
     shared_ = &assembler.allocate<Shared>();
     first_ = reinterpret_cast<FrameRecord*>(stack_top) - 1;
@@ -238,18 +239,19 @@ void CallChecks::catch_up(const std::byte* stack_pointer, const Position& positi
         frame.sender = &blocks_->numbered(variant - stub);
     }
     const Block& block = blocks_->numbered(number);
+    if (position.part == Position::Part::before_block) {
+        tracker_->resume_between_blocks();
+    } else {
+        if (block.exit == Flow::ret && block.watched && !block.origin.checks_instructions &&
+            frame.newest_block() != &block) {
+            frame.remember(block);
+        }
+        tracker_->resume_in(block,
+                            sp_at_start(block, position.part == Position::Part::in_block ? position.pc : block.end()));
+    }
     if (variant != own_convention && block.origin.checks_instructions) {
         instructions_.catch_up(block, position);
     }
-    if (position.part == Position::Part::before_block) {
-        return tracker_->resume_between_blocks();
-    }
-    if (block.exit == Flow::ret && block.watched && !block.origin.checks_instructions &&
-        frame.newest_block() != &block) {
-        frame.remember(block);
-    }
-    tracker_->resume_in(block,
-                        sp_at_start(block, position.part == Position::Part::in_block ? position.pc : block.end()));
 }
 
 void CallChecks::on_instruction(const Position& position) {
@@ -263,7 +265,9 @@ void CallChecks::on_instruction(const Position& position) {
     const Block& block = blocks_->numbered(position.name.block);
     tracker_->resume_in(block, sp_at_start(block, position.pc));
     instructions_.check(block, position.pc);
-    share_frame_masks();
+    if (mask_of(tracker_->top_frame().destroyed) != shared_->destroyed) {
+        share_frame_masks();
+    }
 }
 
 } // namespace abide

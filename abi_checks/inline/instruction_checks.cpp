@@ -13,28 +13,6 @@ using x64::If;
 
 constexpr RegisterSet flags{set_member(Register::nzcv)};
 
-/// Whether the tracker has to hear of every run of the instruction.
-bool is_always_checked(const Block& block, std::size_t index) {
-    const Step& step = block.steps[index];
-    const Instruction& instruction = step.instruction;
-    const auto& access = instruction.memory;
-    if (access &&
-        (instruction.writes.contains(Register::sp) || access->rounds_down || access->base == Register::none)) {
-        return true;
-    }
-    if (!block.origin.tracks_values) {
-        return false;
-    }
-    const bool is_plain_flow = instruction.flow == Flow::next || instruction.flow == Flow::conditional ||
-                               (instruction.flow == Flow::jump && !block.may_get_veneer);
-    const bool stores_frame_pointer = access && access->writes && std::ranges::count(access->data, Register::fp) != 0;
-    // The value flow reads sp at the instruction after one that has moved it.
-    const bool follows_sp_move = index != 0 && block.steps[index - 1].instruction.writes.contains(Register::sp) &&
-                                 !moves_sp_by_constant(block.steps[index - 1].instruction);
-    return !step.transfer.known || !is_plain_flow || instruction.writes.contains(Register::sp) ||
-           step.passes_pointer.contains(Register::sp) || stores_frame_pointer || follows_sp_move;
-}
-
 /// Those that have to be defined, whatever memory the instruction accesses.
 RegisterSet needed_by(const Step& step) {
     const auto& access = step.instruction.memory;
@@ -98,7 +76,7 @@ std::vector<x64::Jump> InstructionChecks::emit_test_for_short_form(const Block& 
     RegisterSet not_pointers;
     for (std::size_t index = 0; index < block.steps.size(); ++index) {
         const Step& step = block.steps[index];
-        if (is_always_checked(block, index)) {
+        if (step.is_always_checked) {
             return {};
         }
         defined |= needed_by(step) | stored_by(step) | step.writes;
@@ -138,7 +116,8 @@ void InstructionChecks::emit_access_test(const Block& block, const Step& step, A
 
 std::vector<x64::Jump> InstructionChecks::emit(const Block& block, std::size_t index, bool is_short_form,
                                                const std::function<void()>& free_flags) {
-    if (index >= block.steps.size()) {
+    // A return changes no register, and always leaves. So `catch_up` can check it.
+    if (index >= block.steps.size() || block.steps[index].instruction.flow == Flow::ret) {
         return {};
     }
     const Step& step = block.steps[index];
@@ -147,7 +126,7 @@ std::vector<x64::Jump> InstructionChecks::emit(const Block& block, std::size_t i
     if (step.instruction.memory || (follows_values && !is_short_form)) {
         free_flags();
     }
-    if (is_always_checked(block, index)) {
+    if (step.is_always_checked) {
         return {as_->jump()};
     }
     std::vector<x64::Jump> failures;
@@ -199,7 +178,7 @@ void InstructionChecks::update_values(const Block& block, std::size_t count) {
     const Address next = block.start + count * instruction_size;
     if (count == 0) {
         values.expect(next, {});
-    } else if (!is_always_checked(block, count - 1)) {
+    } else if (!block.steps[count - 1].is_always_checked) {
         const Flow flow = block.steps[count - 1].instruction.flow;
         values.expect(flow == Flow::jump ? Address{} : next, flow == Flow::next ? Address{} : block.branch_target);
     }
@@ -219,6 +198,10 @@ void InstructionChecks::before_running(const Block& block, bool is_at_start) {
 void InstructionChecks::catch_up(const Block& block, const InlineChecks::Position& position) {
     using Part = InlineChecks::Position::Part;
 
+    if (position.part == Part::after_block && block.steps.back().instruction.flow == Flow::ret) {
+        update_values(block, block.steps.size() - 1);
+        return tracker_->check_instruction(block.last_instruction());
+    }
     std::size_t count = position.part == Part::after_block ? block.steps.size() : 0;
     if (position.part == Part::in_block) {
         count = std::min((position.pc - block.start) / instruction_size + 1, block.steps.size());
@@ -235,8 +218,8 @@ void InstructionChecks::check(const Block& block, Address pc) {
     const AddressRange bytes = access ? access->range(scene.cpu(), pc) : AddressRange{};
     ValueFlow* values = block.origin.tracks_values ? &tracker_->values() : nullptr;
     // A store to fresh memory is likely to be followed by another, and no range would help that one.
-    const bool may_learn =
-        access && !is_always_checked(block, index) && (values == nullptr || values->is_defined(bytes));
+    const bool may_learn = access && !step.is_always_checked && !ranges_->holds(*access, bytes) &&
+                           (values == nullptr || values->is_defined(bytes));
     tracker_->check_instruction(pc);
     share_values(block);
     values = block.origin.tracks_values ? &tracker_->values() : nullptr;

@@ -30,6 +30,9 @@ public:
                abide::index_of(access.base == Register::pc ? Register::lr : access.base) % 32;
     }
 
+    [[nodiscard]] bool holds(const MemoryAccess& access, AddressRange bytes) const {
+        return (*table_)[index_of(access)].range.holds(bytes);
+    }
     /// `values` is null where they are not followed.
     void learn(const Scene& scene, const ValueFlow* values, const MemoryAccess& access, AddressRange bytes);
     /// Drops the ranges that no longer hold.

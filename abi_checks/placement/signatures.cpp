@@ -6,14 +6,19 @@
 namespace abide {
 
 const Signature* Signatures::of_call(const Block& caller, const Block& callee) {
-    const auto [known, is_new] = by_call_.try_emplace({&caller, &callee});
-    std::optional<Signature>& signature = known->second;
-    if (is_new) {
-        signature = find(caller, callee);
-        if (signature && !is_layout_certain(signature->prototype, policy_->platform)) {
-            signature.reset();
+    const auto look_up = [&]() -> std::optional<Signature>& {
+        const auto [known, is_new] = by_call_.try_emplace({&caller, &callee});
+        std::optional<Signature>& signature = known->second;
+        if (is_new) {
+            signature = find(caller, callee);
+            if (signature && !is_layout_certain(signature->prototype, policy_->platform)) {
+                signature.reset();
+            }
         }
-    }
+        return signature;
+    };
+    const std::optional<Signature>& signature =
+        recent_calls_.find(std::uint64_t{caller.number} << 32 | callee.number, look_up);
     return signature ? &*signature : nullptr;
 }
 

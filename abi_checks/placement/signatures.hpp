@@ -3,6 +3,7 @@
 #include "abi_checks/code/block.hpp"
 #include "abi_checks/placement/libc.hpp"
 #include "abi_checks/placement/placement.hpp"
+#include "support/recent.hpp"
 
 namespace abide {
 
@@ -36,6 +37,7 @@ private:
     const Policy* policy_;
     const AddressSpace* memory_;
     std::map<std::pair<const Block*, const Block*>, std::optional<Signature>> by_call_;
+    RecentAnswers<std::optional<Signature>, 1024> recent_calls_;
     std::map<std::pair<const Signature*, std::string>, Signature> by_format_;
 };
 

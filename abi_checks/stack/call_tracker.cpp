@@ -226,13 +226,6 @@ void CallTracker::check_platform_call(const Block& from, TraceEvent::Kind kind) 
     from.needs_frame_record = from.origin.checks_instructions;
 }
 
-ValueFlow& CallTracker::values() {
-    if (!values_) {
-        values_ = std::make_unique<ValueFlow>(*inquiry_, *coverage_);
-    }
-    return *values_;
-}
-
 void CallTracker::on_interruption() {
     if (values_) {
         values_->on_interruption();

@@ -80,7 +80,12 @@ public:
 
     /// Every value counts as defined from now on.
     void forget_values() { values_.reset(); }
-    ValueFlow& values();
+    ValueFlow& values() {
+        if (!values_) {
+            values_ = std::make_unique<ValueFlow>(*inquiry_, *coverage_);
+        }
+        return *values_;
+    }
     /// Another thread or a signal handler runs now.
     void on_interruption();
     /// The current block ends at the fault.

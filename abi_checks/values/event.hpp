@@ -1,6 +1,7 @@
 #pragma once
 
 #include "abi_checks/placement/signatures.hpp"
+#include "support/recent.hpp"
 
 #include <unordered_map>
 
@@ -35,11 +36,14 @@ class Events {
 public:
     Event& at(Event::Kind kind, Address place, std::size_t parameter = 0) {
         const std::uint64_t key = place.value << 24 | parameter << 4 | static_cast<std::uint64_t>(kind);
-        return all_.try_emplace(key, Event{.kind = kind, .place = place, .parameter = parameter}).first->second;
+        return recent_.find(key, [&]() -> Event& {
+            return all_.try_emplace(key, Event{.kind = kind, .place = place, .parameter = parameter}).first->second;
+        });
     }
 
 private:
     std::unordered_map<std::uint64_t, Event> all_;
+    RecentAnswers<Event, 1024> recent_;
 };
 
 } // namespace abide

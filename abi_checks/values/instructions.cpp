@@ -169,7 +169,7 @@ void ValueFlow::load(const Step& next, const MemoryAccess& access, Address pc, A
     const RegisterSet kept = access.elements.keeps_other_lanes && access.reads
                                  ? (next.writes & registers_.undefined()) - RegisterSet{access.base}
                                  : RegisterSet{};
-    if (kept.empty() && !(access.reads && memory_.may_be_undefined(bytes))) {
+    if (kept.empty() && (!access.reads || !memory_.may_be_undefined(bytes) || memory_.is_defined(bytes))) {
         return note_writes(next, pc);
     }
     std::array<Undefined, 4> before{};

@@ -1,7 +1,7 @@
 #include "abi_checks/values/shadow.hpp"
 
 #include <algorithm>
-#include <span>
+#include <cstring>
 
 namespace abide {
 
@@ -22,6 +22,9 @@ bool ShadowMemory::make_room(AddressRange range) {
 
 Undefined ShadowMemory::get(AddressRange range) const {
     Undefined found;
+    if (is_defined(range)) {
+        return found;
+    }
     for (Address byte = std::max(range.start, marked_.start); byte < std::min(range.end, marked_.end);
          byte = byte + 1) {
         if (const std::size_t index = depth_of(byte + 1); masks_[index] != 0) {
@@ -34,12 +37,19 @@ Undefined ShadowMemory::get(AddressRange range) const {
 
 bool ShadowMemory::is_defined(AddressRange range) const {
     range = {std::max(range.start, marked_.start), std::min(range.end, marked_.end)};
-    return range.start >= range.end || std::ranges::all_of(std::span(masks_).subspan(depth_of(range.end), range.size()),
-                                                           [](std::uint8_t mask) { return mask == 0; });
+    if (range.start >= range.end) {
+        return true;
+    }
+    // All the masks are zero if the first is, and each is the same as the next.
+    const std::uint8_t* first = &masks_[depth_of(range.end)];
+    return *first == 0 && std::memcmp(first, first + 1, range.size() - 1) == 0;
 }
 
 AddressRange ShadowMemory::defined_around(AddressRange bytes, AddressRange limits) const {
     constexpr std::uint64_t reach = 16 * kibibyte;
+    if (!marked_.overlaps(limits)) {
+        return limits;
+    }
     if (!is_defined(bytes)) {
         return {};
     }

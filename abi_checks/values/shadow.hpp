@@ -30,11 +30,19 @@ constexpr Register set_member(Register reg) {
 class ShadowRegisters {
 public:
     [[nodiscard]] RegisterSet undefined() const { return undefined_; }
-    [[nodiscard]] Bits bits(Register reg) const { return undefined_.contains(set_member(reg)) ? slot(reg).bits : 0; }
+    [[nodiscard]] Bits bits(Register reg) const {
+        if (!undefined_.contains(set_member(reg))) {
+            return 0;
+        }
+        return as_event_left_them_.contains(set_member(reg)) ? whole(reg) : slot(reg).bits;
+    }
     /// Only of a register that has undefined bits.
-    [[nodiscard]] const Taint& taint(Register reg) const { return slot(reg).taint; }
+    [[nodiscard]] Taint taint(Register reg) const {
+        return as_event_left_them_.contains(set_member(reg)) ? Taint{.event = last_event_, .reg = reg}
+                                                             : slot(reg).taint;
+    }
     [[nodiscard]] Undefined get(Register reg, Bits wanted = ~Bits{0}) const {
-        return (bits(reg) & wanted) != 0 ? Undefined{slot(reg).bits & wanted, slot(reg).taint} : Undefined{};
+        return (bits(reg) & wanted) != 0 ? Undefined{bits(reg) & wanted, taint(reg)} : Undefined{};
     }
 
     void define(RegisterSet registers) { undefined_ = undefined_ - registers; }
@@ -43,16 +51,19 @@ public:
         undefined_.remove(set_member(reg));
         if (value.bits != 0 && reg != Register::none) {
             undefined_.add(set_member(reg));
+            as_event_left_them_.remove(set_member(reg));
             slots_[index_of(set_member(reg))] = value;
         }
     }
     /// `registers` may hold the flags' stand-in.
     void undefine(RegisterSet registers, const Event& event) {
-        undefined_ |= registers;
-        for (const Register member : registers) {
+        for (const Register member : (as_event_left_them_ & undefined_) - registers) {
             const Register reg = member == Register::sp ? Register::nzcv : member;
-            slots_[index_of(member)] = {whole(reg), {.event = &event, .reg = reg}};
+            slots_[index_of(member)] = {whole(reg), taint(reg)};
         }
+        undefined_ |= registers;
+        as_event_left_them_ = registers;
+        last_event_ = &event;
     }
 
     static constexpr Bits whole(Register reg) {
@@ -65,6 +76,9 @@ private:
     }
 
     RegisterSet undefined_;
+    // A call leaves some fifty registers undefined in the same way. They get no slots until the next event.
+    RegisterSet as_event_left_them_;
+    const Event* last_event_ = nullptr;
     std::array<Undefined, 64> slots_{};
 };
 

@@ -12,6 +12,7 @@ struct Step {
     RegisterSet passes_pointer; ///< Its result points where one of these does.
     bool steps_pointer = false; ///< It adds a constant to a register, which points where it did.
     bool only_moves = false;
+    bool is_always_checked = false; ///< There may be something to say of it even if all its operands are defined.
 
     Instruction instruction;
     Transfer transfer;

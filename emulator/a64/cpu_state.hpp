@@ -22,7 +22,7 @@ struct CpuState {
         if (reg < Register::v0) {
             return general[index_of(reg)];
         }
-        return is_vector(reg) ? vector(reg)[0] : special.at(index_of(reg) - index_of(Register::fpcr));
+        return is_vector(reg) ? vector(reg)[0] : special[(index_of(reg) - index_of(Register::fpcr)) % special.size()];
     }
     [[nodiscard]] VectorValue& vector(Register reg) { return vectors[index_of(reg) % vectors.size()]; }
     [[nodiscard]] const VectorValue& vector(Register reg) const { return vectors[index_of(reg) % vectors.size()]; }

@@ -121,6 +121,11 @@ bool address_hint(Word word, Instruction& out) {
         out.immediate = word.bits(21, 10) * 8;
     } else if (word.bit(21)) {
         out.m = x(word.m());
+        out.amount = word.bit(12) ? 3 : 0;
+        out.source_size = word.bit(13) ? 64 : 32;
+        out.is_signed = word.bit(15);
+    } else {
+        out.immediate = static_cast<std::uint64_t>(word.signed_bits(20, 12));
     }
     return true;
 }

@@ -15,7 +15,7 @@
 
 #include <deque>
 #include <memory_resource>
-#include <unordered_map>
+#include <tsl/robin_map.h>
 
 namespace abide::x64 {
 
@@ -91,7 +91,9 @@ private:
         std::uint32_t variant = 0;
 
         friend bool operator==(const Key&, const Key&) = default;
-        std::size_t operator()(const Key& key) const { return key.start.value ^ std::size_t{key.variant} << 40; }
+        std::size_t operator()(const Key& key) const {
+            return (key.start.value + (std::size_t{key.variant} << 20)) * 0x9e37'79b9'7f4a'7c15 >> 32;
+        }
     };
     struct Page {
         std::vector<const Translation*> translations;
@@ -108,7 +110,7 @@ private:
     std::pmr::monotonic_buffer_resource arena_;
     std::pmr::deque<Translation> translations_{&arena_};
     std::pmr::deque<Edge> edges_{&arena_};
-    std::pmr::unordered_map<Key, const Translation*, Key> by_key_{&arena_};
+    tsl::robin_map<Key, const Translation*, Key> by_key_;
     std::map<Address, Page> pages_;
     std::pmr::deque<std::pair<const std::uint8_t*, ExitRecord>> instructions_{&arena_};
     std::array<const Translation*, recent_count> recent_{};

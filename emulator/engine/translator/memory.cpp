@@ -185,6 +185,22 @@ bool is_unpredictable(const Instruction& in, const MemoryAccess& access) {
            (access.reads && access.data[0] == access.data[1] && access.data[0] != Register::none);
 }
 
+/// The host's prefetch never faults, so the address needs no test.
+void prefetch(Assembler& as, const Instruction& in) {
+    if (in.n == Register::pc) {
+        return;
+    }
+    const Extend from_32_bits = in.is_signed ? Extend::sign_from_32 : Extend::zero_from_32;
+    compute_address(as,
+                    {.base = in.n,
+                     .offset = static_cast<std::int64_t>(in.immediate.value_or(0)),
+                     .index = in.m,
+                     .extend = in.source_size == 32 ? from_32_bits : Extend::none,
+                     .shift = static_cast<std::uint8_t>(in.amount)},
+                    {});
+    as.prefetcht0(ptr[r15 + rax]);
+}
+
 void zero_block(InstructionWriter& writer, const MemoryAccess& access) {
     Assembler& as = writer.as;
     writer.clobber_flags();
@@ -201,7 +217,8 @@ void zero_block(InstructionWriter& writer, const MemoryAccess& access) {
 bool write_memory(InstructionWriter& writer, const Instruction& in) {
     const auto& access = in.memory;
     if (!access) {
-        return true; // A prefetch is only a hint.
+        prefetch(writer.as, in);
+        return true;
     }
     if (is_unpredictable(in, *access) || in.extension == Extension::pauth) {
         return false;
