@@ -28,7 +28,7 @@ struct Policy {
     bool check_runtime_libraries = false;
     bool check_every_instruction = false; ///< And not only those of hand-written code.
     bool strict = false;
-    bool takes_shortcuts = true; ///< They change no finding.
+    bool takes_shortcuts = true; ///< The checks may run in generated code, which changes no finding.
     bool watches_heap = false;   ///< Even if no code is hand-written, so that leaks can be told.
     std::vector<Allowance> allowances;
     std::vector<Prototype> prototypes;       ///< They count for more than the debug information.

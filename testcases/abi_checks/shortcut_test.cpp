@@ -3,10 +3,14 @@
 namespace abide::test {
 namespace {
 
-/// Runs a program with and without the shortcuts, and returns the run if the two say just the same.
+/// Runs a program on the translator and on Unicorn alone, and returns the run if the two say just the same.
 Run run_both_ways(const Words& words) {
     const Words common{"--seed", "5", "--timeout", "20", "--summary"};
-    Run fast = abide_run(common + words);
+    Run fast = abide_run(common + Words{"--engine-stats"} + words);
+    const std::size_t statistics = fast.errors.rfind("abide: translated ");
+    REQUIRE_NE(statistics, std::string::npos);
+    CHECK_FALSE(fast.says("translated 0 blocks"));
+    fast.errors.erase(statistics);
     const Run plain = abide_run(common + Words{"--no-shortcuts"} + words);
     CHECK_EQ(fast.status, plain.status);
     CHECK_EQ(fast.output, plain.output);
@@ -37,7 +41,7 @@ void build_routine(const std::string& body) {
 
 } // namespace
 
-TEST_CASE("a break that comes only once the code is hot is found as without the shortcuts") {
+TEST_CASE("a break that comes only once the code is hot is found as on Unicorn alone") {
     const std::string frame =
         "stp x29, x30, [sp, #-32]!\nmov x29, sp\nstr x19, [sp, #16]\nmov x2, #4\ncbz x2, 1f\nb 1f\n";
     const std::string loop =
@@ -74,6 +78,68 @@ TEST_CASE("a break that comes only once the code is hot is found as without the 
         build_routine(body);
         run_both_ways({"prog"}).check_says("error[" + rule + "]");
         run_both_ways({"prog", "with time slices"}).check_says("error[" + rule + "]");
+    }
+}
+
+TEST_CASE("hand-written code that breaks a rule only in its last round is found as on Unicorn alone") {
+    // x0 is a block of 64 bytes from malloc, x1 points into the caller's frame, and x2 is 1 in the last round only.
+    const auto loop = [](const std::string& body) {
+        return text(
+            ".globl work\nwork: stp x19, x30, [sp, #-64]!\nstp xzr, xzr, [sp, #16]\nmov x19, #100000\nadd x6, sp, #16\n"
+            "1: subs x19, x19, #1\ncset x2, eq\n{}\ncbnz x19, 1b\nldp x19, x30, [sp], #64\nret\n",
+            body);
+    };
+    const std::vector<std::pair<std::string, std::string>> breaks{
+        {"heap-bounds", "lsl x3, x2, #6\nldr x4, [x0, x3]"},
+        {"heap-bounds", "neg x3, x2\nstrb wzr, [x0, x3]"},
+        {"below-sp-write", "sub x3, x6, x2, lsl #5\nstr xzr, [x3]"},
+        {"undefined-stack-use", "lsl x3, x2, #4\nldr x4, [x6, x3]\ncbz x4, 2f\n2:"},
+        {"undefined-stack-use", "cbz x2, 2f\nldr x4, [sp, #40]\nstr x4, [x6]\n2: ldr x5, [x6]\ncbz x5, 3f\n3:"},
+        {"unpassed-register-use", "cmp x2, #0\ncsel x4, x2, x11, eq\ncbz x4, 2f\n2:"},
+        {"unpassed-register-use", "mov x4, #0\ncbz x2, 2f\nmov x4, x11\n2: add x4, x4, #1\ncbz x4, 3f\n3:"},
+        {"saved-slot-overwrite", "add x3, sp, #64\ncmp x2, #0\ncsel x3, x1, x3, eq\nstr xzr, [x3]"},
+        {"callee-saved-gpr", "cbz x2, 2f\nmov x23, #5\n2:"},
+    };
+    for (const auto& [rule, body] : breaks) {
+        const Workspace workspace;
+        CAPTURE(body);
+        write_file("main.c", "#include <stdlib.h>\nvoid work(void*, long*);\nint main(void) { long cell[2]; "
+                             "work(calloc(64, 1), cell); _Exit(0); }");
+        gcc("prog", {"-g", "main.c", write_file("work.s", loop(body))});
+        run_both_ways({"prog"}).check_says("error[" + rule + "]");
+    }
+}
+
+TEST_CASE("hot tail calls, stubs and callbacks are counted and blamed as on Unicorn alone") {
+    const Workspace workspace;
+    write_file("main.c", R"(#include <stdlib.h>
+        #include <string.h>
+        static volatile long left = 20000;
+        #define APART __attribute__((noipa))
+        APART long leaf(long n) { if (left == 0) __asm__ volatile("mov x24, #1"); return n; }
+        APART static long measure(const char* text) { return strlen(text); }
+        APART long even(long n);
+        APART long odd(long n) { return n == 0 ? leaf(n) : even(leaf(n) - 1); }
+        APART long even(long n) { return n == 0 ? measure("four") : odd(n - 1); }
+        static int order(const void* a, const void* b) { return even(*(long*)a) - odd(*(long*)b); }
+        int main(void) {
+            for (; left >= 0; --left) {
+                long cells[] = {3, 1, 2};
+                qsort(cells, 3, sizeof *cells, order);
+            }
+            _Exit(0);
+        })");
+    run_both_ways({gcc("prog", {"-O2", "-g", "main.c"})}).check_says("error[callee-saved-gpr]: leaf");
+}
+
+TEST_CASE("a limit on instructions stops both engines at the same place") {
+    const Workspace workspace;
+    write_file(
+        "main.c",
+        "#include <stdio.h>\nint main(void) { for (int n = 0;; ++n) { printf(\"%d\\n\", n); fflush(stdout); } }");
+    gcc("prog", {"-O1", "-g", "main.c"});
+    for (const char* limit : {"1", "150000", "300001", "300117"}) {
+        CHECK_EQ(run_both_ways({"--max-instructions", limit, "prog"}).status, 124);
     }
 }
 
