@@ -79,8 +79,9 @@ InlineChecks::Link CallChecks::classify_standard_edge(const Block& from, const B
         return is_alike && is_jump && !from.irregular && from.exit < Flow::call ? Link::jump : Link::refused;
     }
     // The one unusual move of sp that is common is the epilogue before a tail call.
-    if (from.irregular &&
-        !(from.only_raises_sp && tracker_->scene().sp == tracker_->top_frame().entry_sp && kind != EdgeKind::call)) {
+    const bool frees_frame =
+        from.only_raises_sp && tracker_->scene().sp == tracker_->top_frame().entry_sp && kind != EdgeKind::call;
+    if (from.irregular && !frees_frame) {
         return Link::refused;
     }
     switch (kind) {

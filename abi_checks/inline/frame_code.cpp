@@ -153,7 +153,7 @@ void CallChecks::emit_first_writes(const Block& block) {
         return emit_remembering(block);
     }
     std::vector<x64::Jump> done;
-    const x64::Code in_general = as.cold([&] {
+    const std::uint8_t* in_general = as.cold([&] {
         as.mov(ecx, unwritten);
         as.and_(ecx, mask_of(block.writes));
         const x64::Jump has_none = first_writes.empty() ? x64::Jump{} : as.jump(If::equal);
@@ -192,7 +192,7 @@ void CallChecks::emit_first_writes(const Block& block) {
 void CallChecks::emit_comparison(RegisterSet written, const std::uint8_t* refuse) {
     x64::Assembler& as = *as_;
     x64::Jump compared;
-    const x64::Code in_general = as.cold([&] {
+    const std::uint8_t* in_general = as.cold([&] {
         as.call_code(compare_written_);
         as.jump(If::not_equal, refuse);
         compared = as.jump();

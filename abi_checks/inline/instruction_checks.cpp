@@ -11,7 +11,7 @@ namespace {
 using namespace Xbyak::util;
 using x64::If;
 
-constexpr RegisterSet flags{set_member(Register::nzcv)};
+constexpr RegisterSet flags_member{set_member(Register::nzcv)};
 
 /// Those that have to be defined, whatever memory the instruction accesses.
 RegisterSet needed_by(const Step& step) {
@@ -19,13 +19,13 @@ RegisterSet needed_by(const Step& step) {
     if (!access) {
         return step.reads;
     }
-    return step.reads | (RegisterSet{access->base, access->index} - flags) |
+    return step.reads | (RegisterSet{access->base, access->index} - flags_member) |
            (access->elements.keeps_other_lanes ? step.writes : RegisterSet{});
 }
 
 RegisterSet stored_by(const Step& step) {
     const auto& access = step.instruction.memory;
-    return access && access->writes ? step.instruction.reads - flags - needed_by(step) : RegisterSet{};
+    return access && access->writes ? step.instruction.reads - flags_member - needed_by(step) : RegisterSet{};
 }
 
 /// Those that point into the frame no longer. A base that is written back, or a register that is only stepped, still
@@ -34,7 +34,7 @@ RegisterSet pointers_lost_by(const Step& step) {
     const auto& access = step.instruction.memory;
     const bool keeps_base = access && std::ranges::count(access->data, access->base) == 0;
     return step.steps_pointer ? RegisterSet{}
-                              : step.writes - flags - RegisterSet{keeps_base ? access->base : Register::none};
+                              : step.writes - flags_member - RegisterSet{keeps_base ? access->base : Register::none};
 }
 
 /// Calls `use` for each half of the set that has members, with the same half of the shared set.
@@ -52,7 +52,7 @@ void for_each_half(x64::Assembler& as, const RegisterSet& shared, RegisterSet re
 void InstructionChecks::attach(x64::Assembler& assembler) {
     as_ = &assembler;
     shared_ = &assembler.allocate<Shared>();
-    ranges_.emplace(shared_->ranges);
+    ranges_ = std::make_unique<SafeRanges>(shared_->ranges);
 }
 
 void InstructionChecks::leave_if_any(const RegisterSet& shared, RegisterSet registers,
@@ -74,8 +74,7 @@ std::vector<x64::Jump> InstructionChecks::emit_test_for_short_form(const Block& 
     }
     RegisterSet defined;
     RegisterSet not_pointers;
-    for (std::size_t index = 0; index < block.steps.size(); ++index) {
-        const Step& step = block.steps[index];
+    for (const Step& step : block.steps) {
         if (step.is_always_checked) {
             return {};
         }

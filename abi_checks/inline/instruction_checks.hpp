@@ -50,7 +50,7 @@ private:
     Inquiry* inquiry_;
     x64::Assembler* as_ = nullptr;
     Shared* shared_ = nullptr;
-    std::optional<SafeRanges> ranges_;
+    std::unique_ptr<SafeRanges> ranges_;
 };
 
 } // namespace abide

@@ -311,6 +311,25 @@ void CallTracker::jump(const Block& from, const Block& to) {
     }
 }
 
+/// For a tail call. Returns false if the frame stays, so that what it has done so far is judged at its return.
+bool CallTracker::renew_frame(const Block& sender, const Block& to, CallClass call_class) {
+    if (call_class == CallClass::private_call) {
+        last_step_.edge = sender.origin.trusted ? EdgeKind::within_routine : EdgeKind::other;
+        return false;
+    }
+    const Changes changes = compare_registers();
+    const Frame old = stack_->top();
+    if (changes.any() && old.call_class != CallClass::private_call) {
+        return false;
+    }
+    stack_->pop_into_caller(changes.registers, changes.fpcr, sp_);
+    Frame& renewed = stack_->push(old.return_address, sp_, *old.call_site, to);
+    renewed.left_by = old.left_by;
+    renewed.trace_depth = old.trace_depth;
+    renewed.concerns_values = old.concerns_values;
+    return true;
+}
+
 /// A jump that may be a tail call, or the last step of a call through a stub.
 void CallTracker::arrive(const Block& from, const Block& to) {
     Frame& frame = stack_->top();
@@ -342,20 +361,8 @@ void CallTracker::arrive(const Block& from, const Block& to) {
         return;
     }
     frame.sender = nullptr;
-    if (is_tail_call) {
-        const Changes changes = compare_registers();
-        if (call_class == CallClass::private_call || (changes.any() && frame.call_class != CallClass::private_call)) {
-            // What the frame has done so far is judged at its return.
-            last_step_.edge = call_class == CallClass::private_call && sender.origin.trusted ? EdgeKind::within_routine
-                                                                                             : EdgeKind::other;
-            return;
-        }
-        const Frame old = frame;
-        stack_->pop_into_caller(changes.registers, changes.fpcr, sp_);
-        Frame& renewed = stack_->push(old.return_address, sp_, *old.call_site, to);
-        renewed.left_by = old.left_by;
-        renewed.trace_depth = old.trace_depth;
-        renewed.concerns_values = old.concerns_values;
+    if (is_tail_call && !renew_frame(sender, to, call_class)) {
+        return;
     }
     begin_activation(sender, to, std::max(call_class, stack_->top().call_class),
                      is_tail_call ? TraceEvent::Kind::tail_call : TraceEvent::Kind::call);

@@ -121,6 +121,7 @@ private:
     void jump(const Block& from, const Block& to);
     bool leave_by_jump(const Block& from, const Block& to);
     void arrive(const Block& from, const Block& to);
+    bool renew_frame(const Block& sender, const Block& to, CallClass call_class);
 
     void finish_call(const Block& from);
     void finish_call_with_changes(const Block& from, Changes changes);

@@ -163,7 +163,8 @@ private:
 
     // write_watch.cpp
     [[nodiscard]] bool set_host_writable(AddressRange range, bool is_writable) const;
-    void protect_for_journal(const Mapping& mapping) const;
+    void protect_for_journal(const Mapping& mapping);
+    void copy_into_journal(const Mapping& piece);
     void note_write(AddressRange range);
     void open_page(Address page);
     bool lift_protection(Address address);

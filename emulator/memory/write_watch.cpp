@@ -36,20 +36,19 @@ void AddressSpace::open_page(Address page) {
     if (mapping == nullptr || !mapping->permissions.write) {
         return;
     }
-    const auto keep = [&](Address each) {
-        if (journal_ && !mapping->shared && !journal_->contains(each)) {
-            const auto before = bytes(each, page_size);
-            (*journal_)[each].assign(before.begin(), before.end());
-        }
-    };
-    keep(page);
+    copy_into_journal(mapping->piece_in(pages_of(page, 1)));
     if (!set_host_writable(pages_of(page, 1), true)) {
         // Linux limits the number of pieces that an address space may be cut into.
         announce_code_change(mapping->range);
-        for (Address each = mapping->range.start; each < mapping->range.end; each = each + page_size) {
-            keep(each);
-        }
+        copy_into_journal(*mapping);
         static_cast<void>(set_host_writable(mapping->range, true));
+    }
+}
+
+void AddressSpace::copy_into_journal(const Mapping& piece) {
+    for (Address page = piece.range.start; journal_ && !piece.shared && page < piece.range.end;
+         page = page + page_size) {
+        journal_->try_emplace(page, window_ + page.value, window_ + page.value + page_size);
     }
 }
 
@@ -100,9 +99,9 @@ void AddressSpace::invalidate_code(AddressRange range) {
     }
 }
 
-void AddressSpace::protect_for_journal(const Mapping& mapping) const {
+void AddressSpace::protect_for_journal(const Mapping& mapping) {
     if (journal_ && mapping.permissions.write && !mapping.shared && !set_host_writable(mapping.range, false)) {
-        fail_with(errno);
+        copy_into_journal(mapping);
     }
 }
 

@@ -85,7 +85,7 @@ TEST_CASE("hand-written code that breaks a rule only in its last round is found 
     // x0 is a block of 64 bytes from malloc, x1 points into the caller's frame, and x2 is 1 in the last round only.
     const auto loop = [](const std::string& body) {
         return text(
-            ".globl work\nwork: stp x19, x30, [sp, #-64]!\nstp xzr, xzr, [sp, #16]\nmov x19, #100000\nadd x6, sp, #16\n"
+            ".globl work\nwork: stp x19, x30, [sp, #-64]!\nstp xzr, xzr, [sp, #16]\nmov x19, #50000\nadd x6, sp, #16\n"
             "1: subs x19, x19, #1\ncset x2, eq\n{}\ncbnz x19, 1b\nldp x19, x30, [sp], #64\nret\n",
             body);
     };

@@ -80,6 +80,15 @@ void try_rows(Random& random, bool with_rare_habits) {
     CHECK_GT(twins.statistics().translated_blocks, 4000);
 }
 
+/// The distance is in instructions.
+std::uint32_t with_distance(std::uint32_t branch, Opcode opcode, std::uint32_t distance) {
+    if (opcode == Opcode::branch) {
+        return (branch & 0xfc00'0000) | (distance & 0x3ff'ffff);
+    }
+    const std::uint32_t field = opcode == Opcode::branch_on_bit ? 0x7'ffe0 : 0xff'ffe0;
+    return (branch & ~field) | (distance << 5 & field);
+}
+
 /// Its accesses go through x10 and x19, which point into the data, and its branches stay within it.
 std::vector<std::uint32_t> random_program(Random& random) {
     const auto tables = a64::all_encodings();
@@ -92,11 +101,9 @@ std::vector<std::uint32_t> random_program(Random& random) {
         if (instruction.memory && instruction.memory->base != Register::pc) {
             word = (word & ~(31U << 5)) | (random.below(2) == 0 ? 10U : 19U) << 5;
         } else if (instruction.flow != Flow::next) {
-            const auto distance = static_cast<std::uint32_t>(
-                random.below(5) == 0 ? random.below(length) - words.size() : 1 + random.below(length - words.size()));
-            const std::uint32_t field = instruction.opcode == Opcode::branch_on_bit ? 0x7'ffe0 : 0xff'ffe0;
-            word = instruction.opcode == Opcode::branch ? (word & 0xfc00'0000) | (distance & 0x3ff'ffff)
-                                                        : (word & ~field) | (distance << 5 & field);
+            const std::uint64_t target =
+                random.below(5) == 0 ? random.below(length) : words.size() + 1 + random.below(length - words.size());
+            word = with_distance(word, instruction.opcode, static_cast<std::uint32_t>(target - words.size()));
         }
         instruction = decode(word, code_start);
         const bool spoils_base = !instruction.memory && instruction.writes.intersects({x_register(10), x_register(19)});

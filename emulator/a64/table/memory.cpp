@@ -67,7 +67,7 @@ bool unsigned_offset(Word word, Instruction& out) {
 
 bool signed_offset(Word word, Instruction& out) {
     const auto indexing = static_cast<Indexing>(word.bits(11, 10));
-    return !(is_vector_form(word) && indexing == Indexing::other_offset) && single(word, out) &&
+    return (!is_vector_form(word) || indexing != Indexing::other_offset) && single(word, out) &&
            add_offset(out, indexing, word.signed_bits(20, 12));
 }
 
@@ -203,7 +203,7 @@ bool multiple_structures(Word word, Instruction& out) {
             access.data.at(index) = v(word.d() + index);
         }
     }
-    return count != 0 && has_valid_step(word) && !(interleaves && size == each);
+    return count != 0 && has_valid_step(word) && (!interleaves || size != each);
 }
 
 bool single_structure(Word word, Instruction& out) {

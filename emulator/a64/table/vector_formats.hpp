@@ -263,7 +263,7 @@ inline bool float_by_element(Word word, Instruction& out) {
     const unsigned size = word.bit(23) ? floating_size(word) : 16;
     out.a = out.opcode == Opcode::float_multiply_add ? v(word.d()) : Register::none;
     set_element(word, out, size);
-    return set_float_lanes(word, out, size) && word.bits(23, 22) != 0b01 && !(size == 64 && word.bit(21));
+    return set_float_lanes(word, out, size) && word.bits(23, 22) != 0b01 && (size != 64 || !word.bit(21));
 }
 
 inline bool float_across(Word word, Instruction& out) {

@@ -85,7 +85,7 @@ public:
     [[nodiscard]] bool holds(const std::uint8_t* code) const { return top_ <= code && code < top_ + 2 * capacity_; }
 
     [[nodiscard]] Code here() const { return top_ + size_; }
-    void rewind_to(Code place) { size_ = static_cast<std::size_t>(place - top_); }
+    void rewind_to(const std::uint8_t* place) { size_ = static_cast<std::size_t>(place - top_); }
     /// What `write` emits goes to the cold area. Returns where it begins.
     template <typename Write>
     Code cold(Write write) {
@@ -111,7 +111,8 @@ public:
     std::byte* allocate_bytes(std::size_t size, std::size_t alignment);
     /// An object in the data area, as an operand of its own size.
     template <typename T>
-    [[nodiscard]] MemoryOperand at(const T& object, unsigned bits = 8 * sizeof(T)) const {
+    [[nodiscard]] MemoryOperand at(const T& object,
+                                   unsigned bits = 8 * sizeof(T)) const { // NOLINT(bugprone-sizeof-expression)
         return Xbyak::AddressFrame(bits)[rip + static_cast<const void*>(&object)];
     }
     MemoryOperand constant(VectorValue value);

@@ -42,7 +42,7 @@ void BlockWriter::write_instructions(std::size_t first, bool is_short_form, bool
     for (std::size_t index = first; index < instructions_.size(); ++index) {
         const Instruction& instruction = instructions_[index];
         writer_.begin(instruction, address_of(index), index, [this, index] { return are_flags_live(index); });
-        if (checks_ != nullptr && checks_->checks_instructions() && !(is_first_checked && index == first)) {
+        if (checks_ != nullptr && checks_->checks_instructions() && (!is_first_checked || index != first)) {
             write_check(index, is_short_form);
         }
         if (instruction.memory) {

@@ -35,7 +35,7 @@ void CodeCache::write_indirect_jump(Edge& edge) {
     edge.table = &as.allocate<TargetTable>();
     resize_table(edge, 1);
     Jump found;
-    const Code search_on = as.cold([&] {
+    const std::uint8_t* search_on = as.cold([&] {
         Code again = as.here();
         as.cmp(qword[rcx], 0);
         as.jump(If::equal, edge.stub);

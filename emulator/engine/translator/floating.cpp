@@ -199,7 +199,7 @@ private:
         if (const unsigned condition = in_.condition.value_or(14); condition < 14) {
             writer_.preserve_flags();
             Jump back;
-            const Code other_flags = as_.cold([&] {
+            const std::uint8_t* other_flags = as_.cold([&] {
                 writer_.store_flags(in_.other_flags);
                 back = as_.jump();
             });

@@ -53,8 +53,9 @@ void InstructionWriter::finish() {
     }
     // No constant that an instruction can add takes an address as far as another window, even in a whole block.
     const auto& sum = instruction_->sum;
+    const auto& access = instruction_->memory;
     const bool stays_near = sum && (sum->source == Register::pc || tested_.contains(sum->source)) &&
-                            !(instruction_->memory && std::ranges::count(instruction_->memory->data, sum->result) != 0);
+                            (!access || std::ranges::count(access->data, sum->result) == 0);
     tested_ = tested_ - instruction_->writes;
     if (stays_near) {
         tested_.add(sum->result);

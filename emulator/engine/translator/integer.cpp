@@ -324,7 +324,7 @@ private:
         as_.load(c_, in_.m);
         as_.load(a_, in_.n);
         Jump back;
-        const Code by_zero_or_minus_one = as_.cold([&] {
+        const std::uint8_t* by_zero_or_minus_one = as_.cold([&] {
             as_.imul(a_, c_);
             back = as_.jump();
         });

@@ -149,6 +149,7 @@ private:
         const Elements& elements = access_.elements;
         const unsigned lanes_in_piece = 16U / elements.size;
         std::vector<Xmm> sources;
+        sources.reserve(elements.registers);
         for (unsigned index = 0; index < elements.registers; ++index) {
             sources.push_back(as_.use_vector(listed(index), scratch(index)));
         }

@@ -103,7 +103,8 @@ private:
             return false;
         }
         as_.reset_to_mark();
-        cache_.emplace(as_, runtime_);
+        cache_.reset();
+        cache_ = std::make_unique<CodeCache>(as_, runtime_);
         return true;
     }
 
@@ -180,7 +181,7 @@ private:
         // Only Unicorn knows which of an atomic access's faults comes first. Its exclusive monitor is another, though.
         const bool is_atomic = instruction.opcode >= Opcode::ordered_access &&
                                instruction.opcode < Opcode::zero_block &&
-                               !(instruction.opcode == Opcode::exclusive_access && access.writes);
+                               (instruction.opcode != Opcode::exclusive_access || access.reads);
         for (const Access kind : {Access::read, Access::write}) {
             for (const Address byte : {bytes.start, bytes.end - 1}) {
                 if (const auto fault = fault_on_page(*core_.memory, byte, kind);
@@ -348,7 +349,7 @@ private:
     Runtime runtime_;
     Context& context_;
     std::size_t entry_size_;
-    std::optional<CodeCache> cache_;
+    std::unique_ptr<CodeCache> cache_;
     Habits habits_;
     bool must_forget_all_ = true;
     std::vector<Instruction> instructions_; ///< Of the block that is about to run, if it has had to be decoded.
