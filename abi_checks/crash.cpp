@@ -8,7 +8,7 @@
 namespace abide {
 namespace {
 
-struct Wreck {
+struct CrashSite {
     const Machine& machine;
     const Locator& locator;
     const Scene* scene; ///< Null if nothing was checked.
@@ -49,45 +49,45 @@ struct Wreck {
     }
 };
 
-CallStack follow_frame_records(const Wreck& wreck, Address pc) {
+CallStack follow_frame_records(const CrashSite& site, Address pc) {
     struct FrameRecord {
         Address next;
         Address return_address;
     };
     std::vector<Address> sites;
     const auto add = [&](Address return_address) {
-        const bool is_call = wreck.is_code(return_address) &&
-                             decode_at(wreck.machine.memory, return_address - instruction_size).is_call();
+        const bool is_call =
+            site.is_code(return_address) && decode_at(site.machine.memory, return_address - instruction_size).is_call();
         if (is_call) {
             sites.push_back(return_address - instruction_size);
         }
         return is_call;
     };
-    Address fp = wreck.machine.cpu.read_address(Register::fp);
+    Address fp = site.machine.cpu.read_address(Register::fp);
     // A leaf routine has no record, and its caller is in x30.
-    const Address link = wreck.machine.cpu.read_address(Register::lr);
-    if (wreck.locator.routine_at(link) != wreck.locator.routine_at(pc) &&
-        wreck.machine.memory.try_read<FrameRecord>(fp).value_or(FrameRecord{}).return_address != link) {
+    const Address link = site.machine.cpu.read_address(Register::lr);
+    if (site.locator.routine_at(link) != site.locator.routine_at(pc) &&
+        site.machine.memory.try_read<FrameRecord>(fp).value_or(FrameRecord{}).return_address != link) {
         add(link);
     }
-    for (auto record = wreck.machine.memory.try_read<FrameRecord>(fp);
+    for (auto record = site.machine.memory.try_read<FrameRecord>(fp);
          record && add(record->return_address) && record->next > fp;
-         record = wreck.machine.memory.try_read<FrameRecord>(fp)) {
+         record = site.machine.memory.try_read<FrameRecord>(fp)) {
         fp = record->next;
     }
-    return describe_calls(wreck.locator, pc, sites);
+    return describe_calls(site.locator, pc, sites);
 }
 
-std::string likely_cause_of_access(const Wreck& wreck, const MemoryAccess& access, Address address, Access kind) {
+std::string likely_cause_of_access(const CrashSite& site, const MemoryAccess& access, Address address, Access kind) {
     const std::string base = name_of(access.base);
-    const AddressRange stack = wreck.machine.stack;
-    if (const auto advice = wreck.as_unslid(address)) {
+    const AddressRange stack = site.machine.stack;
+    if (const auto advice = site.as_unslid(address)) {
         return *advice;
     }
     if (address < lowest_mapping) {
         return text("{} holds a null pointer, or a small number where an address belongs", base);
     }
-    if (const Mapping* mapping = wreck.machine.memory.find(address)) {
+    if (const Mapping* mapping = site.machine.memory.find(address)) {
         return kind == Access::write && mapping->allows(Access::read)
                    ? "what a program changes must be in .data, .bss, the heap or the stack"
                    : "the program has protected this memory";
@@ -95,37 +95,37 @@ std::string likely_cause_of_access(const Wreck& wreck, const MemoryAccess& acces
     if (address < stack.start && stack.start - address < gibibyte) {
         return "the stack has overflowed";
     }
-    if (const auto whole = wreck.uncut(address)) {
+    if (const auto whole = site.uncut(address)) {
         return text("{} holds only the low half of the address {}: keep pointers in x registers, not w registers", base,
                     *whole);
     }
-    if (wreck.machine.memory.find(address - page_size) != nullptr ||
-        wreck.machine.memory.find(address + page_size) != nullptr) {
+    if (site.machine.memory.find(address - page_size) != nullptr ||
+        site.machine.memory.find(address + page_size) != nullptr) {
         return "an index or a loop has run past the end of its memory";
     }
     return text("{} does not hold a valid address",
                 access.index == Register::none ? base : text("{} plus {}", base, name_of(access.index)));
 }
 
-Address accessed_address(const Wreck& wreck, const Fault& fault) {
-    return faulting_address(wreck.machine.memory, wreck.machine.cpu, fault);
+Address accessed_address(const CrashSite& site, const Fault& fault) {
+    return faulting_address(site.machine.memory, site.machine.cpu, fault);
 }
 
-Story explain_access(const Wreck& wreck, const Fault& fault) {
-    Story story{.location = wreck.locator.locate(fault.pc)};
-    const auto access = decode_at(wreck.machine.memory, fault.pc).memory;
-    const Address address = accessed_address(wreck, fault);
+Story explain_access(const CrashSite& site, const Fault& fault) {
+    Story story{.location = site.locator.locate(fault.pc)};
+    const auto access = decode_at(site.machine.memory, fault.pc).memory;
+    const Address address = accessed_address(site, fault);
     const bool stores =
         fault.kind == Fault::Kind::misaligned_data ? access && access->writes : fault.access == Access::write;
     story.message = text("{} {} {}", story.location.routine(), stores ? "stores to" : "loads from", address);
     story.operand = access ? access->base : Register::none;
-    story.label = wreck.describe(address);
+    story.label = site.describe(address);
     if (fault.kind == Fault::Kind::past_end_of_file) {
         story.fix = "this page of the mapping lies past the end of the file";
     } else if (fault.kind == Fault::Kind::misaligned_data) {
         story.fix = "exclusive and atomic accesses need an address that is a multiple of their size";
     } else if (access) {
-        story.fix = likely_cause_of_access(wreck, *access, address, fault.access);
+        story.fix = likely_cause_of_access(site, *access, address, fault.access);
     } else {
         story.fix = "an argument is not a valid pointer";
     }
@@ -133,27 +133,27 @@ Story explain_access(const Wreck& wreck, const Fault& fault) {
 }
 
 /// pc is where no instruction can be. The one to show is the last that ran.
-Story explain_jump(const Wreck& wreck, const Fault& fault) {
-    const Block* last = wreck.scene != nullptr && wreck.scene->block.size != 0 ? &wreck.scene->block : nullptr;
+Story explain_jump(const CrashSite& site, const Fault& fault) {
+    const Block* last = site.scene != nullptr && site.scene->block.size != 0 ? &site.scene->block : nullptr;
     // When the C library calls a main that lies in data or at an odd address, the thing to show is main.
-    if (last != nullptr && last->origin.trusted && wreck.locator.routine_at(fault.pc) != nullptr) {
+    if (last != nullptr && last->origin.trusted && site.locator.routine_at(fault.pc) != nullptr) {
         last = nullptr;
     }
-    Story story{.location = wreck.locator.locate(last != nullptr ? last->last_instruction() : fault.pc),
-                .label = wreck.describe(fault.pc)};
+    Story story{.location = site.locator.locate(last != nullptr ? last->last_instruction() : fault.pc),
+                .label = site.describe(fault.pc)};
     story.message = last != nullptr ? text("{} goes to {}", story.location.routine(), fault.pc)
                                     : text("{} cannot be executed", story.location.routine());
     story.operand = last != nullptr ? last->exit_register : Register::none;
-    if (last != nullptr && last->exit == Flow::ret && wreck.scene->frame().is_root()) {
+    if (last != nullptr && last->exit == Flow::ret && site.scene->frame().is_root()) {
         story.fix = text("nothing called the entry point, so it cannot return: end it with {}",
-                         wreck.scene->inquiry.policy.platform.exit_call);
-    } else if (const auto advice = wreck.as_unslid(fault.pc)) {
+                         site.scene->inquiry.policy.platform.exit_call);
+    } else if (const auto advice = site.as_unslid(fault.pc)) {
         story.fix = *advice;
-    } else if (fault.kind == Fault::Kind::misaligned_pc && wreck.is_code(fault.pc)) {
+    } else if (fault.kind == Fault::Kind::misaligned_pc && site.is_code(fault.pc)) {
         story.fix = "code must start at a multiple of 4: put `.p2align 2` between data and the label that follows it";
     } else if (last != nullptr && fault.pc == last->end()) {
         story.fix = "execution has run off the end of the code: a `ret` or an exit is missing";
-    } else if (wreck.machine.memory.find(fault.pc) != nullptr) {
+    } else if (site.machine.memory.find(fault.pc) != nullptr) {
         story.fix = "that is data, not code: check the branch's target, and that `.text` stands above the routine";
     } else {
         story.fix = "a function pointer or a return address is null or has been overwritten";
@@ -161,8 +161,8 @@ Story explain_jump(const Wreck& wreck, const Fault& fault) {
     return story;
 }
 
-Story explain_instruction(const Wreck& wreck, const Fault& fault) {
-    Story story{.location = wreck.locator.locate(fault.pc)};
+Story explain_instruction(const CrashSite& site, const Fault& fault) {
+    Story story{.location = site.locator.locate(fault.pc)};
     const std::string& instruction = story.location.instruction;
     if (fault.kind == Fault::Kind::breakpoint) {
         story.message = text("{} reaches a breakpoint instruction", story.location.routine());
@@ -172,15 +172,15 @@ Story explain_instruction(const Wreck& wreck, const Fault& fault) {
     story.message = text("{} reaches an instruction that cannot be executed", story.location.routine());
     story.label = instruction;
     const bool is_data = instruction.starts_with(".inst") || instruction.starts_with("udf");
-    if (const Location before = wreck.locator.locate(fault.pc - instruction_size);
+    if (const Location before = site.locator.locate(fault.pc - instruction_size);
         story.location.line == 0 && before.line != 0) {
         return {.message = text("{} runs off the end of its code", before.routine()),
                 .location = before,
                 .label = "the last instruction",
                 .fix = "a `ret` or an exit is missing after it"};
     }
-    const std::string_view extension = name_of(decode_at(wreck.machine.memory, fault.pc).extension);
-    if (const std::string_view core = wreck.machine.cpu.model().name; !extension.empty()) {
+    const std::string_view extension = name_of(decode_at(site.machine.memory, fault.pc).extension);
+    if (const std::string_view core = site.machine.cpu.model().name; !extension.empty()) {
         story.fix =
             text("{}it belongs to the {} extension, which {} lacks: test for that with getauxval, or build without it",
                  is_data ? "this is data, or " : "", extension,
@@ -192,18 +192,18 @@ Story explain_instruction(const Wreck& wreck, const Fault& fault) {
     return story;
 }
 
-Story explain_fault(const Wreck& wreck, const Fault& fault) {
+Story explain_fault(const CrashSite& site, const Fault& fault) {
     if (fault.kind == Fault::Kind::misaligned_pc || fault.access == Access::execute) {
-        return explain_jump(wreck, fault);
+        return explain_jump(site, fault);
     }
     if (fault.kind == Fault::Kind::undefined_instruction || fault.kind == Fault::Kind::breakpoint) {
-        return explain_instruction(wreck, fault);
+        return explain_instruction(site, fault);
     }
-    return explain_access(wreck, fault);
+    return explain_access(site, fault);
 }
 
-Story explain_stop(const Wreck& wreck, const Ending& ending, Address pc) {
-    Story story{.location = wreck.locator.locate(pc)};
+Story explain_stop(const CrashSite& site, const Ending& ending, Address pc) {
+    Story story{.location = site.locator.locate(pc)};
     story.message = text("the program was in {}", story.location.routine());
     if (ending.kind == Ending::Kind::signalled && !ending.from_outside) {
         story.message = ending.code == SIGABRT ? "the program aborts"
@@ -214,17 +214,17 @@ Story explain_stop(const Wreck& wreck, const Ending& ending, Address pc) {
 }
 
 /// A crash inside a runtime library is nearly always the caller's doing, so the story moves to the user's call.
-void move_to_users_call(const Wreck& wreck, const Ending& ending, Story& story) {
+void move_to_users_call(const CrashSite& site, const Ending& ending, Story& story) {
     auto& callers = story.calls.callers;
-    const auto frames = wreck.scene->stack.frames();
+    const auto frames = site.scene->stack.frames();
     const auto call = std::find_if(frames.rbegin(), frames.rend(), [](const Frame& frame) {
         return frame.is_root() || !frame.call_site->origin.trusted;
     });
     if (call->is_root() || callers.empty() || callers.front().site.address != call->call_site->last_instruction()) {
         return;
     }
-    const std::string callee = wreck.locator.locate(call->entry->start).routine();
-    if (const Module* module = wreck.scene->block.origin.module; !story.label.empty()) {
+    const std::string callee = site.locator.locate(call->entry->start).routine();
+    if (const Module* module = site.scene->block.origin.module; !story.label.empty()) {
         story.notes.push_back(
             module != nullptr && module->is_built_in
                 ? story.label
@@ -232,10 +232,10 @@ void move_to_users_call(const Wreck& wreck, const Ending& ending, Story& story) 
     }
     if (ending.fault && ending.fault->kind == Fault::Kind::memory) {
         const bool is_constant = ending.fault->access == Access::write &&
-                                 wreck.machine.memory.accessible(ending.fault->page, 1, Access::read) != 0;
+                                 site.machine.memory.accessible(ending.fault->page, 1, Access::read) != 0;
         story.fix = is_constant
                         ? text("{} has to change memory that is read-only: put the variable in .data or .bss", callee)
-                        : wreck.as_unslid(accessed_address(wreck, *ending.fault))
+                        : site.as_unslid(accessed_address(site, *ending.fault))
                               .value_or(text(
                                   "an argument of {} is not a valid pointer, or memory that it uses has been corrupted",
                                   callee));
@@ -248,20 +248,20 @@ void move_to_users_call(const Wreck& wreck, const Ending& ending, Story& story) 
 }
 
 /// If the bad address is the low half of one that an `adrp` just before has begun, the story moves to what cut it.
-void move_to_cut(const Wreck& wreck, Address address, Story& story) {
+void move_to_cut(const CrashSite& site, Address address, Story& story) {
     constexpr std::uint64_t reach = 64 * instruction_size;
     const std::optional<Address> whole =
-        wreck.machine.memory.find(address) == nullptr ? wreck.uncut(address) : std::nullopt;
+        site.machine.memory.find(address) == nullptr ? site.uncut(address) : std::nullopt;
     const Address use = story.location.address;
     for (Address pc = use - instruction_size; whole && use - pc < reach; pc = pc - instruction_size) {
-        const auto page = decode_at(wreck.machine.memory, pc).sum;
+        const auto page = decode_at(site.machine.memory, pc).sum;
         if (!page || page->source != Register::pc ||
             pc.moved(page->constant).rounded_down(page_size) != whole->rounded_down(page_size)) {
             continue;
         }
         for (Address next = pc + instruction_size; next < use; next = next + instruction_size) {
-            const Location place = wreck.locator.locate(next);
-            if (decode_at(wreck.machine.memory, next).reads.contains(page->result) &&
+            const Location place = site.locator.locate(next);
+            if (decode_at(site.machine.memory, next).reads.contains(page->result) &&
                 place.instruction.find(", " + name_of(page->result, 4)) != std::string::npos) {
                 story.notes.push_back(text("the crash comes at {}", story.location.brief()));
                 story.location = place;
@@ -296,16 +296,16 @@ std::optional<Story> explain_lost_output(Guest& guest, const Locator& locator) {
 
 Story explain_ending(const Machine& machine, const Locator& locator, const std::optional<Scene>& scene,
                      const Ending& ending) {
-    const Wreck wreck{machine, locator, scene ? &*scene : nullptr};
+    const CrashSite site{machine, locator, scene ? &*scene : nullptr};
     const Address pc = machine.cpu.read_address(Register::pc);
-    Story story = ending.fault ? explain_fault(wreck, *ending.fault) : explain_stop(wreck, ending, pc);
-    story.calls = scene ? scene->callers() : follow_frame_records(wreck, pc);
+    Story story = ending.fault ? explain_fault(site, *ending.fault) : explain_stop(site, ending, pc);
+    story.calls = scene ? scene->callers() : follow_frame_records(site, pc);
     if (scene && scene->block.origin.trusted &&
         AddressRange{scene->block.start, scene->block.end() + instruction_size}.contains(story.location.address)) {
-        move_to_users_call(wreck, ending, story);
+        move_to_users_call(site, ending, story);
     }
     if (ending.fault && ending.fault->kind == Fault::Kind::memory && ending.fault->access != Access::execute) {
-        move_to_cut(wreck, accessed_address(wreck, *ending.fault), story);
+        move_to_cut(site, accessed_address(site, *ending.fault), story);
     }
     // A stop between two blocks may fall in a stub, or just inside a library.
     if (scene && !ending.fault && story.location.line == 0 &&

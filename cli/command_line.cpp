@@ -161,6 +161,10 @@ Command parse_job(const std::string& job, const Words& words, EditLoop& loop) {
         }
     }
 
+    if (job != "run" && command.wants_engine_statistics) {
+        throw Error("--engine-stats", "is for run", "see abide --help");
+    }
+
     RunOptions& options = command.options;
     if (sorted.builds) {
         options.build.inputs.assign(sorted.operands.begin(), sorted.operands.end());

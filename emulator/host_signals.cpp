@@ -255,8 +255,8 @@ void HostSignals::accept(const siginfo_t& info) {
 void HostSignals::prepare_for_exec(std::uint64_t ignored, std::uint64_t blocked) {
     // execve itself resets the signals that have handlers.
     for (int number = 1; number <= last_signal; ++number) {
-        if ((ignored & signal_bit(number)) != 0 && may_report_own_fault(number) && number != SIGBUS &&
-            number != SIGABRT) {
+        if ((ignored & signal_bit(number)) != 0 && may_report_own_fault(number) && number != SIGSEGV &&
+            number != SIGBUS && number != SIGABRT) {
             std::signal(number, SIG_IGN);
         }
     }

@@ -24,7 +24,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, rule, severity, function, story)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, checked_calls, checked_routines, private_calls,
                                    instruction_checked_routines, unknown_instructions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AllowedCount, allowance, findings)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(News, findings, coverage, allowed, unsupported)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProgramReport, findings, coverage, allowed, unsupported)
 
 namespace {
 
@@ -62,12 +62,12 @@ void Family::before_fork() {
     shared_ = static_cast<Shared*>(memory);
 }
 
-bool Family::send(const News& news) const {
+bool Family::send(const ProgramReport& report) const {
     // CBOR, because names need not be UTF-8.
-    const std::vector<std::uint8_t> record = nlohmann::json::to_cbor(news);
+    const std::vector<std::uint8_t> record = nlohmann::json::to_cbor(report);
     const std::uint64_t length = 1 + words_for(record.size());
     // Half of the room is kept for errors, so that one of them always reaches the exit status.
-    const bool has_error = std::ranges::count(news.findings, Severity::error, &Finding::severity) != 0;
+    const bool has_error = std::ranges::count(report.findings, Severity::error, &Finding::severity) != 0;
     const std::uint64_t room = has_error ? Shared::capacity : Shared::capacity / 2;
     std::uint64_t start = shared_->used;
     do {
@@ -82,8 +82,8 @@ bool Family::send(const News& news) const {
     return true;
 }
 
-std::vector<News> Family::collect() const {
-    std::vector<News> all;
+std::vector<ProgramReport> Family::collect() const {
+    std::vector<ProgramReport> all;
     const std::uint64_t end = shared_ != nullptr ? shared_->used.exchange(Shared::closed) : 0;
     // A writer that was killed leaves its record incomplete, or all zeros.
     for (std::uint64_t next = 0; next < end;) {
@@ -91,7 +91,7 @@ std::vector<News> Family::collect() const {
         const std::uint64_t size = header & ~Shared::complete;
         if (header != size) {
             const auto* bytes = reinterpret_cast<const std::uint8_t*>(&shared_->words.at(next));
-            all.push_back(nlohmann::json::from_cbor(bytes, bytes + size).get<News>());
+            all.push_back(nlohmann::json::from_cbor(bytes, bytes + size).get<ProgramReport>());
         }
         next += words_for(size);
     }

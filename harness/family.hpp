@@ -10,7 +10,7 @@
 namespace abide {
 
 /// What one program of a run has to tell, or a part of it.
-struct News {
+struct ProgramReport {
     std::vector<Finding> findings;
     Coverage coverage;
     std::vector<AllowedCount> allowed;
@@ -31,9 +31,9 @@ public:
     [[nodiscard]] bool has_forked() const { return shared_ != nullptr; }
 
     /// For a child. False if the first process has already ended, or has been sent too much.
-    [[nodiscard]] bool send(const News& news) const;
+    [[nodiscard]] bool send(const ProgramReport& report) const;
     /// For the first process, once, at its end.
-    [[nodiscard]] std::vector<News> collect() const;
+    [[nodiscard]] std::vector<ProgramReport> collect() const;
 
 private:
     struct Shared;

@@ -46,8 +46,8 @@ public:
             options_.policy.assembled_code.clear();
         }
         result_.is_of_child = family_.is_child();
-        for (const News& news : family_.is_child() ? std::vector<News>{} : family_.collect()) {
-            take(news);
+        for (const ProgramReport& report : family_.is_child() ? std::vector<ProgramReport>{} : family_.collect()) {
+            take(report);
         }
         return result_;
     }
@@ -126,8 +126,9 @@ private:
                                       !result_.limits.seconds && !family_.has_forked() && result_.findings.empty());
     }
 
-    [[nodiscard]] News totals() const {
-        return checker_ ? News{.coverage = checker_->coverage(), .allowed = checker_->log().allowed()} : News{};
+    [[nodiscard]] ProgramReport totals() const {
+        return checker_ ? ProgramReport{.coverage = checker_->coverage(), .allowed = checker_->log().allowed()}
+                        : ProgramReport{};
     }
 
     /// Tells what has been added since the last time.
@@ -135,8 +136,8 @@ private:
         if (checker_) {
             checker_->finish();
         }
-        News added = totals();
-        const News before = std::exchange(told_, added);
+        ProgramReport added = totals();
+        const ProgramReport before = std::exchange(told_, added);
         added.coverage = combined(added.coverage, before.coverage, std::minus{});
         for (std::size_t index = 0; index < before.allowed.size(); ++index) {
             added.allowed[index].findings -= before.allowed[index].findings;
@@ -145,31 +146,31 @@ private:
         tell(added);
     }
 
-    void tell(News news) {
-        for (Finding& finding : family_.is_child() ? std::span(news.findings) : std::span<Finding>{}) {
+    void tell(ProgramReport report) {
+        for (Finding& finding : family_.is_child() ? std::span(report.findings) : std::span<Finding>{}) {
             finding.story.notes.push_back(text("in the child process {}", getpid()));
         }
-        if (!family_.is_child() || !family_.send(news)) {
-            take(news);
+        if (!family_.is_child() || !family_.send(report)) {
+            take(report);
         }
     }
 
-    void take(const News& news) {
-        for (const Finding& finding : news.findings) {
+    void take(const ProgramReport& report) {
+        for (const Finding& finding : report.findings) {
             const Location& place = finding.story.location;
             if (places_.emplace(finding.rule, finding.severity, place.image, place.unslid).second) {
                 events_->on_finding(result_.findings.emplace_back(finding));
             }
         }
         if (result_.coverage) {
-            result_.coverage = combined(*result_.coverage, news.coverage, std::plus{});
-            result_.allowed.resize(std::max(result_.allowed.size(), news.allowed.size()));
-            for (std::size_t index = 0; index < news.allowed.size(); ++index) {
-                result_.allowed[index] = {news.allowed[index].allowance,
-                                          result_.allowed[index].findings + news.allowed[index].findings};
+            result_.coverage = combined(*result_.coverage, report.coverage, std::plus{});
+            result_.allowed.resize(std::max(result_.allowed.size(), report.allowed.size()));
+            for (std::size_t index = 0; index < report.allowed.size(); ++index) {
+                result_.allowed[index] = {report.allowed[index].allowance,
+                                          result_.allowed[index].findings + report.allowed[index].findings};
             }
         }
-        for (const std::string& what : news.unsupported) {
+        for (const std::string& what : report.unsupported) {
             if (std::ranges::count(result_.unsupported, what) == 0) {
                 result_.unsupported.push_back(what);
             }
@@ -182,7 +183,7 @@ private:
     Family family_;
     std::shared_ptr<HostSignals> signals_; ///< From the first program's start on, so that timers outlive an execve.
     std::unique_ptr<Checker> checker_;
-    News told_;
+    ProgramReport told_;
     std::set<std::tuple<Rule, Severity, std::string, Address>> places_;
     RunResult result_;
 };

@@ -188,9 +188,6 @@ void CallChecks::adopt(const FrameRecord& record, Address sp_nearby) {
         const FrameRecord::Slot& slot = record.slots.at(static_cast<std::size_t>(std::popcount(all & ~unwritten)));
         const Block& block = blocks_->numbered(slot.first_writer);
         const std::uint32_t written = mask_of(block.writes) & unwritten;
-        if (written == 0 || (written & record.unwritten) != 0) {
-            break; // The block's code has changed since it ran.
-        }
         const Address sp =
             sp_nearby.moved(static_cast<std::int32_t>(slot.sp - static_cast<std::uint32_t>(sp_nearby.value)));
         frame.remember(block);

@@ -1,7 +1,7 @@
 #include "harness/grade/mark_submission.hpp"
 
-#include "harness/grade/sitting.hpp"
 #include "harness/grade/surroundings.hpp"
+#include "harness/grade/test_runner.hpp"
 
 #include <algorithm>
 
@@ -161,10 +161,10 @@ SubmissionMarks mark_submission(const Exam& exam, const Path& submission, const 
     }
     give_up_privileges(work);
     // Never taken down: this process exits next, which frees the engine much sooner than its destructor would.
-    Sitting& sitting = *std::make_unique<Sitting>(exam, built).release();
+    TestRunner& runner = *std::make_unique<TestRunner>(exam, built).release();
     std::optional<std::pair<std::size_t, TestRun>> first_failure;
     for (std::size_t index = 0; index < lab.tests.size(); ++index) {
-        const TestRun run = sitting.run(index);
+        const TestRun run = runner.run(index);
         TestMark& mark = marks.tests[index];
         mark_test(run, lab.tests[index], lab, describe, mark, marks.penalties);
         if (!first_failure && !mark.passed() && mark.visibility == Audience::visible && run.problems.empty()) {
@@ -172,7 +172,7 @@ SubmissionMarks mark_submission(const Exam& exam, const Path& submission, const 
         }
     }
     if (first_failure && describe.as_page) {
-        Replay replay = sitting.replay(first_failure->first, first_failure->second);
+        Replay replay = runner.replay(first_failure->first, first_failure->second);
         for (Replay::Event& event : replay.events) {
             keep_to_students_files(event.story, lab, work);
         }

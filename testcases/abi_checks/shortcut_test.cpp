@@ -92,7 +92,7 @@ TEST_CASE("hand-written code that breaks a rule only in its last round is found 
     const std::vector<std::pair<std::string, std::string>> breaks{
         {"heap-bounds", "lsl x3, x2, #6\nldr x4, [x0, x3]"},
         {"heap-bounds", "neg x3, x2\nstrb wzr, [x0, x3]"},
-        {"below-sp-write", "sub x3, x6, x2, lsl #5\nstr xzr, [x3]"},
+        {"below-sp-write", "sub x3, x6, x2, lsl #5\nstr x2, [x3]"},
         {"undefined-stack-use", "lsl x3, x2, #4\nldr x4, [x6, x3]\ncbz x4, 2f\n2:"},
         {"undefined-stack-use", "cbz x2, 2f\nldr x4, [sp, #40]\nstr x4, [x6]\n2: ldr x5, [x6]\ncbz x5, 3f\n3:"},
         {"unpassed-register-use", "cmp x2, #0\ncsel x4, x2, x11, eq\ncbz x4, 2f\n2:"},

@@ -4,12 +4,17 @@
 namespace abide::test {
 namespace {
 
+/// On both engines.
 Run run_c(const std::string& body, const std::string& above = "") {
     const Workspace workspace;
     write_file("case.c", "#define _GNU_SOURCE\n#include <errno.h>\n#include <signal.h>\n#include <sys/mman.h>\n"
                          "#include <sys/wait.h>\n#include <unistd.h>\n" +
                              above + "\nint main(void) {\n" + body + "\n}\n");
-    return abide_run({"--cflags=-O1", "case.c"});
+    Run run = abide_run({"--cflags=-O1", "case.c"});
+    const Run on_unicorn = abide_run({"--no-shortcuts", "--cflags=-O1", "case.c"});
+    CHECK_EQ(on_unicorn.status, run.status);
+    CHECK_EQ(on_unicorn.output, run.output);
+    return run;
 }
 
 } // namespace
@@ -18,6 +23,7 @@ TEST_CASE("the corrected instructions do what they do under QEMU") {
     const Workspace workspace;
     const std::string output = check_like_qemu(
         {gcc("corrected", {"-O1", "-march=armv8.3-a+fp16", in_repository("testcases/programs/corrected.c")})});
+    check_like_qemu({"corrected"}, {"--no-shortcuts"});
     CHECK_NE(output.find("ldar %0, [%1] faults at 15"), std::string::npos);
 }
 
@@ -41,7 +47,7 @@ TEST_CASE("C's atomic maximum is signed on macOS") {
     abide_run({"--target", "macos", "--cflags=-O2", "most.c"}).check_clean();
 }
 
-TEST_CASE("a program outlives the filling of the engine's code buffer") {
+TEST_CASE("a program outlives the filling of Unicorn's code buffer") {
     // Each round makes the engine translate a page of loads, which take much room.
     run_c(R"(unsigned* code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         static char data[64];
@@ -51,6 +57,20 @@ TEST_CASE("a program outlives the filling of the engine's code buffer") {
             code[20] = 0x52800000 | round << 5; /* mov w0, #round */
             __builtin___clear_cache((char*)code, (char*)(code + 22));
             if (((unsigned (*)(char*))code)(data) != round) { return 1; }
+        })")
+        .check_clean();
+}
+
+TEST_CASE("code that a store rewrites runs anew, even when it was hot and called directly") {
+    run_c(R"(unsigned* code = mmap(0, 8192, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        code[0] = 0x14000400;    /* b to the next page */
+        code[1025] = 0xd65f03c0; /* ret */
+        for (unsigned round = 0; round < 50; round++) {
+            code[1024] = 0x52800000 | round << 5; /* mov w0, #round */
+            __builtin___clear_cache((char*)code, (char*)(code + 1026));
+            for (int again = 0; again < 5; again++) {
+                if (((unsigned (*)(void))code)() != round) { return 1; }
+            }
         })")
         .check_clean();
 }

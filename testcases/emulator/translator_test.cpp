@@ -43,10 +43,9 @@ void aim_access(Random& random, const MemoryAccess& access, CpuState& state, boo
 }
 
 std::uint64_t random_fpcr(Random& random, bool with_flushing) {
-    constexpr std::uint64_t flush_to_zero = 1U << 24;
-    return random.below(2) == 0
-               ? 0
-               : (random.below(32) << 22 | random.below(2) << 19) & ~(with_flushing ? 0 : flush_to_zero);
+    constexpr std::uint64_t rare_modes = 1U << 19 | 1U << 24 | 1U << 26;
+    return random.below(2) == 0 ? 0
+                                : (random.below(32) << 22 | random.below(2) << 19) & ~(with_flushing ? 0 : rare_modes);
 }
 
 void try_rows(Random& random, bool with_rare_habits) {

@@ -93,6 +93,7 @@ constexpr auto branch_table = std::to_array<Encoding>({
     {"dc zva",         "1101010100 0 01 011 0111 0100 001 .....", Opcode::zero_block, cache_block},
     {"ic ivau",        "1101010100 0 01 011 0111 0101 001 .....", Opcode::invalidate_code, system_operand},
     {"dc cvac, cvau",  "1101010100 0 01 011 0111 101. 001 .....", Opcode::hint, system_operand},
+    {"dc civac",       "1101010100 0 01 011 0111 1110 001 .....", Opcode::hint, system_operand},
     {"sys, sysl",      "1101010100 . 01 ... .... .... ... .....", Opcode::other_system, system_operand},
     {"mrs (ID)",       "1101010100 1 11 000 0000 0... ... .....", Opcode::read_id_register, system_operand},
     {"mrs",            "1101010100 1 1. ... .... .... ... .....", Opcode::read_system_register, system_operand},

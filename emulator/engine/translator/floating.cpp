@@ -1,4 +1,4 @@
-// Floating point in single and double precision.
+// Floating point.
 //
 // For ordinary numbers the host gives the same results and exceptions as Arm, in every rounding mode. The two differ
 // in:
@@ -12,6 +12,9 @@
 //
 // Each of those is tested for, and Unicorn then executes the instruction. The exceptions that the host has raised by
 // then are among those that Arm raises. A lane that the instruction does not use must raise none.
+//
+// Half precision is worked out in single, four lanes at a time. That has bits enough for the second rounding to do no
+// harm, except after a multiply-add.
 #include "emulator/engine/translator/instruction_writer.hpp"
 #include "emulator/engine/translator/lanes.hpp"
 
@@ -44,18 +47,29 @@ enum class Operation : std::uint8_t {
     maximum = 0x5f,
 };
 
-bool is_floating_translated(const Instruction& in) {
-    const bool is_from_integer = in.opcode == Opcode::integer_to_float;
-    if (in.extension == Extension::fp16 || in.size == 16 || (in.source_size == 16 && !is_from_integer)) {
-        return false;
+bool is_half_precision_translated(const Instruction& in) {
+    constexpr std::array translated{
+        Opcode::float_add,      Opcode::float_subtract,     Opcode::float_multiply,
+        Opcode::float_divide,   Opcode::float_multiply_add, Opcode::float_absolute_difference,
+        Opcode::float_maximum,  Opcode::float_minimum,      Opcode::square_root,
+        Opcode::float_absolute, Opcode::float_negate,       Opcode::float_compare,
+        Opcode::float_select};
+    if (in.opcode == Opcode::change_precision) {
+        return std::max(in.size, in.source_size) == 32;
+    }
+    return in.shape == Shape::same && std::ranges::count(translated, in.opcode) != 0;
+}
+
+bool is_floating_translated(const Instruction& in, Habits habits) {
+    if (in.size == 16 || in.source_size == 16) {
+        return !habits.alters_half_precision && is_half_precision_translated(in);
     }
     switch (in.opcode) {
-    case Opcode::float_multiply_extended:
-    case Opcode::reciprocal_step:
-    case Opcode::reciprocal_root_step:
-    case Opcode::round_into_range:
     case Opcode::reciprocal_estimate:
     case Opcode::reciprocal_root_estimate:
+        return in.size == 32;
+    case Opcode::float_multiply_extended:
+    case Opcode::round_into_range:
     case Opcode::reciprocal_exponent:
     case Opcode::complex_multiply:
     case Opcode::complex_add:
@@ -70,12 +84,14 @@ class FloatWriter {
 public:
     FloatWriter(InstructionWriter& writer, const Instruction& instruction)
         : writer_(writer), as_(writer.as), lanes_(writer.as), in_(instruction),
-          size_(in_.opcode == Opcode::integer_to_float ? in_.size : in_.source_size), is_scalar_(in_.lanes == 1) {}
+          size_(std::max(in_.opcode == Opcode::integer_to_float ? in_.size : in_.source_size, 32U)),
+          takes_upper_half_(in_.is_upper), is_scalar_(in_.lanes == 1) {}
 
     void write() {
         switch (in_.opcode) {
         case Opcode::float_absolute:
         case Opcode::float_negate:
+            size_ = in_.size;
             change_sign(in_.opcode == Opcode::float_absolute, as_.use_vector(in_.n, xmm0));
             break;
         case Opcode::float_select:
@@ -89,7 +105,13 @@ public:
             return to_integer();
         default:
             writer_.clobber_flags();
-            compute();
+            in_.size == 16 ? compute_halves() : compute();
+        }
+        // It is the rounded result whose sign changes.
+        if (in_.opcode == Opcode::float_absolute_difference ||
+            (in_.opcode == Opcode::float_multiply && in_.has(trait::negates))) {
+            size_ = in_.size;
+            change_sign(!in_.has(trait::negates), xmm0);
         }
         lanes_.store_result(in_, xmm0);
     }
@@ -153,12 +175,18 @@ private:
     void check_for_flushing(const Xmm& operand, bool is_divisor) {
         const bool narrows = in_.size < in_.source_size && in_.opcode == Opcode::change_precision;
         const int exponent = is_double() && !narrows ? 450 : 40;
-        magnitude(xmm4, operand);
         if (is_divisor) {
+            magnitude(xmm4, operand);
             lanes_.greater(size_, true, xmm5, xmm4, number(std::ldexp(1, exponent)));
             step_if_any(xmm5);
         }
-        as_.vmovdqa(xmm5, number(std::ldexp(1, -exponent)));
+        step_if_tiny(operand, -exponent);
+    }
+
+    /// If a lane is not zero, and is below that power of two.
+    void step_if_tiny(const Xmm& value, int exponent) {
+        magnitude(xmm4, value);
+        as_.vmovdqa(xmm5, number(std::ldexp(1, exponent)));
         lanes_.greater(size_, true, xmm5, xmm5, xmm4);
         lanes_.equal(size_, xmm4, xmm4, number(0));
         as_.vpandn(xmm5, xmm4, xmm5);
@@ -167,8 +195,13 @@ private:
 
     /// Two singles are repeated in the upper half, where they raise no other exceptions.
     Xmm prepared(Xmm value, const Xmm& scratch, bool is_divisor = false) {
-        if (!is_scalar_ && size_ * in_.lanes == 64) {
-            in_.is_upper ? as_.vpunpckhqdq(scratch, value, value) : as_.vmovddup(scratch, value);
+        if (in_.source_size == 16) {
+            lanes_.permute(16, scratch, {&value, 1},
+                           [&](unsigned lane) { return is_scalar_ ? 0 : lane % 4 + (takes_upper_half_ ? 4 : 0); });
+            as_.vcvtph2ps(scratch, scratch);
+            value = scratch;
+        } else if (!is_scalar_ && size_ * in_.lanes == 64) {
+            takes_upper_half_ ? as_.vpunpckhqdq(scratch, value, value) : as_.vmovddup(scratch, value);
             value = scratch;
         }
         if (writer_.habits.flushes_to_zero) {
@@ -178,7 +211,7 @@ private:
     }
     Xmm first() { return prepared(as_.use_vector(in_.n, xmm1), xmm1); }
     Xmm second() {
-        return prepared(lanes_.use_last_source(in_, size_, xmm2), xmm2, in_.opcode == Opcode::float_divide);
+        return prepared(lanes_.use_last_source(in_, in_.source_size, xmm2), xmm2, in_.opcode == Opcode::float_divide);
     }
 
     void change_sign(bool clears, const Xmm& from) {
@@ -236,6 +269,23 @@ private:
 
     void multiply_add(const Xmm& left, const Xmm& right) {
         as_.vmovdqa(xmm0, prepared(as_.use_vector(in_.a, xmm0), xmm0));
+        add_product(left, right, in_.has(trait::inverts), in_.has(trait::negates));
+    }
+
+    /// 2 - n * m, or half of 3 - n * m. Nothing overflows on the way if the operands are not huge.
+    void newton_step(const Xmm& left, const Xmm& right) {
+        const bool is_for_root = in_.opcode == Opcode::reciprocal_root_step;
+        for (const Xmm& operand : {left, right}) {
+            step_unless_below(operand, std::ldexp(1, is_double() ? 500 : 60));
+        }
+        as_.vmovdqa(xmm0, number(is_for_root ? 3 : 2));
+        add_product(left, right, false, true);
+        if (is_for_root) {
+            apply(Operation::multiply, xmm0, xmm0, number(0.5));
+        }
+    }
+
+    void add_product(const Xmm& left, const Xmm& right, bool negates_addend, bool negates_product) {
         Code start = as_.here();
         if (is_scalar_) {
             is_double() ? as_.vfmadd231sd(xmm0, left, right) : as_.vfmadd231ss(xmm0, left, right);
@@ -243,7 +293,7 @@ private:
             is_double() ? as_.vfmadd231pd(xmm0, left, right) : as_.vfmadd231ps(xmm0, left, right);
         }
         // Two bits of the opcode negate the addend and the product.
-        start[3] |= static_cast<std::uint8_t>((in_.has(trait::inverts) ? 2 : 0) | (in_.has(trait::negates) ? 4 : 0));
+        start[3] |= static_cast<std::uint8_t>((negates_addend ? 2 : 0) | (negates_product ? 4 : 0));
         check_rounded_result();
     }
 
@@ -264,6 +314,9 @@ private:
             return extreme(left, right);
         case Opcode::float_multiply_add:
             return multiply_add(left, right);
+        case Opcode::reciprocal_step:
+        case Opcode::reciprocal_root_step:
+            return newton_step(left, right);
         case Opcode::float_equal:
         case Opcode::float_greater:
             return compare_into_lanes(left, right);
@@ -275,9 +328,6 @@ private:
         default:
             apply(in_.opcode == Opcode::float_add ? Operation::add : Operation::subtract, xmm0, left, right);
             step_if(Predicate::unordered, xmm0, xmm0);
-        }
-        if (in_.has(trait::negates) || in_.opcode == Opcode::float_absolute_difference) {
-            change_sign(!in_.has(trait::negates), xmm0);
         }
     }
 
@@ -417,6 +467,10 @@ private:
 
     void change_precision() {
         const Xmm value = first();
+        if (in_.size == 16 || in_.source_size == 16) {
+            as_.vmovdqa(xmm0, value);
+            return step_if(Predicate::unordered, xmm0, xmm0);
+        }
         if (is_scalar_) {
             is_double() ? as_.vcvtsd2ss(xmm0, value, value) : as_.vcvtss2sd(xmm0, value, value);
         } else {
@@ -424,6 +478,39 @@ private:
         }
         size_ = in_.size;
         check_rounded_result();
+    }
+
+    /// From the singles in xmm0 to its low half.
+    void round_to_halves() {
+        constexpr std::uint64_t smallest_normal = 0x0400;
+        constexpr std::uint8_t as_mxcsr_says = 4;
+        if (is_scalar_) {
+            as_.vpshufd(xmm0, xmm0, 0);
+        }
+        if (in_.opcode == Opcode::float_multiply_add) {
+            // The first rounding may have made a tie, and for a subnormal result the tie lies elsewhere.
+            as_.vpand(xmm4, xmm0, as_.repeated(0x1fff, 32));
+            as_.vpcmpeqd(xmm5, xmm4, as_.repeated(0x1000, 32));
+            step_if_any(xmm5);
+            step_if_tiny(xmm0, -14);
+        }
+        as_.vcvtps2ph(xmm0, xmm0, as_mxcsr_says);
+        as_.vpand(xmm4, xmm0, as_.repeated(0x7fff, 16));
+        as_.vpcmpeqw(xmm4, xmm4, as_.repeated(smallest_normal, 16));
+        as_.vptest(xmm4, xmm4);
+        writer_.step_if(If::not_equal);
+    }
+
+    void compute_halves() {
+        compute();
+        round_to_halves();
+        if (in_.lanes == 8) {
+            as_.vmovdqa(xmm7, xmm0);
+            takes_upper_half_ = true;
+            compute();
+            round_to_halves();
+            as_.vpunpcklqdq(xmm0, xmm7, xmm0);
+        }
     }
 
     void compute() {
@@ -457,17 +544,22 @@ private:
     Assembler& as_;
     LaneWriter lanes_;
     const Instruction& in_;
-    unsigned size_; ///< Of the numbers that are worked on.
+    unsigned size_;         ///< Of the numbers that are worked on.
+    bool takes_upper_half_; ///< Of sources whose lanes are narrower than that.
     bool is_scalar_;
 };
 
 } // namespace
 
 bool write_floating(InstructionWriter& writer, const Instruction& in) {
-    if (!is_floating_translated(in)) {
+    if (!is_floating_translated(in, writer.habits)) {
         return false;
     }
-    FloatWriter(writer, in).write();
+    if (in.opcode == Opcode::reciprocal_estimate || in.opcode == Opcode::reciprocal_root_estimate) {
+        write_estimate(writer, in);
+    } else {
+        FloatWriter(writer, in).write();
+    }
     return true;
 }
 

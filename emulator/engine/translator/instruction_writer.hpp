@@ -20,6 +20,7 @@ namespace abide::x64 {
 struct Habits {
     bool tags_pointers = false;
     bool flushes_to_zero = false;
+    bool alters_half_precision = false; ///< By flushing it to zero, or with its other format.
     bool has_budget = false;
 
     friend bool operator==(const Habits&, const Habits&) = default;
@@ -99,5 +100,7 @@ bool write_vector(InstructionWriter& writer, const Instruction& in);
 bool write_vector_move(InstructionWriter& writer, const Instruction& in);
 bool write_floating(InstructionWriter& writer, const Instruction& in);
 bool write_crypto(InstructionWriter& writer, const Instruction& in);
+
+void write_estimate(InstructionWriter& writer, const Instruction& in);
 
 } // namespace abide::x64

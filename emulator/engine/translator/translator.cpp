@@ -90,8 +90,10 @@ private:
     /// Returns whether they have changed.
     bool adopt_habits(bool tags_pointers) {
         constexpr std::uint64_t flush_to_zero = 1U << 24;
-        const Habits now{tags_pointers, habits_.flushes_to_zero || (core_.state[Register::fpcr] & flush_to_zero) != 0,
-                         core_.budget.has_value()};
+        constexpr std::uint64_t half_precision_modes = 1U << 19 | 1U << 26;
+        const std::uint64_t fpcr = core_.state[Register::fpcr];
+        const Habits now{tags_pointers, habits_.flushes_to_zero || (fpcr & flush_to_zero) != 0,
+                         habits_.alters_half_precision || (fpcr & half_precision_modes) != 0, core_.budget.has_value()};
         const bool have_changed = std::exchange(habits_, now) != now;
         must_forget_all_ = must_forget_all_ || have_changed;
         return have_changed;
@@ -363,8 +365,8 @@ private:
 namespace abide {
 
 bool Translator::runs_on_host() {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi") &&
-           __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("lzcnt");
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c") &&
+           __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("lzcnt");
 }
 
 std::unique_ptr<Translator> Translator::make(Core& core, UnicornEngine& unicorn, InlineChecks* checks,

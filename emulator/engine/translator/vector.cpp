@@ -1,4 +1,4 @@
-// The Advanced SIMD instructions that compute with integers. None changes the host's flags.
+// The Advanced SIMD instructions that compute with integers.
 //
 // Each goes through the same stages: its sources are arranged in lanes of one size as its `Shape` says, the operation
 // is applied, and the result is accumulated or narrowed. The sources are in xmm1 and xmm2 unless they are pinned, the
@@ -13,15 +13,12 @@ using namespace Xbyak::util;
 
 bool is_vector_translated(const Instruction& in) {
     switch (in.opcode) {
-    case Opcode::add_mixed_signs:
     case Opcode::integer_estimate:
         return false;
     case Opcode::polynomial_multiply:
         return in.size != 128 || __builtin_cpu_supports("pclmul");
     case Opcode::shift_by_vector:
         return !in.has(trait::saturates);
-    case Opcode::doubling_multiply:
-        return in.shape == Shape::widening || !in.has(trait::accumulates);
     default:
         return true;
     }
@@ -30,7 +27,7 @@ bool is_vector_translated(const Instruction& in) {
 class VectorWriter {
 public:
     VectorWriter(InstructionWriter& writer, const Instruction& instruction)
-        : as_(writer.as), lanes_(writer.as), context_(writer.context), in_(instruction),
+        : writer_(writer), as_(writer.as), lanes_(writer.as), context_(writer.context), in_(instruction),
           size_(std::max(in_.size, in_.source_size)), n_(as_.use_vector(in_.n, xmm1)), m_(xmm2) {}
 
     void write() {
@@ -77,6 +74,8 @@ private:
         case Opcode::vector_add:
         case Opcode::vector_subtract:
             return sum();
+        case Opcode::add_mixed_signs:
+            return add_mixed_signs();
         case Opcode::add_pairs_long:
             return add_pairs(size_, in_.is_signed, n_);
         case Opcode::absolute_difference:
@@ -140,9 +139,9 @@ private:
     }
 
     /// Neither operand may be in xmm0.
-    void saturating_sum(bool subtracts, const Xmm& left, const Xmm& right) {
+    void saturating_sum(bool is_signed, bool subtracts, const Xmm& left, const Xmm& right) {
         subtracts ? lanes_.subtract(size_, xmm0, left, right) : lanes_.add(size_, xmm0, left, right);
-        if (!in_.is_signed) {
+        if (!is_signed) {
             lanes_.greater(size_, false, xmm3, right, subtracts ? left : xmm0);
             return saturate(xmm3, each(subtracts ? 0 : low_mask(64)));
         }
@@ -153,6 +152,13 @@ private:
         lanes_.greater(size_, true, xmm3, xmm4, xmm3);
         signed_limit(xmm4, left);
         saturate(xmm3, xmm4);
+    }
+
+    /// Inverting its top bit gives d the other signedness, which is that of n.
+    void add_mixed_signs() {
+        as_.vpxor(xmm2, as_.use_vector(in_.d, xmm2), each(sign_bit()));
+        saturating_sum(!in_.is_signed, false, xmm2, n_);
+        as_.vpxor(xmm0, xmm0, each(sign_bit()));
     }
 
     /// a + b is twice a & b, plus a ^ b.
@@ -178,7 +184,7 @@ private:
     void sum() {
         const bool subtracts = in_.opcode == Opcode::vector_subtract;
         if (in_.has(trait::saturates)) {
-            return saturating_sum(subtracts, n_, m_);
+            return saturating_sum(in_.is_signed, subtracts, n_, m_);
         }
         if (in_.has(trait::halves)) {
             return halved_sum(subtracts);
@@ -213,6 +219,16 @@ private:
     /// Only the square of the smallest number overflows, and nothing else gives the smallest number.
     void doubled_product() {
         const bool rounds = in_.has(trait::rounds);
+        if (in_.shape == Shape::same && in_.has(trait::accumulates)) {
+            // `sqrdmlah` saturates only its sum, and `sqrdmlsh` negates before it rounds.
+            writer_.clobber_flags();
+            lanes_.equal(size_, xmm3, m_, each(sign_bit()));
+            as_.vptest(xmm3, xmm3);
+            writer_.step_if(If::not_equal);
+            if (in_.has(trait::negates)) {
+                lanes_.subtract(size_, xmm2, xmm3, std::exchange(m_, xmm2)); // xmm3 is zero by now.
+            }
+        }
         if (in_.shape == Shape::widening) {
             product();
             lanes_.add(size_, xmm0, xmm0, xmm0);
@@ -379,13 +395,13 @@ private:
     }
 
     void accumulate() {
-        if (!in_.has(trait::accumulates)) {
+        if (!in_.has(trait::accumulates) || in_.opcode == Opcode::add_mixed_signs) {
             return;
         }
         const Xmm before = as_.use_vector(in_.d, xmm1);
         if (in_.has(trait::saturates)) {
             as_.vmovdqa(xmm2, xmm0);
-            saturating_sum(in_.has(trait::negates), before, xmm2);
+            saturating_sum(true, in_.has(trait::negates) && in_.shape == Shape::widening, before, xmm2);
         } else if (in_.has(trait::negates)) {
             lanes_.subtract(size_, xmm0, before, xmm0);
         } else {
@@ -422,6 +438,7 @@ private:
         }
     }
 
+    InstructionWriter& writer_;
     Assembler& as_;
     LaneWriter lanes_;
     Context& context_;

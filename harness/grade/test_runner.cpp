@@ -1,4 +1,4 @@
-#include "harness/grade/sitting.hpp"
+#include "harness/grade/test_runner.hpp"
 
 #include "harness/routine/value_text.hpp"
 #include "harness/run.hpp"
@@ -106,7 +106,7 @@ bool has_to_reach_end(const LabTest& test, const ExpectedOutput& expected, const
 
 } // namespace
 
-Policy Sitting::policy(const LabTest& test) const {
+Policy TestRunner::policy(const LabTest& test) const {
     return {.strict = exam_->lab.strict,
             .takes_shortcuts = recorder_ == nullptr,
             .watches_heap = test.forbids_leaks,
@@ -114,7 +114,7 @@ Policy Sitting::policy(const LabTest& test) const {
             .prototypes = work_->paper().prototypes};
 }
 
-ProcessOptions Sitting::process_options() const {
+ProcessOptions TestRunner::process_options() const {
     ProcessOptions options = exam_->process_options();
     if (recorder_ != nullptr) {
         recorder_->attach_to(options.events);
@@ -122,7 +122,7 @@ ProcessOptions Sitting::process_options() const {
     return options;
 }
 
-void Sitting::load(const LabTest& test, const BuiltProgram& program) {
+void TestRunner::load(const LabTest& test, const BuiltProgram& program) {
     if (loaded_ != &program || loaded_allowances_ != test.allowances) {
         const bool traces = std::ranges::any_of(exam_->lab.tests,
                                                 [](const LabTest& each) { return each.requirements.concern_calls(); });
@@ -139,16 +139,16 @@ void Sitting::load(const LabTest& test, const BuiltProgram& program) {
     session_->inspect([](Checker& checker, const Locator&) { static_cast<void>(checker.take_executed_code()); });
 }
 
-void Sitting::look_for_leaks(Checker& checker, const std::optional<std::vector<Bytes>>& handed_back,
-                             TestRun& result) const {
+void TestRunner::look_for_leaks(Checker& checker, const std::optional<std::vector<Bytes>>& handed_back,
+                                TestRun& result) const {
     const auto is_students = [this](const Location& place) { return conduct_ && conduct_->is_students(place); };
     if (auto leak = find_leaks(checker, handed_back, is_students)) {
         result.breaches = {std::move(*leak)};
     }
 }
 
-void Sitting::judge_return(const LabTest& test, const PreparedTest& prepared, const Observation& seen,
-                           TestRun& result) {
+void TestRunner::judge_return(const LabTest& test, const PreparedTest& prepared, const Observation& seen,
+                              TestRun& result) {
     const Question& question = prepared.questions[result.question];
     const Prototype& prototype = prepared.signature.value().prototype; // NOLINT(bugprone-unchecked-optional-access)
     result.wrong_value = compare_calls(prototype, question.input, seen, expected_of(question, seen), test.tolerance);
@@ -165,8 +165,8 @@ void Sitting::judge_return(const LabTest& test, const PreparedTest& prepared, co
     }
 }
 
-void Sitting::call_routine(const LabTest& test, const PreparedTest& prepared, const BuiltProgram& program,
-                           TestRun& result) {
+void TestRunner::call_routine(const LabTest& test, const PreparedTest& prepared, const BuiltProgram& program,
+                              TestRun& result) {
     constexpr std::uint64_t drivers_instructions = 3;
     const Signature& signature = prepared.signature.value(); // NOLINT(bugprone-unchecked-optional-access)
     TestStreams streams(test.input, exam_->lab.max_output);
@@ -214,8 +214,8 @@ void Sitting::call_routine(const LabTest& test, const PreparedTest& prepared, co
     result.run.findings = std::move(findings);
 }
 
-void Sitting::run_whole_program(const LabTest& test, const PreparedTest& prepared, const BuiltProgram& program,
-                                TestRun& result) {
+void TestRunner::run_whole_program(const LabTest& test, const PreparedTest& prepared, const BuiltProgram& program,
+                                   TestRun& result) {
     session_.reset();
     loaded_ = nullptr;
     RunOptions options{.process = process_options(), .policy = policy(test)};
@@ -252,7 +252,7 @@ void Sitting::run_whole_program(const LabTest& test, const PreparedTest& prepare
     }
 }
 
-Replay Sitting::replay(std::size_t index, const TestRun& failed) {
+Replay TestRunner::replay(std::size_t index, const TestRun& failed) {
     constexpr std::size_t most_steps = 20'000;
     const LabTest& test = exam_->lab.tests[index];
     const PreparedTest& prepared = work_->paper().tests[index];
@@ -281,7 +281,7 @@ Replay Sitting::replay(std::size_t index, const TestRun& failed) {
     return recorder.finish(test.name + ": " + failed.invocation, result.run);
 }
 
-TestRun Sitting::run(std::size_t index) {
+TestRun TestRunner::run(std::size_t index) {
     const LabTest& test = exam_->lab.tests[index];
     const PreparedTest& prepared = work_->paper().tests[index];
     const Work::Program& program = work_->program_for(test);

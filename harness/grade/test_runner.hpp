@@ -8,9 +8,9 @@
 namespace abide {
 
 /// Runs the tests on a student's work, each in a program that has just started. It takes over the standard streams.
-class Sitting {
+class TestRunner {
 public:
-    Sitting(const Exam& exam, const Work& work) : exam_(&exam), work_(&work) {}
+    TestRunner(const Exam& exam, const Work& work) : exam_(&exam), work_(&work) {}
 
     /// Throws a ToolFailure if the outcome says nothing of the student.
     TestRun run(std::size_t index);
