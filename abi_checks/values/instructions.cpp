@@ -172,15 +172,9 @@ void ValueFlow::load(const Step& next, const MemoryAccess& access, Address pc, A
     if (kept.empty() && (!access.reads || !memory_.may_be_undefined(bytes) || memory_.is_defined(bytes))) {
         return note_writes(next, pc);
     }
-    std::array<Undefined, 4> before{};
-    for (std::size_t index = 0; !kept.empty() && index < next.moves.size(); ++index) {
-        before.at(index) = registers_.get(
-            next.moves[index].reg, ~(low_bits(8U * next.moves[index].size) << (8 * next.moves[index].in_register)));
-    }
-    note_writes(next, pc);
-    for (std::size_t index = 0; index < next.moves.size(); ++index) {
-        const ByteMove& move = next.moves[index];
-        const Undefined old = kept.empty() ? registers_.get(move.reg) : before.at(index);
+    note_writes(next, pc, kept);
+    for (const ByteMove& move : next.moves) {
+        const Undefined old = registers_.get(move.reg, ~(low_bits(8U * move.size) << (8 * move.in_register)));
         Undefined loaded = memory_.get({bytes.start + move.in_memory, bytes.start + move.in_memory + move.size});
         if (loaded.bits >> (8 * move.size - 1) != 0) {
             loaded.bits |= low_bits(8U * access.signed_size) & ~low_bits(8U * move.size);

@@ -110,8 +110,9 @@ private:
     [[nodiscard]] Bits undefined(Register reg) const override { return registers_.bits(reg); }
     [[nodiscard]] Bits value(Register reg) const override;
 
-    void note_writes(const Step& next, Address pc) {
-        registers_.define(next.writes);
+    /// The registers in `kept` are written only in part.
+    void note_writes(const Step& next, Address pc, RegisterSet kept = {}) {
+        registers_.define(next.writes - kept);
         pointers_ = next.steps_pointer ? pointers_ : pointers_ - (next.writes - flags);
         for (const Register reg : next.writes) {
             last_writes_[index_of(reg)] = pc;

@@ -57,10 +57,10 @@ class CodeCache {
 public:
     CodeCache(Assembler& assembler, const Runtime& runtime) : as_(&assembler), runtime_(&runtime) {}
 
-    /// Of any variant, and only if it is at hand.
-    [[nodiscard]] const Translation* recent(Address start) const {
-        const Translation* found = recent_[slot_of(start)];
-        return found != nullptr && found->range.start == start ? found : nullptr;
+    /// Null does not mean that there is none.
+    [[nodiscard]] const Translation* any_variant(Address start) {
+        const Translation* found = recent(start);
+        return found != nullptr ? found : find(start, 0);
     }
     [[nodiscard]] const Translation* find(Address start, std::uint32_t variant);
     /// Returns its index. It is found only after `publish`.
@@ -102,6 +102,10 @@ private:
     static constexpr std::size_t recent_count = 4096;
 
     static std::size_t slot_of(Address start) { return start.value / instruction_size % recent_count; }
+    [[nodiscard]] const Translation* recent(Address start) const {
+        const Translation* found = recent_[slot_of(start)];
+        return found != nullptr && found->range.start == start ? found : nullptr;
+    }
     static TargetTable::Entry& entry_for(const TargetTable& table, Address target);
     void resize_table(Edge& edge, std::uint32_t size);
 

@@ -254,7 +254,7 @@ private:
         edge = make_room() || untagged(target) != target ? nullptr : edge;
         const Address start = untagged(target);
         instructions_.clear();
-        const Translation* recent = cache_->recent(start);
+        const Translation* recent = cache_->any_variant(start);
         if (recent == nullptr) {
             if (!start.aligned_to(instruction_size)) {
                 return stop(Fault{.kind = Fault::Kind::misaligned_pc}, target);
