@@ -86,7 +86,7 @@ InlineChecks::Link CallChecks::classify_standard_edge(const Block& from, const B
     }
     switch (kind) {
     case EdgeKind::call:
-        return from.needs_frame_record ? Link::refused : Link::checked_call;
+        return Link::checked_call;
     case EdgeKind::call_within_own_convention:
     case EdgeKind::other:
         return Link::refused;
