@@ -188,6 +188,20 @@ constexpr auto rule_texts = std::to_array<RuleText>({
      "of a vector may reach past the end, as those of string routines do.",
      "str x30, [sp, #-16]!\nmov x0, #8\nbl malloc\nstp xzr, xzr, [x0]\nldr x30, [sp], #16\nret",
      "str x30, [sp, #-16]!\nmov x0, #16\nbl malloc\nstp xzr, xzr, [x0]\nldr x30, [sp], #16\nret", "Memory"},
+    {Rule::secret_dependence, "secret-dependence", "A secret must not decide a branch, an address or a division.",
+     "Each of these takes a time that depends on the value, so whoever can time the routine learns about the secret.\n"
+     "Only `abide call` and `abide verify` check this, for the arguments that `--secret` names.",
+     "cbz x0, 1f\nmov x0, #1\n1: ret", "cmp x0, #0\ncset x0, ne\nret", "", Target::linux_os, "long f(long key)"},
+    {Rule::code_not_flushed, "code-not-flushed", "Code that is rewritten must be flushed before it runs again.",
+     "An Arm core fetches instructions through a cache that stores do not update, so it may go on running the old\n"
+     "code. qemu-aarch64 always runs the new code. `__builtin___clear_cache` does the flush.",
+     "stp x19, x30, [sp, #-16]!\nmov x0, #0\nmov x1, #4096\nmov x2, #7\nmov x3, #0x22\nmov x4, #-1\nmov x5, #0\n"
+     "bl mmap\nmov x19, x0\nldr w1, =0xd65f03c0\nstp w1, w1, [x19]\nblr x19\nldr w1, =0xd503201f\nstr w1, [x19]\n"
+     "blr x19\nldp x19, x30, [sp], #16\nret",
+     "stp x19, x30, [sp, #-16]!\nmov x0, #0\nmov x1, #4096\nmov x2, #7\nmov x3, #0x22\nmov x4, #-1\nmov x5, #0\n"
+     "bl mmap\nmov x19, x0\nldr w1, =0xd65f03c0\nstp w1, w1, [x19]\nblr x19\nldr w1, =0xd503201f\nstr w1, [x19]\n"
+     "dc cvau, x19\ndsb ish\nic ivau, x19\ndsb ish\nisb\nblr x19\nldp x19, x30, [sp], #16\nret",
+     ""},
 });
 
 } // namespace

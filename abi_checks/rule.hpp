@@ -40,6 +40,8 @@ enum class Rule : std::uint8_t {
     caller_frame_write,
     buffer_bounds,
     heap_bounds,
+    secret_dependence,
+    code_not_flushed,
 };
 
 struct RuleText {

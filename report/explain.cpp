@@ -11,10 +11,12 @@ std::string indented(std::string_view code) {
 
 /// Reads the same on a terminal and as Markdown.
 std::string body_of(const RuleText& rule) {
-    return text("{}\n\n{}\n\n{}Wrong:\n\n{}\n\nRight:\n\n{}\n\n{}\n\nSee \"{}\" in {}.\n", rule.summary, rule.reason,
+    const std::string_view document =
+        rule.target == Target::macos ? "Apple's \"Writing ARM64 code for Apple platforms\"" : "Arm's AAPCS64";
+    return text("{}\n\n{}\n\n{}Wrong:\n\n{}\n\nRight:\n\n{}\n\n{}\n{}", rule.summary, rule.reason,
                 rule.prototype.empty() ? "" : text("Given `{}`:\n\n", rule.prototype), indented(rule.wrong),
-                indented(rule.right), platform_differences(rule.rule), rule.section,
-                rule.target == Target::macos ? "Apple's \"Writing ARM64 code for Apple platforms\"" : "Arm's AAPCS64");
+                indented(rule.right), platform_differences(rule.rule),
+                rule.section.empty() ? "" : text("\nSee \"{}\" in {}.\n", rule.section, document));
 }
 
 } // namespace
