@@ -27,6 +27,7 @@ Usage:
   abide [OPTIONS] PROGRAM [ARG...]           the same as run, for use in place of qemu-aarch64
   abide call FILE... --proto DECL [-- VALUE...]    call one routine, with no harness, and print its result
   abide verify FILE... --proto DECL [--reference FILE] [--arg NAME=SPEC]...    call it with thousands of inputs
+  abide verify SPEC.toml                     verify a whole library; --write-spec writes a first SPEC.toml
   abide grade LAB.toml SUBMISSION...         mark a class; abide grade --help has merge and lab too
   abide inspect FILE | --proto DECL          look inside a file, or see where arguments go; it has its own --help
   abide explain [RULE]                       list the rules, or explain one
@@ -73,7 +74,7 @@ SortedWords sort_words(const CLI::App& app, const Words& words, bool always_buil
             sorted.options.push_back(word + (word.starts_with("--") ? "=" : "") + *next++);
         }
         if (std::ranges::count(std::array{"--json", "--sarif", "--junit", "--seed", "--runs", "--routine", "--summary",
-                                          "--watch", "--replay"},
+                                          "--watch", "--replay", "--lcov", "--jobs"},
                                word.substr(0, word.find('='))) == 0) {
             sorted.as_typed.insert(sorted.as_typed.end(), first, next);
         }
@@ -98,7 +99,7 @@ Words options_from_environment(const CLI::App& app) {
 RoutineCommand finish_routine_command(RoutineCommand routine, RunCommand common, const RunFlags& flags) {
     constexpr double usual_seconds = 10;
     const std::string name = routine.verifies ? "verify" : "call";
-    if (common.options.declarations.empty()) {
+    if (common.options.declarations.empty() && common.options.build.inputs.front().extension() != ".toml") {
         throw Error(name, "needs the routine's declaration", "add --proto 'int f(int n)', or --header FILE");
     }
     routine.values = std::exchange(common.options.process.arguments, {});
