@@ -1,8 +1,5 @@
 #include "emulator/guest.hpp"
 
-#include "emulator/darwin/process.hpp"
-#include "emulator/host_signals.hpp"
-#include "emulator/linux/process.hpp"
 #include "emulator/memory/host_faults.hpp"
 
 #include <algorithm>
@@ -89,6 +86,9 @@ timespec Guest::time_on(clockid_t clock) {
         now = {(clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ? HostView::first_second : 0) +
                    repeatable_time_.count() / std::nano::den,
                repeatable_time_.count() % std::nano::den};
+    } else if (clock == CLOCK_THREAD_CPUTIME_ID) {
+        const std::int64_t used = processor_time_of_thread().count();
+        now = {used / std::nano::den, used % std::nano::den};
     }
     return now;
 }
@@ -220,24 +220,10 @@ void Guest::on_halt() {
     } else if (std::exchange(machine.is_observer_out_of_memory, false)) {
         ending = {.kind = Ending::Kind::limit_reached, .limit = Limit::memory};
     } else if (const int number = HostSignals::received()) {
-        on_fatal_signal(number);
+        ending = {.kind = Ending::Kind::signalled, .code = number, .from_outside = true};
     } else {
         ending = {.kind = Ending::Kind::halted_by_observer};
     }
-}
-
-Ending Guest::ending_by(const Fault& fault) const {
-    if (machine.observer != nullptr) {
-        machine.observer->on_fatal_fault(fault);
-    }
-    return {.kind = Ending::Kind::signalled, .code = signal_for(fault.kind), .fault = fault};
-}
-
-std::unique_ptr<Guest> start_guest(Machine& machine, Target target, ProcessOptions options) {
-    if (target == Target::macos) {
-        return std::make_unique<darwin::Process>(machine, std::move(options));
-    }
-    return std::make_unique<linux_os::Process>(machine, std::move(options));
 }
 
 int signal_for(Fault::Kind kind) {

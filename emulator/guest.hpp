@@ -36,6 +36,7 @@ struct Heritage {
     std::vector<siginfo_t> pending_signals;
     std::map<int, rlimit> memory_limits;
     bool is_forked = false;
+    std::shared_ptr<HiddenDescriptor> program; ///< Keeps the file open, if the program has no other name.
 };
 
 struct ProcessOptions {
@@ -61,7 +62,7 @@ struct ProcessOptions {
     ProcessEvents events;
 };
 
-/// A loaded program, and the loop that runs it within its limits. Each operating system derives its process from it.
+/// A loaded program, and the loop that runs it within its limits. os/process.hpp derives a process from it.
 class Guest {
 public:
     Guest(Machine& hardware, ProcessOptions given);
@@ -125,20 +126,16 @@ public:
 
 protected:
     /// May change threads, wait, start a signal handler, or end the run.
-    virtual void before_running() {}
+    virtual void before_running() = 0;
     virtual void on_supervisor_call() = 0;
     /// Whether the registers are as a system call leaves them that has failed with EFAULT.
     [[nodiscard]] virtual bool shows_bad_pointer() const = 0;
     virtual void on_fault(const Fault& fault) = 0;
-    /// A signal from the host that ends the program.
-    virtual void on_fatal_signal(int number) = 0;
-    virtual void on_slice_end() {}
+    virtual void on_slice_end() = 0;
+    [[nodiscard]] virtual std::chrono::nanoseconds processor_time_of_thread() const = 0;
 
     /// For a guest whose threads all wait.
     void attend_steppers() const;
-
-    /// Tells the observer, and returns the ending that the fault leads to.
-    [[nodiscard]] Ending ending_by(const Fault& fault) const;
 
 private:
     void step();

@@ -46,9 +46,13 @@ int timer_signal() {
     return SIGRTMAX;
 }
 
+/// In memory/host_faults.cpp and engine/unicorn/abort_guard.cpp.
+bool has_own_handler(int number) {
+    return number == SIGSEGV || number == SIGBUS || number == SIGABRT;
+}
+
 bool may_report_own_fault(int number) {
-    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE || number == SIGTRAP ||
-           number == SIGSYS || number == SIGABRT;
+    return has_own_handler(number) || number == SIGILL || number == SIGFPE || number == SIGTRAP || number == SIGSYS;
 }
 
 /// Those that abide needs for itself, and those that the host's C library keeps, are never blocked or ignored.
@@ -216,9 +220,7 @@ int HostSignals::received() {
 void HostSignals::set_disposition(int number, Disposition disposition, int flags) {
     dispositions.at(static_cast<std::size_t>(number)) = disposition;
     if (!is_mirrored(number)) {
-        // SIGSEGV, SIGBUS and SIGABRT have handlers of their own.
-        if (may_report_own_fault(number) && number != SIGSEGV && number != SIGBUS && number != SIGABRT &&
-            disposition != Disposition::by_default) {
+        if (may_report_own_fault(number) && !has_own_handler(number) && disposition != Disposition::by_default) {
             install_handler(number);
         }
     } else if (disposition == Disposition::caught ||
@@ -255,8 +257,7 @@ void HostSignals::accept(const siginfo_t& info) {
 void HostSignals::prepare_for_exec(std::uint64_t ignored, std::uint64_t blocked) {
     // execve itself resets the signals that have handlers.
     for (int number = 1; number <= last_signal; ++number) {
-        if ((ignored & signal_bit(number)) != 0 && may_report_own_fault(number) && number != SIGSEGV &&
-            number != SIGBUS && number != SIGABRT) {
+        if ((ignored & signal_bit(number)) != 0 && may_report_own_fault(number) && !has_own_handler(number)) {
             std::signal(number, SIG_IGN);
         }
     }

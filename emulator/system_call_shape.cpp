@@ -8,10 +8,16 @@ namespace abide {
 namespace {
 
 SystemCallShape linux_shape(std::uint32_t number) {
-    SystemCallShape shape{Register::x8, std::string(linux_os::system_call_name(number))};
-    const std::string_view letters = linux_os::system_call_arguments(shape.name);
-    for (const char letter : letters.substr(0, letters.find('?'))) {
-        shape.sizes.push_back(std::string_view("iofgOPM").find(letter) != std::string_view::npos ? 4 : 8);
+    const linux_os::SystemCallRow* row = linux_os::find_system_call(number);
+    if (row == nullptr) {
+        return {Register::x8};
+    }
+    SystemCallShape shape{Register::x8, std::string(row->name)};
+    for (const linux_os::Argument argument : row->signature) {
+        if (argument.kind == linux_os::Argument::Kind::none || argument.is_optional) {
+            break;
+        }
+        shape.sizes.push_back(argument.bytes_in_register());
     }
     return shape;
 }

@@ -39,7 +39,13 @@ void GuestCall::await_suspend(std::coroutine_handle<>) const {
         cpu.write(x_register(index), arguments_[index]);
     }
     cpu.write(Register::x16, target_.value);
-    cpu.write(Register::pc, (process_->thread().open_calls.back().stub + Stubs::callback_offset).value);
+    cpu.write(Register::pc, (process_->stubs.start_of(cpu.read_address(Register::pc)) + Stubs::callback_offset).value);
+}
+
+void Waking::await_suspend(std::coroutine_handle<>) const {
+    Cpu& cpu = process_->cpu();
+    cpu.write(Register::pc, (process_->stubs.start_of(cpu.read_address(Register::pc)) + Stubs::resume_offset).value);
+    static_cast<void>(process_->wait({.until = until_, .futex = futex_, .is_for_lock = is_for_lock_}));
 }
 
 Clock::time_point deadline_after(timespec length) {

@@ -49,6 +49,12 @@ struct FileName {
 /// A function pointer of the guest's, or a value that is only handed back. Its top byte is kept.
 using Word = std::uint64_t;
 
+/// What a function returns that may wait in the scheduler: see os/process.hpp.
+struct KernelResult {
+    KernelResult(std::int64_t result) : value(result) {} // NOLINT(google-explicit-constructor)
+    std::int64_t value;
+};
+
 __extension__ using Int128 = __int128;
 __extension__ using Unsigned128 = unsigned __int128;
 
@@ -111,6 +117,10 @@ void give(Process& process, T value) {
     Cpu& cpu = process.cpu();
     if constexpr (std::is_same_v<T, Task>) {
         process.open_call(std::move(value));
+    } else if constexpr (std::is_same_v<T, KernelResult>) {
+        errno = 0;
+        cpu.write(Register::x0, static_cast<std::uint64_t>(std::max<std::int64_t>(value.value, -1)));
+        process.note_kernel_result(value.value);
     } else if constexpr (std::is_same_v<T, Address>) {
         cpu.write(Register::x0, value.value);
     } else if constexpr (std::is_pointer_v<T>) {
@@ -176,18 +186,23 @@ private:
     std::array<std::uint64_t, 4> arguments_;
 };
 
-/// `co_await` it to let other threads run. Gives whether the condition holds.
-class Until {
+/// `co_await` it to let other threads run. A signal's handler may run meanwhile, and then ends the wait early. Gives
+/// whether another thread has ended it through its futex.
+class Waking {
 public:
-    Until(Process& process, Wait wait) : process_(&process), wait_(std::move(wait)) {}
+    Waking(Process& process, Address futex, bool is_for_lock, std::optional<Clock::time_point> until = {})
+        : process_(&process), futex_(futex), until_(until), is_for_lock_(is_for_lock) {}
 
-    [[nodiscard]] bool await_ready() const { return wait_.is_over(); }
-    void await_suspend(std::coroutine_handle<>) const { process_->thread().wait = wait_; }
-    bool await_resume() const { return wait_.is_over(); } // NOLINT(modernize-use-nodiscard)
+    static bool await_ready() { return false; }
+    void await_suspend(std::coroutine_handle<>) const;
+    // NOLINTNEXTLINE(modernize-use-nodiscard)
+    bool await_resume() const { return std::exchange(process_->thread().progress.was_woken, false); }
 
 private:
     Process* process_;
-    Wait wait_;
+    Address futex_;
+    std::optional<Clock::time_point> until_;
+    bool is_for_lock_;
 };
 
 /// The moment so much later, or a century later if that is sooner.

@@ -1,26 +1,35 @@
 #include "emulator/darwin/process.hpp"
 
-#include "emulator/darwin/libsystem.hpp"
-#include "emulator/darwin/signals.hpp"
-#include "emulator/darwin/system_calls.hpp"
-#include "emulator/host_signals.hpp"
-#include "emulator/loading.hpp"
-
 #include "emulator/darwin/float_environment.hpp"
+#include "emulator/darwin/libsystem.hpp"
 #include "emulator/darwin/streams.hpp"
+#include "emulator/darwin/system_calls.hpp"
+#include "emulator/loading.hpp"
+#include "emulator/os/signals.hpp"
+#include "loader/identify.hpp"
+
 #include <stdio_ext.h>
-#include <sys/time.h>
 #include <unistd.h>
 
 namespace abide::darwin {
 
 Process::Process(Machine& hardware, ProcessOptions given)
-    : Guest(hardware, std::move(given)), heap(*this), threads(machine), stubs(*this), dyld(*this, stubs) {
+    : os::Process(hardware, std::move(given)), heap(*this), stubs(*this), dyld(*this, stubs) {
+    ignored_by_default |= signal_bit(SIGIO) | signal_bit(SIGPWR); // The second stands for SIGINFO.
     dyld.load_program();
-    thread().handle = heap.allocate_zeroed(sizeof(int));
-    thread().stack = machine.stack;
-    inherit_signals(*this);
+    thread().stack = {machine.stack};
+    add_pthread(thread());
+    cpu().set_read_only_pointer(thread().read_only_pointer);
     build_stack();
+}
+
+Pthread& Process::add_pthread(Thread& owner) {
+    const Address handle = heap.allocate_zeroed(Pthread::slots_offset + Pthread::slot_count * sizeof(Address));
+    Pthread& added = pthreads[handle] = {handle, &owner};
+    memory().write(added.slot(0), std::array{handle, added.errno_place()});
+    owner.read_only_pointer = added.slot(0).value;
+    owner.end_futex = handle;
+    return added;
 }
 
 /// From sp upwards: argc, argv, null, envp, null, and Apple's own strings with a null.
@@ -61,9 +70,13 @@ int Process::guarded(Work work, std::uint64_t failure_value) {
         // The kernel refuses a bad pointer, and the library trips over it.
         if (const auto* bad = dynamic_cast<const BadPointer*>(&failure);
             bad != nullptr && !in_system_call && !wraps_system_call(*this)) {
-            on_fault({.pc = cpu().read_address(Register::pc) - instruction_size,
-                      .page = bad->address,
-                      .access = bad->access});
+            const Fault fault{
+                .pc = cpu().read_address(Register::pc) - instruction_size, .page = bad->address, .access = bad->access};
+            if (catches_fault(*this, fault)) {
+                repeat_call();
+            }
+            thread().progress = {};
+            on_fault(fault);
             return 0;
         }
         cpu().write(Register::x0, failure_value);
@@ -73,113 +86,73 @@ int Process::guarded(Work work, std::uint64_t failure_value) {
 
 int Process::carry_out(const Export& function) {
     const std::uint64_t first_argument = cpu().read(Register::x0);
-    const Address next = cpu().read_address(Register::pc);
-    before_restart_ = nullptr;
     const GuestRounding rounding(cpu());
     const int error = guarded([&] { function.call(*this); }, function.failure_value);
-    if (error == EINTR && before_restart_ && restarts_calls(*this)) {
-        before_restart_();
-        cpu().write(Register::x0, first_argument);
-        cpu().write(Register::pc, (next - instruction_size).value);
-        return 0;
+    if (!kernel_result_ && !thread().progress.is_resumed) {
+        return error;
     }
-    return error;
+    const auto prepare = std::exchange(before_repeating_, nullptr);
+    if (const auto result = finish_call(std::exchange(kernel_result_, std::nullopt).value_or(0))) {
+        return *result < 0 ? static_cast<int>(-*result) : error;
+    }
+    if (prepare) {
+        prepare();
+    }
+    cpu().write(Register::x0, first_argument);
+    return 0;
 }
 
 void Process::open_call(Task task) {
-    thread().open_calls.push_back(
-        {std::move(task), cpu().read_address(Register::pc) - instruction_size, cpu().read_address(Register::sp)});
-    resume_call();
+    const Address stub = stubs.start_of(cpu().read_address(Register::pc));
+    pthread().open_calls.push_back({std::move(task), stub, cpu().read_address(Register::sp)});
+    resume_call(stub);
     errno = 0;
 }
 
-void Process::resume_call() {
-    std::vector<OpenCall>& calls = thread().open_calls;
-    if (calls.empty()) {
+void Process::resume_call(Address stub) {
+    std::vector<OpenCall>& calls = pthread().open_calls;
+    const auto latest = std::find_if(calls.rbegin(), calls.rend(), [&](const OpenCall& each) {
+        return each.stub == stub && each.sp == cpu().read_address(Register::sp);
+    });
+    // A callback that breaks sp is the checker's to report.
+    const auto found = latest != calls.rend() ? latest : calls.rbegin();
+    if (found == calls.rend()) {
         ending = {.kind = Ending::Kind::signalled,
                   .code = SIGABRT,
                   .cause = "it has returned into a call to libSystem that had already ended"};
         return;
     }
-    Thread& caller = thread();
+    OpenCall call = std::move(*found);
+    calls.erase(std::next(found).base());
     const int error = guarded(
         [&] {
-            calls.back().task.resume();
+            call.task.resume();
             errno = 0;
         },
         ~std::uint64_t{0});
-    if (calls.back().task.is_done()) {
-        calls.pop_back();
+    if (!call.task.is_done()) {
+        calls.push_back(std::move(call));
     }
-    if (!caller.has_ended) {
-        set_errno(error);
+    set_errno(error);
+}
+
+void Process::set_errno(int host_error) {
+    if (host_error != 0 && !thread().has_ended &&
+        memory().accessible(pthread().errno_place(), sizeof(int), Access::write) == sizeof(int)) {
+        memory().write(pthread().errno_place(), darwin_errno(host_error));
     }
 }
 
-void Process::set_errno(int host_error) const {
-    if (host_error != 0 && memory().accessible(thread().handle, sizeof(int), Access::write) == sizeof(int)) {
-        memory().write(thread().handle, darwin_errno(host_error));
-    }
-}
-
-void Process::on_supervisor_call() {
+void Process::make_call() {
     const Address instruction = cpu().read_address(Register::pc) - instruction_size;
     if (const Export* function = stubs.entered_at(instruction)) {
         set_errno(carry_out(*function));
     } else if (stubs.contains(instruction)) {
-        resume_call();
+        resume_call(stubs.start_of(instruction));
     } else {
         dispatch_system_call(*this);
     }
     charge_bytes(memory().take_work());
-}
-
-void Process::before_running() {
-    collect_signals(*this);
-    while (!ending && !cpu().is_halted() &&
-           (std::exchange(wants_switch_, false) || thread().wait || thread().has_ended)) {
-        switch_threads();
-        attend_steppers();
-    }
-    if (!ending && !cpu().is_halted()) {
-        deliver_signal(*this);
-    }
-}
-
-void Process::switch_threads() {
-    if (threads.run_next(pending_signals)) {
-        // A wait that no signal ends goes on after the handler.
-        if (const auto wait = std::exchange(thread().wait, std::nullopt);
-            wait && !wait->ends_by_signal && !wait->has_ended()) {
-            deliver_signal(*this, wait);
-        } else if (wait) {
-            resume_call();
-        }
-        return;
-    }
-    const auto deadline = threads.earliest_deadline();
-    // A watchdog's alarm may still come.
-    if (itimerval alarm{}; !deadline && getitimer(ITIMER_REAL, &alarm) == 0 &&
-                           (alarm.it_value.tv_sec != 0 || alarm.it_value.tv_usec != 0)) {
-        HostSignals::sleep(std::nullopt);
-        return collect_signals(*this);
-    }
-    if (!deadline) {
-        ending = {.kind = Ending::Kind::deadlock};
-        return;
-    }
-    HostSignals::sleep(*deadline - Clock::now());
-    collect_signals(*this);
-}
-
-std::vector<Guest::ThreadView> Process::list_threads() {
-    std::vector<ThreadView> views;
-    for (Thread& each : threads.all()) {
-        if (!each.has_ended || &each == &thread()) {
-            views.push_back({each.number, each.context ? &*each.context : nullptr});
-        }
-    }
-    return views;
 }
 
 std::string_view Process::buffered_output() try {
@@ -194,8 +167,24 @@ bool Process::shows_bad_pointer() const {
     return machine.cpu.read(Register::x0) == EFAULT && (machine.cpu.read(Register::nzcv) & carry) != 0;
 }
 
-void Process::for_each_thread(const std::function<void(const std::string&)>& visit) {
-    threads.for_each([&] { visit(text("thread {} waits", thread().number + 1)); });
+/// Darwin keeps SIGSEGV for an address at which nothing is mapped.
+int Process::signal_of(const Fault& fault) const {
+    return fault.kind == Fault::Kind::memory && memory().find(fault.page) != nullptr ? SIGBUS : signal_for(fault.kind);
+}
+
+/// A mutex has its owner after its signature.
+int Process::holder_of(Address futex) const {
+    const auto owner = pthreads.find(memory().try_read<Address>(futex + sizeof(long)).value_or(Address{}));
+    return owner != pthreads.end() && owner->second.thread != nullptr ? owner->second.thread->id : 0;
+}
+
+bool Process::is_guest_program(std::unique_ptr<MappedFile> file) {
+    try {
+        return target_of({file->bytes(), file->path()}) == Target::macos &&
+               macho::MachImage(std::move(file)).file().header().type == macho::FileType::executable;
+    } catch (const Error&) {
+        return false;
+    }
 }
 
 void Process::on_fault(const Fault& fault) {
@@ -203,19 +192,7 @@ void Process::on_fault(const Fault& fault) {
         throw ToolFailure(options.program, text("uses {}, which abide's libSystem does not have", name),
                           "do without it: `abide sdk --list` shows what there is");
     }
-    ending = ending_by(fault);
-    // Darwin keeps SIGSEGV for an address at which nothing is mapped.
-    if (fault.kind == Fault::Kind::memory && memory().find(fault.page) != nullptr) {
-        ending->code = SIGBUS;
-    }
-    if (signal_actions.at(static_cast<std::size_t>(to_darwin(signal_numbers(), ending->code).value_or(0)))
-            .is_caught()) {
-        note_unsupported(text("running the program's handler for {}", signal_name(ending->code)));
-    }
-}
-
-void Process::on_fatal_signal(int number) {
-    ending = {.kind = Ending::Kind::signalled, .code = number, .from_outside = true};
+    os::Process::on_fault(fault);
 }
 
 } // namespace abide::darwin

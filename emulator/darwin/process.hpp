@@ -6,11 +6,13 @@
 #include "emulator/darwin/heap.hpp"
 #include "emulator/darwin/stubs.hpp"
 #include "emulator/darwin/threads.hpp"
+#include "emulator/os/process.hpp"
 
-#include <csignal>
 #include <typeindex>
 
 namespace abide::darwin {
+
+using namespace os;
 
 struct Export;
 
@@ -19,23 +21,12 @@ struct Abort {
     std::string cause;
 };
 
-struct SignalAction {
-    static constexpr Address ignore{1};
-
-    Address handler;
-    std::uint32_t mask = 0;
-    int flags = 0;
-
-    [[nodiscard]] bool is_caught() const { return handler > ignore; }
-};
-
-class Process final : public Guest {
+class Process final : public os::Process {
 public:
     Process(Machine& hardware, ProcessOptions given);
 
-    [[nodiscard]] AddressSpace& memory() const { return machine.memory; }
-    [[nodiscard]] Cpu& cpu() const { return machine.cpu; }
-    [[nodiscard]] Thread& thread() const { return threads.current(); }
+    [[nodiscard]] Pthread& pthread() { return pthreads.at({thread().read_only_pointer - Pthread::slots_offset}); }
+    Pthread& add_pthread(Thread& owner);
 
     /// What one part of libSystem keeps between calls. It is made on first use.
     template <typename State>
@@ -53,43 +44,40 @@ public:
     int carry_out(const Export& function);
     /// Takes over a function that has to wait, and runs it up to there.
     void open_call(Task task);
-    /// Ends the thread's time slice.
-    void yield() { wants_switch_ = true; }
-    /// For a call that a signal has interrupted: it is made again after the handler, unless that forbids it.
-    void allow_restart(std::function<void()> prepare = [] {}) { before_restart_ = std::move(prepare); }
+    /// For a function that may have parked its thread, or been interrupted. `prepare` runs if it is to be made again.
+    void note_kernel_result(std::int64_t result, std::function<void()> prepare = nullptr) {
+        kernel_result_ = result;
+        before_repeating_ = std::move(prepare);
+    }
+    [[nodiscard]] bool is_interrupted() const { return kernel_result_.has_value(); }
 
     Heap heap;
-    Threads threads;
+    std::map<Address, Pthread> pthreads; ///< By handle, until they are joined.
     Stubs stubs;
     Dyld dyld;
-    std::array<SignalAction, 32> signal_actions{};
-    std::uint32_t pending_signals = 0; ///< Those that any thread may take.
-    bool in_system_call = false;       ///< The guest came with its own `svc`, and not through a stub.
+    bool in_system_call = false; ///< The guest came with its own `svc`, and not through a stub.
 
-    [[nodiscard]] std::vector<ThreadView> list_threads() override;
-    [[nodiscard]] ThreadNumber current_thread() const override { return threads.current().number; }
     [[nodiscard]] std::string_view buffered_output() override;
-    void for_each_thread(const std::function<void(const std::string&)>& visit) override;
 
 private:
-    void before_running() override;
-    void on_supervisor_call() override;
+    void make_call() override;
+    bool push_signal_frame(const SignalAction& action, const siginfo_t& info, const Fault* fault) override;
+    [[nodiscard]] int signal_of(const Fault& fault) const override;
+    [[nodiscard]] int holder_of(Address futex) const override;
+    bool is_guest_program(std::unique_ptr<MappedFile> file) override;
     [[nodiscard]] bool shows_bad_pointer() const override;
     void on_fault(const Fault& fault) override;
-    void on_fatal_signal(int number) override;
-    void on_slice_end() override { yield(); }
 
     void build_stack();
-    void switch_threads();
-    void resume_call();
+    void resume_call(Address stub);
     template <typename Work>
     int guarded(Work work, std::uint64_t failure_value);
-    void set_errno(int host_error) const;
+    void set_errno(int host_error);
 
     std::unordered_map<std::type_index, std::shared_ptr<void>> states_;
     std::unordered_map<std::string, Address> constants_;
-    bool wants_switch_ = false;
-    std::function<void()> before_restart_;
+    std::optional<std::int64_t> kernel_result_;
+    std::function<void()> before_repeating_;
 };
 
 } // namespace abide::darwin

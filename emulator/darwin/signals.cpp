@@ -1,140 +1,161 @@
+// The layouts are those of XNU's bsd/sys/signal.h, bsd/sys/_types/_ucontext.h and osfmk/mach/arm/_structs.h.
 #include "emulator/darwin/signals.hpp"
 
 #include "emulator/darwin/arguments.hpp"
-#include "emulator/host_signals.hpp"
-#include <algorithm>
 
 namespace abide::darwin {
 namespace {
 
-constexpr int darwin_kill = 9;
-constexpr int darwin_stop = 17;
-constexpr std::uint32_t unblockable_signals = mask_of(darwin_kill) | mask_of(darwin_stop);
+struct SignalDetails {
+    int number = 0;
+    int error = 0;
+    int code = 0;
+    int sender = 0;
+    uid_t user = 0;
+    int status = 0;
+    Address address;
+    std::array<std::uint64_t, 9> unused{};
+};
 
-std::uint32_t deliverable(const Process& process) {
-    return (process.pending_signals | process.thread().pending_signals) & ~process.thread().blocked_signals;
-}
+struct MachineContext {
+    Address fault_address;
+    std::uint32_t syndrome = 0;
+    std::uint32_t exception = 0;
+    std::array<std::uint64_t, 32> x_and_sp{};
+    std::uint64_t pc = 0;
+    std::uint64_t state = 0;
+    std::array<VectorValue, 32> vectors{};
+    std::uint32_t fpsr = 0;
+    std::uint32_t fpcr = 0;
+    std::uint64_t padding = 0;
+};
+static_assert(sizeof(SignalDetails) == 104 && sizeof(MachineContext) == 816);
 
-/// The host has to catch a signal that the guest blocks, too, so that it stays pending.
-void mirror_action(Process& process, int number, bool is_blocked) {
-    using enum HostSignals::Disposition;
-    const Address handler = action_for(process, number).handler;
-    HostSignals::set_disposition(
-        host_value(signal_numbers(), number),
-        handler == SignalAction::ignore
-            ? ignored
-            : (handler || is_blocked ? caught : by_default)); // NOLINT(readability-avoid-nested-conditional-operator)
-}
+/// siginfo_t, ucontext_t, the registers that it points to, and a frame record.
+struct SignalFrame {
+    SignalDetails details;
 
-/// Stands for _sigtramp. The registers of the interrupted code wait on the host.
-Task run_handler(Process& process, int number, Address handler, Address info, std::uint32_t mask, CpuState interrupted,
-                 std::optional<Wait> resumed) {
-    co_await GuestCall(process, handler, static_cast<std::uint64_t>(number), info);
-    process.cpu().restore(interrupted);
-    process.thread().blocked_signals = mask;
-    process.thread().wait = resumed;
-    if (process.machine.observer != nullptr) {
-        process.machine.observer->on_signal_return(info, true);
+    int is_on_other_stack = 0;
+    std::uint32_t mask = 0;
+    GuestSignalStack stack;
+    Address link;
+    std::uint64_t context_size = sizeof(MachineContext);
+    Address context_place;
+
+    MachineContext context;
+    // These tell whether the handler has sent the thread elsewhere.
+    std::uint64_t interrupted_pc = 0;
+    std::uint64_t interrupted_sp = 0;
+    std::array<std::uint64_t, 2> frame_record{};
+};
+
+SignalDetails details_of(const siginfo_t& info, const Fault* fault) {
+    const int number = darwin_signal(info.si_signo);
+    if (fault != nullptr) {
+        // XNU gives SEGV_ACCERR for every SIGSEGV, and 1 for the other faults.
+        return {.number = number,
+                .code = info.si_signo == SIGSEGV ? 2 : 1,
+                .address = std::bit_cast<Address>(info.si_addr)};
     }
-}
-
-void start_handler(Process& process, int number, const std::optional<Wait>& resumed) {
-    constexpr std::uint64_t red_zone = 128;
-    using SignalInfo = std::array<int, 26>;
-    Cpu& cpu = process.cpu();
-    Thread& thread = process.thread();
-    const SignalAction action = action_for(process, number);
-    const Address info = (cpu.read_address(Register::sp) - red_zone - sizeof(SignalInfo)).rounded_down(16);
-    if (process.memory().accessible(info, sizeof(SignalInfo), Access::write) != sizeof(SignalInfo)) {
-        process.ending = {
-            .kind = Ending::Kind::signalled, .code = SIGILL, .cause = "there is no stack for a signal handler"};
-        return;
+    SignalDetails details{.number = number, .sender = info.si_pid, .user = info.si_uid};
+    if (info.si_signo == SIGCHLD && info.si_code > 0) {
+        details.code = info.si_code;
+        details.status = info.si_code == CLD_EXITED ? info.si_status : darwin_signal(info.si_status);
     }
-    if (process.machine.observer != nullptr) {
-        process.machine.observer->on_signal_entry({.range = {process.memory().find(info)->range.start, info}});
-    }
-    process.memory().write(info, SignalInfo{number});
-    Task task = run_handler(process, number, action.handler, info, thread.blocked_signals, cpu.state(), resumed);
-    thread.blocked_signals |= action.mask | ((action.flags & sa_nodefer) != 0 ? 0 : mask_of(number));
-    if ((action.flags & sa_resethand) != 0) {
-        set_action(process, number, {});
-    }
-    cpu.write(Register::sp, info.value);
-    cpu.write(Register::pc, (process.stubs.address_of("_sigtramp") + instruction_size).value);
-
-    process.open_call(std::move(task));
+    return details;
 }
 
 } // namespace
 
-void inherit_signals(Process& process) {
+int host_signal(int darwin) {
+    return darwin == 0 ? 0 : host_value(signal_numbers(), darwin);
+}
+
+int darwin_signal(int host) {
+    return to_darwin(signal_numbers(), host).value_or(0);
+}
+
+std::uint64_t host_mask_of(std::uint32_t darwin) {
+    std::uint64_t mask = 0;
     for (const Constant& signal : signal_numbers()) {
-        if (struct sigaction host{}; sigaction(signal.host, nullptr, &host) == 0 && host.sa_handler == SIG_IGN) {
-            action_for(process, signal.darwin).handler = SignalAction::ignore;
-        }
+        mask |= (darwin & signal_bit(signal.darwin)) != 0 ? signal_bit(signal.host) : 0;
     }
+    return mask;
 }
 
-SignalAction& action_for(Process& process, int number) {
-    host_value(signal_numbers(), number);
-    return process.signal_actions.at(static_cast<std::size_t>(number));
-}
-
-void set_action(Process& process, int number, SignalAction action) {
-    SignalAction& kept = action_for(process, number);
-    if ((mask_of(number) & unblockable_signals) != 0) {
-        fail_with(EINVAL);
-    }
-    kept = action;
-    mirror_action(process, number, (process.thread().blocked_signals & mask_of(number)) != 0);
-    if (action.is_caught()) {
-        process.start_time_slices(); // So that it can interrupt a loop.
-    }
-}
-
-void set_blocked_signals(Process& process, std::uint32_t mask) {
-    mask &= ~unblockable_signals;
-    const std::uint32_t changed = mask ^ std::exchange(process.thread().blocked_signals, mask);
+std::uint32_t darwin_mask_of(std::uint64_t host) {
+    std::uint64_t mask = 0;
     for (const Constant& signal : signal_numbers()) {
-        if ((changed & mask_of(signal.darwin)) != 0 && process.thread().number == 0) {
-            mirror_action(process, signal.darwin, (mask & mask_of(signal.darwin)) != 0);
-        }
+        mask |= (host & signal_bit(signal.host)) != 0 ? signal_bit(signal.darwin) : 0;
     }
+    return static_cast<std::uint32_t>(mask);
 }
 
-void collect_signals(Process& process) {
-    for (const siginfo_t& caught : HostSignals::take_caught()) {
-        process.pending_signals |= mask_of(to_darwin(signal_numbers(), caught.si_signo).value_or(1));
-    }
+GuestSignalStack GuestSignalStack::from(SignalStack stack) {
+    return {stack.start, stack.size, stack.flags == SignalStack::disabled ? disabled : stack.flags};
 }
 
-bool restarts_calls(Process& process) {
-    collect_signals(process);
-    return std::ranges::none_of(signal_numbers(), [&](const Constant& signal) {
-        const SignalAction& action = action_for(process, signal.darwin);
-        return (deliverable(process) & mask_of(signal.darwin)) != 0 && action.is_caught() &&
-               (action.flags & sa_restart) == 0;
-    });
+bool Process::push_signal_frame(const SignalAction& action, const siginfo_t& info, const Fault* fault) {
+    constexpr std::uint64_t red_zone = 128;
+    const CpuState& state = cpu().state();
+    const bool was_on_other_stack = thread().signal_stack.holds({state.read(Register::sp)});
+    const Address start = place_signal_frame(*this, action, fault, sizeof(SignalFrame), red_zone);
+    if (!start) {
+        return false;
+    }
+    const SignalDetails details = details_of(info, fault);
+    const bool is_abort = fault != nullptr && (info.si_signo == SIGSEGV || info.si_signo == SIGBUS);
+    memory().write(start,
+                   SignalFrame{.details = details,
+                               .is_on_other_stack = was_on_other_stack ? 1 : 0,
+                               .mask = darwin_mask_of(thread().mask_before_call.value_or(thread().blocked_signals)),
+                               .stack = GuestSignalStack::from(thread().signal_stack),
+                               .context_place = start + offsetof(SignalFrame, context),
+                               .context = {.fault_address = details.address,
+                                           .syndrome = is_abort ? syndrome_of(*fault, info.si_signo == SIGBUS) : 0,
+                                           .x_and_sp = state.general,
+                                           .pc = state.pc().value,
+                                           .state = state.read(Register::nzcv),
+                                           .vectors = state.vectors,
+                                           .fpsr = static_cast<std::uint32_t>(state.read(Register::fpsr)),
+                                           .fpcr = static_cast<std::uint32_t>(state.read(Register::fpcr))},
+                               .interrupted_pc = state.pc().value,
+                               .interrupted_sp = state.read(Register::sp),
+                               .frame_record = {state.read(Register::fp), state.read(Register::lr)}});
+    cpu().write(Register::x0, static_cast<std::uint64_t>(details.number));
+    cpu().write(Register::x1, start.value);
+    cpu().write(x_register(2), start.value + offsetof(SignalFrame, is_on_other_stack));
+    cpu().write(Register::fp, start.value + offsetof(SignalFrame, frame_record));
+    cpu().write(Register::lr, stubs.address_of("_sigtramp").value);
+    cpu().write(Register::sp, start.value);
+    cpu().write(Register::pc, action.handler);
+    return true;
 }
 
-void deliver_signal(Process& process, const std::optional<Wait>& resumed) {
-    process.thread().wait = resumed;
-    if (deliverable(process) == 0) {
-        return;
+void pop_signal_frame(Process& process) {
+    constexpr std::uint64_t flag_bits = 0xf000'0000;
+    const Address start = untagged(process.cpu().read_address(Register::sp));
+    const auto frame = process.memory().try_read<SignalFrame>(start);
+    const auto context = frame && frame->context_size == sizeof(MachineContext)
+                             ? process.memory().try_read<MachineContext>(frame->context_place)
+                             : std::nullopt;
+    if (!frame || !context) {
+        throw Abort{"a signal handler has returned with a wrong sp, or has overwritten its frame"};
     }
-    const int number = std::countr_zero(deliverable(process)) + 1;
-    const bool from_outside = (process.thread().pending_signals & mask_of(number)) == 0;
-    (from_outside ? process.pending_signals : process.thread().pending_signals) &= ~mask_of(number);
-    const int host = host_value(signal_numbers(), number);
-    if (const SignalAction& action = action_for(process, number); action.is_caught()) {
-        process.thread().wait.reset();
-        start_handler(process, number, resumed);
-    } else if (!action.handler && is_fatal_by_default(host) && host != SIGPWR && host != SIGIO) {
-        process.ending = {.kind = Ending::Kind::signalled, .code = host, .from_outside = from_outside};
-    } else if (!action.handler && !is_fatal_by_default(host) && !process.options.confined) {
-        HostSignals::set_disposition(host, HostSignals::Disposition::by_default);
-        std::raise(host); // The host stops abide, or drops the signal.
+    CpuState state = process.cpu().state();
+    state.general = context->x_and_sp;
+    state.vectors = context->vectors;
+    state[Register::pc] = context->pc;
+    state[Register::nzcv] = context->state & flag_bits;
+    state[Register::fpsr] = context->fpsr;
+    state[Register::fpcr] = context->fpcr;
+    process.cpu().restore(state);
+    set_blocked(process, host_mask_of(frame->mask));
+    if (Observer* observer = process.machine.observer) {
+        observer->on_signal_return(start, context->pc == frame->interrupted_pc &&
+                                              context->x_and_sp.back() == frame->interrupted_sp);
     }
+    errno = 0;
 }
 
 } // namespace abide::darwin

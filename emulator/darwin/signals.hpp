@@ -1,31 +1,30 @@
+// Darwin's signal numbers, masks and frame. os/signals.hpp delivers the signals.
 #pragma once
 
-// Numbers and masks here are Darwin's. A handler runs between two blocks, or when a call into libSystem has returned.
-
 #include "emulator/darwin/process.hpp"
+#include "emulator/os/signals.hpp"
 
 namespace abide::darwin {
 
-constexpr int sa_restart = 0x2;
-constexpr int sa_resethand = 0x4;
-constexpr int sa_nodefer = 0x10;
+/// Throws EINVAL for a number that is no signal's. 0 stays 0.
+int host_signal(int darwin);
+int darwin_signal(int host);
+std::uint64_t host_mask_of(std::uint32_t darwin);
+std::uint32_t darwin_mask_of(std::uint64_t host);
 
-constexpr std::uint32_t mask_of(int number) {
-    return 1U << (number - 1);
-}
+/// stack_t.
+struct GuestSignalStack {
+    static constexpr std::uint32_t disabled = 4;
 
-/// A program starts with the signals ignored that its parent left so.
-void inherit_signals(Process& process);
-/// Throws EINVAL for a number that is no signal's.
-SignalAction& action_for(Process& process, int number);
-void set_action(Process& process, int number, SignalAction action);
-void set_blocked_signals(Process& process, std::uint32_t mask);
+    Address start;
+    std::uint64_t size = 0;
+    std::uint32_t flags = 0;
+    std::uint32_t padding = 0;
 
-/// Makes the signals that the host has caught pending.
-void collect_signals(Process& process);
-/// Whether a call that those interrupted is to be made again.
-bool restarts_calls(Process& process);
-/// Acts on one pending signal that the current thread does not block. Afterwards the thread waits again for `resumed`.
-void deliver_signal(Process& process, const std::optional<Wait>& resumed = {});
+    static GuestSignalStack from(SignalStack stack);
+};
+
+/// For the stub that a handler returns to. sp points to the frame.
+void pop_signal_frame(Process& process);
 
 } // namespace abide::darwin

@@ -1,6 +1,6 @@
 #include "emulator/darwin/streams.hpp"
 
-#include "emulator/darwin/signals.hpp"
+#include "emulator/os/transfer.hpp"
 
 #include <stdio_ext.h>
 #include <unistd.h>
@@ -62,11 +62,21 @@ int Stream::close() {
 
 ssize_t Stream::read(char* buffer, std::size_t size) {
     process_->state<Streams>().flush_terminals();
-    const ssize_t count = ::read(descriptor_, buffer, size);
-    if (count < 0 && errno == EINTR) {
-        process_->allow_restart([this] { std::clearerr(file_); });
+    const std::int64_t result = may_wait ? read_or_write(*process_, descriptor_, {{buffer, size}}, Access::write)
+                                         : result_of(::read(descriptor_, buffer, size));
+    process_->thread().progress.done = 0;
+    if (result == still_waiting || result == interrupted_for_good || result == -EINTR) {
+        process_->note_kernel_result(result, [this] { std::clearerr(file_); });
     }
-    return count;
+    errno = result < 0 ? static_cast<int>(result < -EHWPOISON ? EINTR : -result) : errno;
+    return std::max<std::int64_t>(result, -1);
+}
+
+bool Stream::is_interrupted_after(std::string_view taken) {
+    for (auto byte = taken.rbegin(); process_->is_interrupted() && byte != taken.rend(); ++byte) {
+        std::ungetc(static_cast<unsigned char>(*byte), file_);
+    }
+    return process_->is_interrupted();
 }
 
 /// The host's library would drop its buffer after an interrupted write, so a handler waits for the end of this.

@@ -24,6 +24,11 @@ public:
     [[nodiscard]] int descriptor() const { return descriptor_; }
     /// Returns what fclose does.
     int close();
+    /// Whether a read has had to wait for other threads, or a signal has come. The call is then made again from its
+    /// start, so this puts back what it has taken.
+    bool is_interrupted_after(std::string_view taken);
+
+    bool may_wait = true; ///< If not, a read blocks on the host.
 
 private:
     ssize_t read(char* buffer, std::size_t size);

@@ -94,6 +94,10 @@ Address Stubs::address_of(std::string_view name) const {
     return index < libsystem().variables.size() ? data_ + index * variable_size : Address{};
 }
 
+Address Stubs::start_of(Address inside) const {
+    return inside.rounded_down(stub_size);
+}
+
 const Export* Stubs::entered_at(Address address) const {
     const std::uint64_t offset = address - code_.start;
     return contains(address) && offset % stub_size == 0 ? libsystem().functions[offset / stub_size] : nullptr;

@@ -12,6 +12,8 @@ class Stubs {
 public:
     /// Where in a stub lies the code that calls x16, and then traps again.
     static constexpr std::uint64_t callback_offset = 2 * instruction_size;
+    /// Where that second trap lies.
+    static constexpr std::uint64_t resume_offset = 6 * instruction_size;
 
     explicit Stubs(Guest& guest) : guest_(&guest) {}
 
@@ -23,6 +25,7 @@ public:
     /// Code that sets sp from x16 and jumps to x30.
     [[nodiscard]] Address non_local_jump() const { return code_.end; }
     [[nodiscard]] bool contains(Address address) const { return code_.contains(address); }
+    [[nodiscard]] Address start_of(Address inside) const;
     /// The function whose stub starts there.
     [[nodiscard]] const Export* entered_at(Address address) const;
 

@@ -67,7 +67,7 @@ void dispatch_system_call(Process& process) {
     process.in_system_call = true;
     const int error = process.carry_out(libsystem().function(function));
     process.in_system_call = false;
-    if (cpu.read_address(Register::pc) != next) {
+    if (cpu.read_address(Register::pc) != next || process.thread().progress.is_resumed) {
         return; // It is to be made again.
     }
     const bool failed = error != 0 && cpu.read(Register::x0) == ~std::uint64_t{0};

@@ -1,22 +1,10 @@
+// What libSystem keeps for a thread, beside what the scheduler does.
 #pragma once
 
 #include "emulator/darwin/task.hpp"
-#include "emulator/machine.hpp"
-
-#include <chrono>
-#include <list>
+#include "emulator/os/thread.hpp"
 
 namespace abide::darwin {
-
-using Clock = std::chrono::steady_clock;
-
-struct Wait {
-    std::function<bool()> is_over = [] { return false; };
-    std::optional<Clock::time_point> deadline;
-    bool ends_by_signal = false;
-
-    [[nodiscard]] bool has_ended() const { return is_over() || (deadline && *deadline <= Clock::now()); }
-};
 
 /// A call into libSystem that is waiting, for a callback or for another thread.
 struct OpenCall {
@@ -25,51 +13,24 @@ struct OpenCall {
     Address sp;
 };
 
-struct Thread {
-    ThreadNumber number = 0;
-    Address handle; ///< Its pthread_t, which is also where its errno lies.
-    AddressRange stack;
-    std::optional<CpuState> context; ///< While another one runs.
+struct Pthread {
+    // A pthread_t points to memory in the guest. TPIDRRO_EL0 points to the slots in it, which runtimes read directly:
+    // the first holds the pthread_t, the second the address of errno, and the later ones the values of the keys.
+    static constexpr std::uint64_t errno_offset = 8;
+    static constexpr std::uint64_t slots_offset = 224;
+    static constexpr std::uint64_t first_key = 256;
+    static constexpr std::uint64_t slot_count = 768;
+
+    Address handle;
+    os::Thread* thread = nullptr; ///< Null once it has ended.
     std::vector<OpenCall> open_calls;
-    std::optional<Wait> wait;
-    std::uint32_t blocked_signals = 0;
-    std::uint32_t pending_signals = 0;
     std::map<const Module*, Address> variables; ///< Its copies of the images' thread-local data.
-    std::map<std::uint64_t, Address> specific_values;
     bool is_detached = false;
     bool is_awaited = false;
-    bool has_ended = false;
     Address result;
-};
 
-/// The threads take turns on the one CPU.
-class Threads {
-public:
-    explicit Threads(Machine& machine) : machine_(&machine), all_(1), current_(all_.begin()) {}
-
-    [[nodiscard]] std::list<Thread>& all() { return all_; }
-    [[nodiscard]] Thread& current() const { return *current_; }
-    /// Null if there is none, or it has been joined.
-    Thread* find(Address handle);
-    /// The new thread has the registers that the CPU has now.
-    Thread& add();
-    [[nodiscard]] std::ptrdiff_t count_alive() const;
-
-    /// Changes to the next thread that can run, with the current one last. False if all are waiting.
-    /// `signals` are those that are pending for the whole process.
-    bool run_next(std::uint32_t signals);
-    [[nodiscard]] std::optional<Clock::time_point> earliest_deadline() const;
-
-    /// Changes to each thread that is alive in turn.
-    void for_each(const std::function<void()>& visit);
-
-private:
-    void change_to(std::list<Thread>::iterator next);
-
-    Machine* machine_;
-    std::list<Thread> all_;
-    std::list<Thread>::iterator current_;
-    ThreadNumber last_number_ = 0;
+    [[nodiscard]] Address errno_place() const { return handle + errno_offset; }
+    [[nodiscard]] Address slot(std::uint64_t index) const { return handle + slots_offset + index * sizeof(Address); }
 };
 
 } // namespace abide::darwin

@@ -47,6 +47,7 @@ public:
     /// These two are for the time between runs.
     [[nodiscard]] const CpuState& state() const { return core_.state; }
     void restore(const CpuState& state);
+    void set_read_only_pointer(std::uint64_t value) { core_.read_only_pointer = value; }
 
     // These four must come before the first `run`.
     void observe(Observer& observer) { core_.observer = &observer; }

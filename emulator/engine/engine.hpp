@@ -18,9 +18,12 @@ struct RepeatableSources {
     std::function<std::uint64_t()> random;
 };
 
+constexpr SystemRegister read_only_pointer_register{0xde83};
+
 /// What an engine works on.
 struct Core {
     CpuState state;
+    std::uint64_t read_only_pointer = 0; ///< TPIDRRO_EL0, which only the kernel writes.
     AddressSpace* memory = nullptr;
     const CpuModel* model = nullptr;
     Observer* observer = nullptr;

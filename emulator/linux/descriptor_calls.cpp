@@ -1,18 +1,11 @@
 // System calls on open files and the descriptor table.
+#include "emulator/linux/confinement.hpp"
 #include "emulator/linux/file_structures.hpp"
-#include "emulator/linux/system_call.hpp"
-
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/statfs.h>
-#include <sys/uio.h>
-
 #include "emulator/linux/proc_files.hpp"
-#include "emulator/linux/process.hpp"
-#include <algorithm>
-#include <climits>
-#include <sys/file.h>
-#include <vector>
+#include "emulator/linux/system_call.hpp"
+#include "emulator/os/files.hpp"
+
+#include <sys/statfs.h>
 
 namespace abide::linux_os {
 namespace {
@@ -23,18 +16,8 @@ std::int64_t close_descriptor(SystemCall& call) {
     return close(descriptor) == 0 || errno == EINTR ? 0 : -errno;
 }
 
-std::int64_t lock_whole_file(SystemCall& call) {
-    const bool polls = !call.is_alone() && (call.integer(1) & LOCK_NB) == 0;
-    const std::int64_t result = result_of(flock(call.descriptor(0), call.integer(1) | (polls ? LOCK_NB : 0)));
-    return polls && result == -EWOULDBLOCK ? call.try_again_soon() : result;
-}
-
-std::int64_t lock_part_of_file(SystemCall& call, int command_without_wait) {
-    const bool polls = !call.is_alone() && call.integer(1) != command_without_wait;
-    call.arguments[1] = polls ? static_cast<std::uint64_t>(command_without_wait) : call.number(1);
-    const std::int64_t result =
-        forward(call, SYS_fcntl, {arg::descriptor, arg::number, arg::input(sizeof(struct flock))});
-    return polls && (result == -EAGAIN || result == -EACCES) ? call.try_again_soon() : result;
+std::int64_t lock_file(SystemCall& call) {
+    return lock_whole_file(call.process, call.descriptor(0), call.integer(1));
 }
 
 std::int64_t close_descriptors(SystemCall& call) {
@@ -67,10 +50,10 @@ std::int64_t control_file(SystemCall& call) {
         return forward(call, SYS_fcntl, {arg::descriptor, arg::number, arg::output(sizeof(struct flock))});
     case F_SETLK:
     case F_SETLKW:
-        return lock_part_of_file(call, F_SETLK);
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
-        return lock_part_of_file(call, F_OFD_SETLK);
+        return lock_part_of_file(call.process, call.descriptor(0), command,
+                                 call.memory().read<struct flock>(call.address(2)));
     case F_GETOWN_EX:
     case F_SETOWN_EX:
         return forward(call, SYS_fcntl, {arg::descriptor, arg::number, arg::output(sizeof(f_owner_ex))});
@@ -106,45 +89,44 @@ std::int64_t status_of_descriptor(SystemCall& call) {
     return 0;
 }
 
-constexpr auto descriptor_rows = std::to_array<SystemCallRow>({
-    {"close", close_descriptor},
-    {"flock", lock_whole_file},
-    {"close_range", close_descriptors},
-    {"fcntl", control_file},
-    {"pipe2", make_pipe},
-    {"fstat", status_of_descriptor},
-    forwarded("dup", SYS_dup, {arg::descriptor}),
-    forwarded("dup3", SYS_dup3, {arg::descriptor, arg::descriptor}),
-    forwarded("lseek", SYS_lseek, {arg::descriptor}),
-
-    forwarded("fsync", SYS_fsync, {arg::descriptor}),
-    forwarded("fdatasync", SYS_fdatasync, {arg::descriptor}),
-    forwarded("syncfs", SYS_syncfs, {arg::descriptor}),
-    forwarded("sync_file_range", SYS_sync_file_range, {arg::descriptor}),
-    forwarded("sync", SYS_sync),
-    forwarded("ftruncate", SYS_ftruncate, {arg::descriptor}),
-    forwarded("fallocate", SYS_fallocate, {arg::descriptor}),
-    forwarded("fadvise64", SYS_fadvise64, {arg::descriptor}),
-    forwarded("readahead", SYS_readahead, {arg::descriptor}),
-    forwarded("fchdir", SYS_fchdir, {arg::descriptor}),
-    forwarded("fchmod", SYS_fchmod, {arg::descriptor}),
-    forwarded("fchown", SYS_fchown, {arg::descriptor}),
-    forwarded("fstatfs", SYS_fstatfs, {arg::descriptor, arg::output(sizeof(struct statfs))}),
-    forwarded("eventfd2", SYS_eventfd2),
-    forwarded("inotify_init1", SYS_inotify_init1),
-    forwarded("inotify_add_watch", SYS_inotify_add_watch, {arg::descriptor, arg::path}),
-    forwarded("inotify_rm_watch", SYS_inotify_rm_watch, {arg::descriptor}),
-    forwarded("fgetxattr", SYS_fgetxattr, {arg::descriptor, arg::path, arg::output(1, 3)}),
-    forwarded("fsetxattr", SYS_fsetxattr, {arg::descriptor, arg::path, arg::input(1, 3)}),
-    forwarded("flistxattr", SYS_flistxattr, {arg::descriptor, arg::output(1, 2)}),
-    forwarded("fremovexattr", SYS_fremovexattr, {arg::descriptor, arg::path}),
-    forwarded("memfd_create", SYS_memfd_create, {arg::path}),
-});
-
 } // namespace
 
-std::span<const SystemCallRow> descriptor_calls() {
-    return descriptor_rows;
+SystemCallRows descriptor_calls() {
+    using namespace arg;
+    static constexpr auto rows = std::to_array<SystemCallRow>({
+        {57, "close", {descriptor}, close_descriptor, allowed::on_own_descriptor},
+        {32, "flock", {descriptor, integer}, lock_file},
+        {436, "close_range", {integer, integer, integer}, close_descriptors},
+        {25, "fcntl", {descriptor, integer, maybe(pointer)}, control_file, allowed::for_descriptor_flags},
+        {59, "pipe2", {pointer, integer}, make_pipe},
+        {80, "fstat", {descriptor, pointer}, status_of_descriptor, allowed::on_own_descriptor},
+        {23, "dup", {descriptor}, SYS_dup, allowed::if_it_owns_folder},
+        {24, "dup3", {descriptor, descriptor, maybe(integer)}, SYS_dup3, allowed::if_it_owns_folder},
+        {62, "lseek", {descriptor, number, integer}, SYS_lseek, allowed::on_own_descriptor},
+        {82, "fsync", {descriptor}, SYS_fsync, allowed::if_it_owns_folder},
+        {83, "fdatasync", {descriptor}, SYS_fdatasync},
+        {267, "syncfs", {descriptor}, SYS_syncfs},
+        {84, "sync_file_range", {descriptor, number, number, integer}, SYS_sync_file_range},
+        {81, "sync", {}, SYS_sync},
+        {46, "ftruncate", {descriptor, number}, SYS_ftruncate, allowed::if_it_owns_folder},
+        {47, "fallocate", {descriptor, integer, number, number}, SYS_fallocate},
+        {223, "fadvise64", {descriptor, number, number, integer}, SYS_fadvise64},
+        {213, "readahead", {descriptor, number, number}, SYS_readahead},
+        {50, "fchdir", {descriptor}, SYS_fchdir},
+        {52, "fchmod", {descriptor, mode}, SYS_fchmod},
+        {55, "fchown", {descriptor, integer, integer}, SYS_fchown},
+        {44, "fstatfs", {descriptor, output(sizeof(struct statfs))}, SYS_fstatfs},
+        {19, "eventfd2", {integer, integer}, SYS_eventfd2},
+        {26, "inotify_init1", {integer}, SYS_inotify_init1},
+        {27, "inotify_add_watch", {descriptor, path, integer}, SYS_inotify_add_watch},
+        {28, "inotify_rm_watch", {descriptor, integer}, SYS_inotify_rm_watch},
+        {10, "fgetxattr", {descriptor, path, output(1, 3), number}, SYS_fgetxattr},
+        {7, "fsetxattr", {descriptor, path, input(1, 3), number, integer}, SYS_fsetxattr},
+        {13, "flistxattr", {descriptor, output(1, 2), number}, SYS_flistxattr},
+        {16, "fremovexattr", {descriptor, path}, SYS_fremovexattr},
+        {279, "memfd_create", {path, integer}, SYS_memfd_create},
+    });
+    return rows;
 }
 
 } // namespace abide::linux_os

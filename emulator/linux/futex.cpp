@@ -1,6 +1,7 @@
 // Threads wait on a futex in the scheduler. The host's futexes are used only for memory that processes share.
 #include "emulator/linux/futex.hpp"
 
+#include "emulator/linux/confinement.hpp"
 #include "emulator/linux/system_call.hpp"
 #include "emulator/memory/shared_memory.hpp"
 
@@ -53,7 +54,7 @@ std::int64_t wait_on_word(SystemCall& call, std::optional<Clock::time_point> dea
     if (has_passed(deadline)) {
         return -ETIMEDOUT;
     }
-    if (may_miss_wake && call.is_alone() && !progress.is_resumed) {
+    if (may_miss_wake && call.process.is_alone() && !progress.is_resumed) {
         const auto time = deadline ? std::optional(time_left(*deadline)) : std::nullopt;
         const std::int64_t result = result_of(syscall(SYS_futex, call.memory().window() + futex.value, FUTEX_WAIT,
                                                       call.integer(2), time ? &*time : nullptr));
@@ -62,11 +63,11 @@ std::int64_t wait_on_word(SystemCall& call, std::optional<Clock::time_point> dea
     // glibc's locks wait while the word is 2 and its condition variables with a bitset. A join waits on a thread's id.
     const bool is_for_lock = (call.integer(2) == 2 && (call.integer(1) & FUTEX_CMD_MASK) == FUTEX_WAIT) ||
                              call.process.scheduler.find(call.integer(2) & FUTEX_TID_MASK) != nullptr;
-    return call.wait({.until = next_look(call, deadline),
-                      .futex = futex,
-                      .bitset = bitset,
-                      .is_for_lock = is_for_lock,
-                      .restarts = !deadline});
+    return call.process.wait({.until = next_look(call, deadline),
+                              .futex = futex,
+                              .bitset = bitset,
+                              .is_for_lock = is_for_lock,
+                              .restarts = !deadline});
 }
 
 std::int64_t requeue(SystemCall& call, bool compares) {
@@ -114,9 +115,9 @@ std::int64_t lock_word(SystemCall& call, std::optional<Clock::time_point> deadli
         return waits ? -ETIMEDOUT : -EAGAIN;
     }
     const std::int64_t result =
-        call.wait({.until = next_look(call, deadline), .futex = call.address(0), .is_for_lock = true});
+        call.process.wait({.until = next_look(call, deadline), .futex = call.address(0), .is_for_lock = true});
     if (result == -EINTR) {
-        repeat_system_call(call.process.machine.cpu); // Whatever the handler's flags are.
+        call.process.repeat_call(); // Whatever the handler's flags are.
         return no_result;
     }
     return result;
@@ -184,12 +185,6 @@ std::int64_t get_robust_list(SystemCall& call) {
     return 0;
 }
 
-constexpr auto futex_rows = std::to_array<SystemCallRow>({
-    {"futex", use_futex},
-    {"set_robust_list", set_robust_list},
-    {"get_robust_list", get_robust_list},
-});
-
 } // namespace
 
 int wake_waiters(Process& process, Address futex, int count, std::uint32_t bitset) {
@@ -226,8 +221,14 @@ void release_robust_locks(Process& process, const Thread& thread) noexcept {
     release(head.being_changed);
 }
 
-std::span<const SystemCallRow> futex_calls() {
-    return futex_rows;
+SystemCallRows futex_calls() {
+    using namespace arg;
+    static constexpr auto rows = std::to_array<SystemCallRow>({
+        {98, "futex", {pointer, integer, integer, maybe(pointer), pointer, integer}, use_futex, allowed::always},
+        {99, "set_robust_list", {pointer, number}, set_robust_list, allowed::always},
+        {100, "get_robust_list", {integer, pointer, pointer}, get_robust_list},
+    });
+    return rows;
 }
 
 } // namespace abide::linux_os

@@ -1,6 +1,7 @@
 // System calls that change the address space.
-#include "emulator/linux/proc_files.hpp"
+#include "emulator/linux/confinement.hpp"
 #include "emulator/linux/system_call.hpp"
+#include "emulator/os/files.hpp"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -212,26 +213,30 @@ std::int64_t on_mapped_pages(SystemCall& call) {
     return forward(call, HostNumber, {});
 }
 
-constexpr auto memory_rows = std::to_array<SystemCallRow>({
-    {"brk", move_heap_end},
-    {"mmap", map_memory},
-    {"munmap", unmap_memory},
-    {"mprotect", protect_memory},
-    {"mremap", remap_memory},
-    {"madvise", advise_memory},
-    {"msync", on_mapped_pages<SYS_msync>},
-    {"mlock", on_mapped_pages<SYS_mlock>},
-    {"mlock2", on_mapped_pages<SYS_mlock2>},
-    {"munlock", on_mapped_pages<SYS_munlock>},
-    {"mlockall", [](SystemCall&) -> std::int64_t { return 0; }},
-    {"munlockall", [](SystemCall&) -> std::int64_t { return 0; }},
-    {"mincore", on_mapped_pages<SYS_mincore>},
-});
-
 } // namespace
 
-std::span<const SystemCallRow> memory_calls() {
-    return memory_rows;
+SystemCallRows memory_calls() {
+    using namespace arg;
+    static constexpr auto rows = std::to_array<SystemCallRow>({
+        {214, "brk", {pointer}, move_heap_end, allowed::always},
+        {222,
+         "mmap",
+         {pointer, number, protection, map_flags, maybe(descriptor), number},
+         map_memory,
+         allowed::for_private_memory},
+        {215, "munmap", {pointer, number}, unmap_memory, allowed::always},
+        {226, "mprotect", {pointer, number, protection}, protect_memory, allowed::always},
+        {216, "mremap", {pointer, number, number, integer, maybe(pointer)}, remap_memory, allowed::always},
+        {233, "madvise", {pointer, number, integer}, advise_memory, allowed::always},
+        {227, "msync", {pointer, number, integer}, on_mapped_pages<SYS_msync>},
+        {228, "mlock", {pointer, number}, on_mapped_pages<SYS_mlock>},
+        {284, "mlock2", {pointer, number, integer}, on_mapped_pages<SYS_mlock2>},
+        {229, "munlock", {pointer, number}, on_mapped_pages<SYS_munlock>},
+        {230, "mlockall", {integer}, [](SystemCall&) -> std::int64_t { return 0; }},
+        {231, "munlockall", {}, [](SystemCall&) -> std::int64_t { return 0; }},
+        {232, "mincore", {pointer, number, pointer}, on_mapped_pages<SYS_mincore>},
+    });
+    return rows;
 }
 
 } // namespace abide::linux_os

@@ -1,14 +1,15 @@
 // System calls that name a file or a folder.
+#include "emulator/linux/confinement.hpp"
 #include "emulator/linux/file_structures.hpp"
 #include "emulator/linux/proc_files.hpp"
+#include "emulator/linux/repeatable.hpp"
 #include "emulator/linux/system_call.hpp"
+#include "emulator/os/files.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/statfs.h>
 
-#include "emulator/linux/process.hpp"
-#include "emulator/linux/transfer.hpp"
 #include <algorithm>
 
 namespace abide::linux_os {
@@ -22,35 +23,7 @@ std::int64_t open_generated(const std::string& contents, int flags) {
     return file.release();
 }
 
-/// Whether the pipe, which does not block, has a writer or something to read.
-bool has_writer(int pipe) {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) {
-        return true;
-    }
-    const std::array<Descriptor, 2> scratch{Descriptor(ends[0]), Descriptor(ends[1])};
-    return tee(pipe, scratch[1].number(), 1, SPLICE_F_NONBLOCK) != 0 || is_ready(pipe, POLLIN);
-}
-
-/// Waits for the other end of a named pipe while other threads run.
-std::int64_t open_named_pipe(SystemCall& call, const std::string& path, int flags) {
-    Descriptor& file = call.thread.progress.file;
-    if (file.number() < 0) {
-        const std::int64_t result =
-            result_of(openat(call.descriptor(0), path.c_str(), flags | O_NONBLOCK, call.integer(3)));
-        if (result < 0) {
-            return result == -ENXIO ? call.try_again_soon() : result;
-        }
-        file = Descriptor(static_cast<int>(result));
-    }
-    if ((flags & O_ACCMODE) == O_RDONLY && !has_writer(file.number())) {
-        return call.try_again_soon();
-    }
-    fcntl(file.number(), F_SETFL, flags);
-    return file.release();
-}
-
-std::int64_t open_file(SystemCall& call) {
+std::int64_t open_path(SystemCall& call) {
     const int flags = host_open_flags(call.integer(2));
     const bool only_reads = (flags & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY;
     if (const auto contents = only_reads ? proc_file_contents(call.process, call.path(1)) : std::nullopt) {
@@ -62,17 +35,11 @@ std::int64_t open_file(SystemCall& call) {
         return file;
     }
     const std::string path = only_reads ? call.path_to_read(1) : call.path(1);
-    if (struct stat status{}; (!call.is_alone() || call.thread.progress.is_resumed) &&
-                              (flags & (O_NONBLOCK | O_PATH)) == 0 &&
-                              fstatat(call.descriptor(0), path.c_str(), &status, 0) == 0 && S_ISFIFO(status.st_mode)) {
-        return open_named_pipe(call, path, flags);
+    const std::int64_t result = open_file(call.process, call.descriptor(0), path.c_str(), flags, call.integer(3));
+    if (result >= 0) {
+        call.process.last_opened = static_cast<int>(result);
     }
-    Descriptor file(openat(call.descriptor(0), path.c_str(), flags, call.integer(3)));
-    if (file.number() < 0) {
-        return -errno;
-    }
-    call.process.last_opened = file.number();
-    return !only_reads && is_process_memory(file.number()) ? -EACCES : file.release();
+    return result;
 }
 
 std::int64_t status_of_path(SystemCall& call) {
@@ -97,47 +64,46 @@ std::int64_t read_link(SystemCall& call) {
     return std::ssize(target);
 }
 
-constexpr auto path_rows = std::to_array<SystemCallRow>({
-    {"openat", open_file},
-    {"newfstatat", status_of_path},
-    {"readlinkat", read_link},
-    forwarded("statx", SYS_statx,
-              {arg::descriptor, arg::path_to_read, arg::number, arg::number, arg::output(sizeof(struct statx))}),
-    forwarded("statfs", SYS_statfs, {arg::path_to_read, arg::output(sizeof(struct statfs))}),
-    forwarded("faccessat", SYS_faccessat, {arg::descriptor, arg::path_to_read}),
-    forwarded("faccessat2", SYS_faccessat2, {arg::descriptor, arg::path_to_read}),
-    forwarded("getcwd", SYS_getcwd, {arg::output(1, 1)}),
-    forwarded("chdir", SYS_chdir, {arg::path}),
-    forwarded("mkdirat", SYS_mkdirat, {arg::descriptor, arg::path}),
-    forwarded("mknodat", SYS_mknodat, {arg::descriptor, arg::path}),
-    forwarded("unlinkat", SYS_unlinkat, {arg::descriptor, arg::path}),
-    forwarded("symlinkat", SYS_symlinkat, {arg::path, arg::descriptor, arg::path}),
-    forwarded("linkat", SYS_linkat, {arg::descriptor, arg::path, arg::descriptor, arg::path}),
-    forwarded("renameat", SYS_renameat, {arg::descriptor, arg::path, arg::descriptor, arg::path}),
-    forwarded("renameat2", SYS_renameat2, {arg::descriptor, arg::path, arg::descriptor, arg::path}),
-    forwarded("truncate", SYS_truncate, {arg::path}),
-    forwarded("fchmodat", SYS_fchmodat, {arg::descriptor, arg::path}),
-    forwarded("fchmodat2", 452, {arg::descriptor, arg::path}),
-    forwarded("mount", SYS_mount, {arg::path, arg::path, arg::path, arg::number, arg::path}),
-    forwarded("umount2", SYS_umount2, {arg::path}),
-    forwarded("chroot", SYS_chroot, {arg::path}),
-    forwarded("fchownat", SYS_fchownat, {arg::descriptor, arg::path}),
-    forwarded("utimensat", SYS_utimensat, {arg::descriptor, arg::path, arg::input(2 * sizeof(timespec))}),
-    forwarded("umask", SYS_umask),
-    forwarded("getxattr", SYS_getxattr, {arg::path_to_read, arg::path, arg::output(1, 3)}),
-    forwarded("lgetxattr", SYS_lgetxattr, {arg::path_to_read, arg::path, arg::output(1, 3)}),
-    forwarded("setxattr", SYS_setxattr, {arg::path, arg::path, arg::input(1, 3)}),
-    forwarded("lsetxattr", SYS_lsetxattr, {arg::path, arg::path, arg::input(1, 3)}),
-    forwarded("listxattr", SYS_listxattr, {arg::path_to_read, arg::output(1, 2)}),
-    forwarded("llistxattr", SYS_llistxattr, {arg::path_to_read, arg::output(1, 2)}),
-    forwarded("removexattr", SYS_removexattr, {arg::path, arg::path}),
-    forwarded("lremovexattr", SYS_lremovexattr, {arg::path, arg::path}),
-});
-
 } // namespace
 
-std::span<const SystemCallRow> path_calls() {
-    return path_rows;
+SystemCallRows path_calls() {
+    using namespace arg;
+    static constexpr auto rows = std::to_array<SystemCallRow>({
+        {56, "openat", {descriptor, path, open_flags, maybe(mode)}, open_path, allowed::on_own_file_or_library},
+        {79, "newfstatat", {descriptor, path, pointer, integer}, status_of_path, allowed::on_own_status},
+        {78, "readlinkat", {descriptor, path, pointer, integer}, read_link, allowed::on_own_path, tell_own_path},
+        {291, "statx", {descriptor, path_to_read, integer, integer, output(sizeof(struct statx))}, SYS_statx},
+        {43, "statfs", {path_to_read, output(sizeof(struct statfs))}, SYS_statfs},
+        {48, "faccessat", {descriptor, path_to_read, integer}, SYS_faccessat, allowed::on_own_file},
+        {439, "faccessat2", {descriptor, path_to_read, integer, integer}, SYS_faccessat2},
+        {17, "getcwd", {output(1, 1), number}, SYS_getcwd},
+        {49, "chdir", {path}, SYS_chdir},
+        {34, "mkdirat", {descriptor, path, mode}, SYS_mkdirat, allowed::on_own_file},
+        {33, "mknodat", {descriptor, path, mode, integer}, SYS_mknodat},
+        {35, "unlinkat", {descriptor, path, integer}, SYS_unlinkat, allowed::on_own_file},
+        {36, "symlinkat", {path, descriptor, path}, SYS_symlinkat},
+        {37, "linkat", {descriptor, path, descriptor, path, integer}, SYS_linkat},
+        {38, "renameat", {descriptor, path, descriptor, path}, SYS_renameat, allowed::on_own_files},
+        {276, "renameat2", {descriptor, path, descriptor, path, integer}, SYS_renameat2},
+        {45, "truncate", {path, number}, SYS_truncate},
+        {53, "fchmodat", {descriptor, path, mode}, SYS_fchmodat},
+        {452, "fchmodat2", {descriptor, path, mode, integer}, 452L},
+        {40, "mount", {path, path, path, number, path}, SYS_mount},
+        {39, "umount2", {path, integer}, SYS_umount2},
+        {51, "chroot", {path}, SYS_chroot},
+        {54, "fchownat", {descriptor, path, integer, integer, integer}, SYS_fchownat},
+        {88, "utimensat", {descriptor, path, input(2 * sizeof(timespec)), integer}, SYS_utimensat},
+        {166, "umask", {mode}, SYS_umask},
+        {8, "getxattr", {path_to_read, path, output(1, 3), number}, SYS_getxattr},
+        {9, "lgetxattr", {path_to_read, path, output(1, 3), number}, SYS_lgetxattr},
+        {5, "setxattr", {path, path, input(1, 3), number, integer}, SYS_setxattr},
+        {6, "lsetxattr", {path, path, input(1, 3), number, integer}, SYS_lsetxattr},
+        {11, "listxattr", {path_to_read, output(1, 2), number}, SYS_listxattr},
+        {12, "llistxattr", {path_to_read, output(1, 2), number}, SYS_llistxattr},
+        {14, "removexattr", {path, path}, SYS_removexattr},
+        {15, "lremovexattr", {path, path}, SYS_lremovexattr},
+    });
+    return rows;
 }
 
 } // namespace abide::linux_os

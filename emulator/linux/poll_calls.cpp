@@ -1,5 +1,6 @@
 // poll, select and epoll. Each asks the host without blocking, and waits in the scheduler.
 #include "emulator/linux/system_call.hpp"
+#include "emulator/os/transfer.hpp"
 
 #include <sys/epoll.h>
 
@@ -10,71 +11,32 @@ namespace abide::linux_os {
 namespace {
 
 /// `time` is the argument whose timespec gets the time that is left.
-std::int64_t finish_or_wait(const SystemCall& call, std::int64_t ready, std::vector<pollfd> descriptors,
-                            std::optional<unsigned> time) {
-    const auto deadline = call.thread.progress.deadline;
-    if (time && deadline &&
-        call.memory().accessible(call.address(*time), sizeof(timespec), Access::write) == sizeof(timespec)) {
-        call.memory().write(call.address(*time), time_left(*deadline));
+std::int64_t with_time_left(const SystemCall& call, unsigned time, std::int64_t result) {
+    if (const auto deadline = call.thread.progress.deadline;
+        deadline && call.memory().accessible(call.address(time), sizeof(timespec), Access::write) == sizeof(timespec)) {
+        call.memory().write(call.address(time), time_left(*deadline));
     }
-    if (ready != 0 && ready != -EINTR) {
-        return ready;
-    }
-    return has_passed(deadline)
-               ? 0
-               : call.wait({.descriptors = std::move(descriptors), .until = deadline, .restarts = false});
+    return result;
 }
 
-std::int64_t poll_list(SystemCall& call) {
-    static_cast<void>(call.deadline_after(2));
+std::int64_t poll_with_mask(SystemCall& call) {
+    call.deadline_after(2);
     call.replace_mask(call.address(3), call.number(4));
-    const auto count = static_cast<std::uint32_t>(call.number(1));
-    if (std::cmp_greater(count, getdtablesize())) {
-        return -EINVAL;
-    }
-    const auto list = call.memory().writable_bytes(call.address(0), count * sizeof(pollfd));
-    std::vector<pollfd> descriptors(count);
-    std::ranges::copy(list, std::as_writable_bytes(std::span(descriptors)).begin());
-    const std::int64_t ready = result_of(poll(descriptors.data(), count, 0));
-    std::ranges::copy(std::as_bytes(std::span(descriptors)), list.begin());
-    return finish_or_wait(call, ready, std::move(descriptors), 2);
+    return with_time_left(call, 2,
+                          poll_list(call.process, call.address(0), static_cast<std::uint32_t>(call.number(1))));
 }
 
-std::int64_t select_sets(SystemCall& call) {
+std::int64_t select_with_mask(SystemCall& call) {
     struct MaskArgument {
         Address mask;
         std::uint64_t size;
     };
-    if (call.integer(0) < 0) {
-        return -EINVAL;
-    }
-    static_cast<void>(call.deadline_after(4));
+    call.deadline_after(4);
     const MaskArgument mask = call.address(5) ? call.memory().read<MaskArgument>(call.address(5)) : MaskArgument{};
     call.replace_mask(untagged(mask.mask), mask.size);
-
-    const int count = std::min(call.integer(0), getdtablesize());
-    constexpr std::array<short, 3> events{POLLIN, POLLOUT, POLLPRI};
-    std::array<std::vector<std::byte>, 3> sets;
-    std::vector<pollfd> descriptors;
-    for (unsigned index = 0; index < sets.size(); ++index) {
-        const auto given = call.memory().writable_bytes(
-            call.address(index + 1), call.address(index + 1) ? (static_cast<std::size_t>(count) + 63) / 64 * 8 : 0);
-        sets.at(index).assign(given.begin(), given.end());
-        for (int number = 0; number < count && !given.empty(); ++number) {
-            if ((given[static_cast<std::size_t>(number / 8)] >> number % 8 & std::byte{1}) != std::byte{0}) {
-                descriptors.push_back({number, events.at(index)});
-            }
-        }
-    }
-    const auto host_set = [&](std::size_t index) { return sets.at(index).empty() ? nullptr : sets.at(index).data(); };
-    timespec at_once{};
-    const std::int64_t ready =
-        result_of(syscall(SYS_pselect6, count, host_set(0), host_set(1), host_set(2), &at_once, nullptr));
-    const std::int64_t result = finish_or_wait(call, ready, std::move(descriptors), 4);
-    for (unsigned index = 0; index < sets.size() && result >= 0; ++index) {
-        call.memory().write_bytes(call.address(index + 1), sets.at(index));
-    }
-    return result;
+    return with_time_left(
+        call, 4,
+        select_among(call.process, call.integer(0), {call.address(1), call.address(2), call.address(3)}, sizeof(long)));
 }
 
 /// x86-64 packs it into 12 bytes.
@@ -105,33 +67,37 @@ std::int64_t wait_on_epoll(SystemCall& call) {
         call.memory().write(call.address(1) + index * sizeof(GuestEvent),
                             GuestEvent{events[index].events, 0, events[index].data.u64});
     }
-    return finish_or_wait(call, ready, {{call.descriptor(0), POLLIN}}, std::nullopt);
+    return finish_or_wait(call.process, ready, {{call.descriptor(0), POLLIN}});
 }
 
 std::int64_t wait_on_epoll_for_milliseconds(SystemCall& call) {
-    static_cast<void>(call.deadline_in(call.integer(3) >= 0 ? std::optional(std::chrono::milliseconds(call.integer(3)))
-                                                            : std::nullopt));
+    if (call.integer(3) >= 0) {
+        call.process.limit_wait(as_timespec(std::chrono::milliseconds(call.integer(3))));
+    }
     return wait_on_epoll(call);
 }
 
 std::int64_t wait_on_epoll_for_time(SystemCall& call) {
-    static_cast<void>(call.deadline_after(3));
+    call.deadline_after(3);
     return wait_on_epoll(call);
 }
 
-constexpr auto poll_rows = std::to_array<SystemCallRow>({
-    {"ppoll", poll_list},
-    {"pselect6", select_sets},
-    forwarded("epoll_create1", SYS_epoll_create1),
-    {"epoll_ctl", control_epoll},
-    {"epoll_pwait", wait_on_epoll_for_milliseconds},
-    {"epoll_pwait2", wait_on_epoll_for_time},
-});
-
 } // namespace
 
-std::span<const SystemCallRow> poll_calls() {
-    return poll_rows;
+SystemCallRows poll_calls() {
+    using namespace arg;
+    static constexpr auto rows = std::to_array<SystemCallRow>({
+        {73, "ppoll", {pointer, integer, time_in, maybe(pointer), number}, poll_with_mask},
+        {72, "pselect6", {integer, pointer, pointer, pointer, pointer, pointer}, select_with_mask},
+        {20, "epoll_create1", {integer}, SYS_epoll_create1},
+        {21, "epoll_ctl", {descriptor, integer, descriptor, maybe(pointer)}, control_epoll},
+        {22,
+         "epoll_pwait",
+         {descriptor, pointer, integer, integer, pointer, maybe(number)},
+         wait_on_epoll_for_milliseconds},
+        {441, "epoll_pwait2", {descriptor, pointer, integer, time_in, pointer, maybe(number)}, wait_on_epoll_for_time},
+    });
+    return rows;
 }
 
 } // namespace abide::linux_os

@@ -73,7 +73,7 @@ Thread* thread_named_by(Process& process, const std::string& path) {
         return nullptr;
     }
     const std::string folder = Path(path).parent_path().filename();
-    int id = folder == "thread-self" ? process.scheduler.current().id : getpid();
+    int id = folder == "thread-self" ? process.thread().id : getpid();
     std::from_chars(folder.data(), folder.data() + folder.size(), id);
     return process.scheduler.find(id);
 }
@@ -88,17 +88,6 @@ void take_thread_name(Process& process, int descriptor) {
             thread->name = name.data();
         }
     }
-}
-
-Path path_of_descriptor(int descriptor) {
-    std::error_code no_proc;
-    return std::filesystem::read_symlink(text("/proc/self/fd/{}", descriptor), no_proc);
-}
-
-bool is_process_memory(int descriptor) {
-    struct statfs file_system{};
-    return fstatfs(descriptor, &file_system) == 0 && file_system.f_type == PROC_SUPER_MAGIC &&
-           path_of_descriptor(descriptor).filename() == "mem";
 }
 
 } // namespace abide::linux_os

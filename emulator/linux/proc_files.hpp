@@ -19,10 +19,4 @@ Thread* thread_named_by(Process& process, const std::string& path);
 /// If the descriptor, which is about to be closed, was opened to set a thread's name, sets it.
 void take_thread_name(Process& process, int descriptor);
 
-/// The path by which the host knows an open file.
-Path path_of_descriptor(int descriptor);
-
-/// Whether the descriptor gives access to a process's memory, by whatever path it was opened.
-bool is_process_memory(int descriptor);
-
 } // namespace abide::linux_os

@@ -1,12 +1,12 @@
 #include "emulator/linux/process.hpp"
 
-#include "emulator/linux/deadlock.hpp"
 #include "emulator/linux/exec.hpp"
-#include "emulator/linux/fork.hpp"
 #include "emulator/linux/futex.hpp"
-#include "emulator/linux/signals.hpp"
-#include "emulator/linux/system_call.hpp"
 #include "emulator/memory/code.hpp"
+#include "loader/identify.hpp"
+
+#include <linux/futex.h>
+
 #include <algorithm>
 
 namespace abide::linux_os {
@@ -28,38 +28,19 @@ bool emulate_feature_register_read(Machine& machine) {
 
 } // namespace
 
-Process::Process(Machine& hardware, ProcessOptions given)
-    : Guest(hardware, std::move(given)), scheduler(machine, host) {
-    if (const auto& heritage = options.heritage) {
-        memory_limits = heritage->memory_limits;
-        is_forked = heritage->is_forked;
-    }
+Process::Process(Machine& hardware, ProcessOptions given) : os::Process(hardware, std::move(given)) {
     exec(*this);
-    scheduler.current().stack = {machine.stack};
-    scheduler.current().name = options.program.filename().native().substr(0, 15);
-    inherit_signals(*this);
+    thread().stack = {machine.stack};
 }
 
 Process::~Process() {
-    for (const auto& [id, thread] : scheduler.threads()) {
-        release_robust_locks(*this, thread);
-    }
-    release_vfork_parent(*this);
-    for (const auto& [id, timer] : timers) {
-        syscall(SYS_timer_delete, id);
+    for (const auto& [id, each] : scheduler.threads()) {
+        release_robust_locks(*this, each);
     }
 }
 
 bool Process::in_interpreter() const {
     return interpreter != nullptr && interpreter->range().contains(machine.cpu.read_address(Register::pc));
-}
-
-std::vector<Guest::ThreadView> Process::list_threads() {
-    std::vector<ThreadView> views;
-    for (auto& [id, thread] : scheduler.threads()) {
-        views.push_back({thread.number, &thread != &scheduler.current() ? &thread.registers : nullptr});
-    }
-    return views;
 }
 
 std::string_view Process::buffered_output() {
@@ -81,67 +62,36 @@ bool Process::shows_bad_pointer() const {
     return static_cast<std::int64_t>(machine.cpu.read(Register::x0)) == -EFAULT;
 }
 
-void Process::for_each_thread(const std::function<void(const std::string&)>& visit) {
-    std::vector<Thread*> alive;
-    for (auto& [id, thread] : scheduler.threads()) {
-        if (!thread.has_ended) {
-            alive.push_back(&thread);
-        }
-    }
-    std::ranges::sort(alive, {}, &Thread::number);
-    for (Thread* thread : alive) {
-        scheduler.change_to(*thread);
-        visit(describe_wait(*this, *thread));
-    }
+/// The word of a robust lock holds its owner. glibc keeps a plain mutex's owner two words after its futex.
+int Process::holder_of(Address futex) const {
+    const int word = memory().try_read<int>(futex).value_or(0) & FUTEX_TID_MASK;
+    return word == 2 ? memory().try_read<int>(futex + 2 * sizeof(int)).value_or(0) : word;
 }
 
-void Process::before_running() {
-    while (!ending && !machine.cpu.is_halted()) {
-        collect_signals(*this);
-        if (!scheduler.choose()) {
-            if (is_deadlocked(*this)) {
-                ending = {.kind = Ending::Kind::deadlock};
-            } else {
-                scheduler.idle();
-                attend_steppers();
-            }
-            continue;
-        }
-        if (scheduler.current().progress.is_resumed) {
-            dispatch_system_call(*this, scheduler.current());
-        }
-        if (Thread& thread = scheduler.current(); !thread.progress.is_resumed) {
-            return deliver_signals(*this, thread);
-        }
+bool Process::is_guest_program(std::unique_ptr<MappedFile> file) {
+    try {
+        require_aarch64_elf({file->bytes(), file->path()});
+    } catch (const Error&) {
+        return false;
     }
-}
-
-void Process::on_supervisor_call() {
-    collect_signals(*this);
-    if (next_signal(*this, scheduler.current()) != 0) {
-        // It came while the thread ran, so it must not interrupt this call.
-        repeat_system_call(machine.cpu);
-    } else {
-        dispatch_system_call(*this, scheduler.current());
+    const auto image = load_elf_image(std::move(file));
+    try {
+        static_cast<void>(Sysroot(options.sysroot, image->plan().interpreter, image->path()));
+    } catch (const Error&) {
+        note_unsupported(text("starting {} without its dynamic linker, for which -L is needed", image->path()));
+        fail_with(ENOENT);
     }
-    // In the child of a clone the thread that made the call may be gone.
-    if (Thread& thread = scheduler.current(); !thread.progress.is_resumed && !thread.has_ended) {
-        deliver_signals(*this, thread);
+    if (!image->plan().entry) {
+        fail_with(ENOEXEC);
     }
+    return true;
 }
 
 void Process::on_fault(const Fault& fault) {
-    if (fault.kind == Fault::Kind::undefined_instruction && !machine.cpu.has_aborted() &&
-        emulate_feature_register_read(machine)) {
-        return;
+    if (fault.kind != Fault::Kind::undefined_instruction || cpu().has_aborted() ||
+        !emulate_feature_register_read(machine)) {
+        os::Process::on_fault(fault);
     }
-    if (!handle_fault(*this, fault)) {
-        ending = ending_by(fault);
-    }
-}
-
-void Process::on_fatal_signal(int number) {
-    ending = {.kind = Ending::Kind::signalled, .code = number, .from_outside = true};
 }
 
 } // namespace abide::linux_os

@@ -1,4 +1,6 @@
 // The process itself: its identity and its limits.
+#include "emulator/linux/confinement.hpp"
+#include "emulator/linux/repeatable.hpp"
 #include "emulator/linux/system_call.hpp"
 
 #include <sys/prctl.h>
@@ -121,54 +123,58 @@ std::int64_t control_process(SystemCall& call) {
     }
 }
 
-std::int64_t list_groups(SystemCall& call) {
-    call.arguments[0] = static_cast<std::uint32_t>(call.number(0));
-    return forward(call, SYS_getgroups, {arg::number, arg::output(sizeof(gid_t), 0)});
-}
-
 constexpr Argument id_out = arg::output(sizeof(uid_t));
-
-constexpr auto process_rows = std::to_array<SystemCallRow>({
-    {"uname", name_system},
-    {"getrandom", random_bytes},
-    {"prlimit64", exchange_limit},
-    {"getrlimit", get_limit},
-    {"setrlimit", set_limit},
-    {"prctl", control_process},
-    {"getgroups", list_groups},
-    forwarded("getpid", SYS_getpid),
-    forwarded("getppid", SYS_getppid),
-    forwarded("getuid", SYS_getuid),
-    forwarded("geteuid", SYS_geteuid),
-    forwarded("getgid", SYS_getgid),
-    forwarded("getegid", SYS_getegid),
-    forwarded("getresuid", SYS_getresuid, {id_out, id_out, id_out}),
-    forwarded("getresgid", SYS_getresgid, {id_out, id_out, id_out}),
-    forwarded("setuid", SYS_setuid),
-    forwarded("setgid", SYS_setgid),
-    forwarded("setreuid", SYS_setreuid),
-    forwarded("setregid", SYS_setregid),
-    forwarded("setresuid", SYS_setresuid),
-    forwarded("setresgid", SYS_setresgid),
-    forwarded("setfsuid", SYS_setfsuid),
-    forwarded("setfsgid", SYS_setfsgid),
-    forwarded("setgroups", SYS_setgroups, {arg::number, arg::input(sizeof(gid_t), 0)}),
-    forwarded("getpgid", SYS_getpgid),
-    forwarded("setpgid", SYS_setpgid),
-    forwarded("getsid", SYS_getsid),
-    forwarded("setsid", SYS_setsid),
-    forwarded("personality", SYS_personality),
-    forwarded("unshare", SYS_unshare),
-    forwarded("setns", SYS_setns, {arg::descriptor}),
-    forwarded("capget", SYS_capget, {arg::output(8), arg::output(24)}),
-    forwarded("capset", SYS_capset, {arg::output(8), arg::input(24)}),
-    forwarded("sysinfo", SYS_sysinfo, {arg::output(sizeof(struct sysinfo))}),
-});
 
 } // namespace
 
-std::span<const SystemCallRow> process_calls() {
-    return process_rows;
+SystemCallRows process_calls() {
+    using namespace arg;
+    static constexpr auto rows = std::to_array<SystemCallRow>({
+        {160, "uname", {pointer}, name_system, allowed::always, tell_names},
+        {278, "getrandom", {pointer, number, integer}, random_bytes, allowed::always},
+        {261,
+         "prlimit64",
+         {integer, integer, pointer, pointer},
+         exchange_limit,
+         allowed::for_reading_limit,
+         tell_limit},
+        {163, "getrlimit", {integer, pointer}, get_limit},
+        {164, "setrlimit", {integer, pointer}, set_limit},
+        {167, "prctl", {integer, maybe(pointer), pointer, pointer, pointer}, control_process},
+        {158, "getgroups", {integer, maybe(output(sizeof(gid_t), 0))}, SYS_getgroups},
+        {172,
+         "getpid",
+         {},
+         [](SystemCall& call) -> std::int64_t { return call.process.host.process_id(); },
+         allowed::always},
+        {173, "getppid", {}, SYS_getppid},
+        {174, "getuid", {}, SYS_getuid, allowed::always, tell_user},
+        {175, "geteuid", {}, SYS_geteuid, allowed::always, tell_user},
+        {176, "getgid", {}, SYS_getgid, allowed::always, tell_user},
+        {177, "getegid", {}, SYS_getegid, allowed::always, tell_user},
+        {148, "getresuid", {id_out, id_out, id_out}, SYS_getresuid},
+        {150, "getresgid", {id_out, id_out, id_out}, SYS_getresgid},
+        {146, "setuid", {integer}, SYS_setuid},
+        {144, "setgid", {integer}, SYS_setgid},
+        {145, "setreuid", {integer, integer}, SYS_setreuid},
+        {143, "setregid", {integer, integer}, SYS_setregid},
+        {147, "setresuid", {integer, integer, integer}, SYS_setresuid},
+        {149, "setresgid", {integer, integer, integer}, SYS_setresgid},
+        {151, "setfsuid", {integer}, SYS_setfsuid},
+        {152, "setfsgid", {integer}, SYS_setfsgid},
+        {159, "setgroups", {integer, maybe(input(sizeof(gid_t), 0))}, SYS_setgroups},
+        {155, "getpgid", {integer}, SYS_getpgid},
+        {154, "setpgid", {integer, integer}, SYS_setpgid},
+        {156, "getsid", {integer}, SYS_getsid},
+        {157, "setsid", {}, SYS_setsid},
+        {92, "personality", {integer}, SYS_personality},
+        {97, "unshare", {number}, SYS_unshare},
+        {268, "setns", {descriptor, integer}, SYS_setns},
+        {90, "capget", {output(8), output(24)}, SYS_capget},
+        {91, "capset", {output(8), input(24)}, SYS_capset},
+        {179, "sysinfo", {output(sizeof(struct sysinfo))}, SYS_sysinfo, allowed::always, tell_memory},
+    });
+    return rows;
 }
 
 } // namespace abide::linux_os

@@ -1,14 +1,11 @@
 #include "emulator/linux/repeatable.hpp"
 
-#include "emulator/linux/process.hpp"
-
 #include <dirent.h>
 #include <sys/sysinfo.h>
 #include <sys/times.h>
 #include <sys/utsname.h>
 
 namespace abide::linux_os {
-namespace {
 
 std::int64_t tell_user(SystemCall& call) {
     return call.process.host.user(0);
@@ -89,29 +86,6 @@ std::int64_t list_folder(SystemCall& call) {
         next = std::copy_n(reinterpret_cast<const std::byte*>(&shown), shown.d_reclen, next);
     }
     return size;
-}
-
-constexpr auto answers = std::to_array<SystemCallRow>({
-    {"getuid", tell_user},
-    {"geteuid", tell_user},
-    {"getgid", tell_user},
-    {"getegid", tell_user},
-    {"prlimit64", tell_limit},
-    {"getrusage", tell_usage},
-    {"times", tell_ticks},
-    {"clock_getres", tell_resolution},
-    {"sysinfo", tell_memory},
-    {"sched_getaffinity", tell_processors},
-    {"uname", tell_names},
-    {"readlinkat", tell_own_path},
-    {"getdents64", list_folder},
-});
-
-} // namespace
-
-std::optional<std::int64_t> answer_repeatable(SystemCall& call, std::string_view name) {
-    const auto* row = std::ranges::find(answers, name, &SystemCallRow::name);
-    return row != answers.end() ? std::optional(row->handler(call)) : std::nullopt;
 }
 
 } // namespace abide::linux_os

@@ -1,11 +1,19 @@
+// What a repeatable guest is told by the system calls that would describe the host: see host_view.hpp.
 #pragma once
 
 #include "emulator/linux/system_call.hpp"
 
 namespace abide::linux_os {
 
-/// For a repeatable guest, the answer to a system call that would tell it about the host: see host_view.hpp.
-/// Nothing for any other call.
-std::optional<std::int64_t> answer_repeatable(SystemCall& call, std::string_view name);
+std::int64_t tell_user(SystemCall& call);
+std::int64_t tell_limit(SystemCall& call);
+std::int64_t tell_usage(SystemCall& call);
+std::int64_t tell_ticks(SystemCall& call);
+std::int64_t tell_resolution(SystemCall& call);
+std::int64_t tell_memory(SystemCall& call);
+std::int64_t tell_processors(SystemCall& call);
+std::int64_t tell_names(SystemCall& call);
+std::int64_t tell_own_path(SystemCall& call);
+std::int64_t list_folder(SystemCall& call);
 
 } // namespace abide::linux_os

@@ -1,7 +1,8 @@
 // System calls that send signals, wait for them, and say what they are to do.
+#include "emulator/linux/confinement.hpp"
 #include "emulator/linux/signal_frame.hpp"
-#include "emulator/linux/signals.hpp"
 #include "emulator/linux/system_call.hpp"
+#include "emulator/os/signals.hpp"
 
 #include <sys/signalfd.h>
 
@@ -16,21 +17,9 @@ void require_mask_size(std::uint64_t size) {
 
 std::int64_t exchange_action(SystemCall& call) {
     require_mask_size(call.number(3));
-    Process& process = call.process;
-    const int number = call.integer(0);
-    SignalAction& action = action_for(process, number);
-    const SignalAction old = action;
+    const SignalAction old = action_for(call.process, call.integer(0));
     if (call.address(1)) {
-        if ((signal_bit(number) & unblockable) != 0) {
-            return -EINVAL;
-        }
-        action = call.memory().read<SignalAction>(call.address(1));
-        mirror_action(process, number);
-        if (action.is_caught() && number != SIGSEGV && number != SIGBUS && number != SIGILL && number != SIGFPE) {
-            process.start_time_slices(); // So that it can interrupt a loop.
-        }
-        while (action.is_ignored() && take_signal(process, call.thread, signal_bit(number))) {
-        }
+        set_action(call.process, call.integer(0), call.memory().read<SignalAction>(call.address(1)));
     }
     call.write_if_asked(2, old);
     return 0;
@@ -40,12 +29,7 @@ std::int64_t exchange_mask(SystemCall& call) {
     require_mask_size(call.number(3));
     const std::uint64_t old = call.thread.blocked_signals;
     if (call.address(1)) {
-        const auto given = call.memory().read<std::uint64_t>(call.address(1));
-        const std::array masks{old | given, old & ~given, given};
-        if (call.integer(0) < SIG_BLOCK || call.integer(0) > SIG_SETMASK) {
-            return -EINVAL;
-        }
-        set_blocked(call.process, call.thread, masks.at(static_cast<std::size_t>(call.integer(0))));
+        change_blocked(call.process, call.integer(0), call.memory().read<std::uint64_t>(call.address(1)));
     }
     call.write_if_asked(2, old);
     return 0;
@@ -53,39 +37,19 @@ std::int64_t exchange_mask(SystemCall& call) {
 
 std::int64_t list_pending(SystemCall& call) {
     require_mask_size(call.number(1));
-    std::uint64_t from_host = 0;
-    syscall(SYS_rt_sigpending, &from_host, sizeof from_host);
-    call.memory().write(call.address(0),
-                        from_host | call.thread.pending_signals.mask() | call.process.pending_signals.mask());
+    call.memory().write(call.address(0), all_pending(call.process));
     return 0;
 }
 
 std::int64_t exchange_stack(SystemCall& call) {
-    constexpr std::uint64_t least_size = 5120;
-    SignalStack old = call.thread.signal_stack;
-    const bool is_in_use = old.holds(call.process.machine.cpu.read_address(Register::sp));
-    old.flags |= is_in_use ? SignalStack::in_use : 0;
-    if (call.address(0)) {
-        const auto wanted = call.memory().read<SignalStack>(call.address(0));
-        const std::uint32_t mode = wanted.flags & ~SignalStack::disarms;
-        if (is_in_use || mode > SignalStack::disabled) {
-            return is_in_use ? -EPERM : -EINVAL;
-        }
-        if (mode != SignalStack::disabled && wanted.size < least_size) {
-            return -ENOMEM;
-        }
-        call.thread.signal_stack = mode == SignalStack::disabled
-                                       ? SignalStack{}
-                                       : SignalStack{.start = untagged(wanted.start),
-                                                     .flags = wanted.flags & SignalStack::disarms,
-                                                     .size = wanted.size};
-    }
-    call.write_if_asked(1, old);
+    const auto wanted =
+        call.address(0) ? std::optional(call.memory().read<SignalStack>(call.address(0))) : std::nullopt;
+    call.write_if_asked(1, exchange_signal_stack(call.process, wanted, least_signal_stack));
     return 0;
 }
 
 std::int64_t return_from_handler(SystemCall& call) {
-    if (!pop_signal_frame(call.process, call.thread)) {
+    if (!pop_signal_frame(call.process)) {
         call.process.ending = {.kind = Ending::Kind::signalled,
                                .code = SIGSEGV,
                                .cause = "a signal handler has returned with a wrong sp, or has overwritten its frame"};
@@ -104,10 +68,7 @@ std::int64_t send_to_self(SystemCall& call, Thread* receiver, int number, std::o
         return 0;
     }
     action_for(call.process, number);
-    siginfo_t info{};
-    info.si_code = receiver != nullptr ? SI_TKILL : SI_USER;
-    info.si_pid = getpid();
-    info.si_uid = getuid();
+    siginfo_t info = own_signal(number, receiver);
     info = details ? call.memory().read<siginfo_t>(call.address(*details)) : info;
     info.si_signo = number;
     if ((call.process.descriptor_signals & call.process.host_mask.value_or(0) & signal_bit(number)) != 0) {
@@ -121,7 +82,7 @@ std::int64_t send_to_self(SystemCall& call, Thread* receiver, int number, std::o
 template <long HostNumber>
 std::int64_t signal_process(SystemCall& call) {
     constexpr bool has_details = HostNumber == SYS_rt_sigqueueinfo;
-    if (call.integer(0) != getpid()) {
+    if (call.integer(0) != call.process.host.process_id()) {
         return forward(call, HostNumber,
                        {arg::number, arg::number, has_details ? arg::input(sizeof(siginfo_t)) : arg::number});
     }
@@ -133,7 +94,7 @@ std::int64_t signal_thread(SystemCall& call) {
     constexpr bool has_details = HostNumber == SYS_rt_tgsigqueueinfo;
     constexpr unsigned target = HostNumber == SYS_tkill ? 0 : 1;
     Thread* receiver = call.process.scheduler.find(call.integer(target));
-    if (receiver == nullptr || (target == 1 && call.integer(0) != getpid())) {
+    if (receiver == nullptr || (target == 1 && call.integer(0) != call.process.host.process_id())) {
         return call.integer(target) == getpid() ? -ESRCH
                                                 : forward(call, HostNumber,
                                                           {arg::number, arg::number, arg::number,
@@ -144,33 +105,16 @@ std::int64_t signal_thread(SystemCall& call) {
 
 std::int64_t suspend(SystemCall& call) {
     call.replace_mask(call.address(0), call.number(1));
-    return call.wait({.restarts = false});
+    return call.process.wait({.restarts = false});
 }
 
 std::int64_t wait_for_signal(SystemCall& call) {
     require_mask_size(call.number(3));
-    Process& process = call.process;
-    const std::uint64_t set = call.memory().read<std::uint64_t>(call.address(0)) & ~unblockable;
-    for (std::uint64_t added = set & ~process.awaited_signals; added != 0; added &= added - 1) {
-        process.awaited_signals |= added & ~(added - 1);
-        mirror_action(process, std::countr_zero(added) + 1);
-    }
-    const auto deadline = call.deadline_after(2);
-    std::optional<siginfo_t> info = take_signal(process, call.thread, set);
-    if (siginfo_t held{}; !info) {
-        constexpr timespec at_once{};
-        const std::uint64_t on_host =
-            set & process.host_mask.value_or(call.thread.blocked_signals) & ~signal_bit(last_signal);
-        info = syscall(SYS_rt_sigtimedwait, &on_host, &held, &at_once, sizeof on_host) > 0 ? std::optional(held)
-                                                                                           : std::nullopt;
-    }
-    std::int64_t result = info ? info->si_signo : -EAGAIN;
-    if (!info && !has_passed(deadline)) {
-        result = call.wait({.until = deadline, .signals = set, .restarts = false});
-    }
-    mirror_masks(process);
-    if (info) {
-        call.write_if_asked(1, *info);
+    call.deadline_after(2);
+    siginfo_t info{};
+    const std::int64_t result = await_signal(call.process, call.memory().read<std::uint64_t>(call.address(0)), info);
+    if (result > 0) {
+        call.write_if_asked(1, info);
     }
     return result;
 }
@@ -181,36 +125,41 @@ std::int64_t open_signal_descriptor(SystemCall& call) {
         Process& process = call.process;
         process.descriptor_signals |= call.memory().read<std::uint64_t>(call.address(1));
         mirror_masks(process);
-        while (const auto info =
-                   take_signal(process, call.thread, process.descriptor_signals & process.host_mask.value_or(0))) {
+        while (const auto info = take_signal(process, process.descriptor_signals & process.host_mask.value_or(0))) {
             pass_to_host(*info);
         }
     }
     return result;
 }
 
-constexpr auto signal_rows = std::to_array<SystemCallRow>({
-    {"rt_sigaction", exchange_action},
-    {"rt_sigprocmask", exchange_mask},
-    {"rt_sigpending", list_pending},
-    {"rt_sigreturn", return_from_handler},
-    {"rt_sigsuspend", suspend},
-    {"rt_sigtimedwait", wait_for_signal},
-    {"sigaltstack", exchange_stack},
-    {"signalfd4", open_signal_descriptor},
-    {"kill", signal_process<SYS_kill>},
-    {"rt_sigqueueinfo", signal_process<SYS_rt_sigqueueinfo>},
-    {"tkill", signal_thread<SYS_tkill>},
-    {"tgkill", signal_thread<SYS_tgkill>},
-    {"rt_tgsigqueueinfo", signal_thread<SYS_rt_tgsigqueueinfo>},
-    forwarded("pidfd_send_signal", SYS_pidfd_send_signal,
-              {arg::descriptor, arg::number, arg::input(sizeof(siginfo_t))}),
-});
-
 } // namespace
 
-std::span<const SystemCallRow> signal_calls() {
-    return signal_rows;
+SystemCallRows signal_calls() {
+    using namespace arg;
+    static constexpr auto rows = std::to_array<SystemCallRow>({
+        {134, "rt_sigaction", {signal_number, pointer, pointer, number}, exchange_action, allowed::always},
+        {135, "rt_sigprocmask", {integer, pointer, pointer, number}, exchange_mask, allowed::always},
+        {136, "rt_sigpending", {pointer, number}, list_pending},
+        {139, "rt_sigreturn", {}, return_from_handler, allowed::always},
+        {133, "rt_sigsuspend", {pointer, number}, suspend},
+        {137, "rt_sigtimedwait", {pointer, pointer, time_in, number}, wait_for_signal},
+        {132, "sigaltstack", {pointer, pointer}, exchange_stack, allowed::always},
+        {74, "signalfd4", {descriptor, pointer, number, integer}, open_signal_descriptor},
+        {129, "kill", {integer, signal_number}, signal_process<SYS_kill>, allowed::on_own_process},
+        {138, "rt_sigqueueinfo", {integer, signal_number, pointer}, signal_process<SYS_rt_sigqueueinfo>},
+        {130, "tkill", {integer, signal_number}, signal_thread<SYS_tkill>, allowed::on_own_thread},
+        {131,
+         "tgkill",
+         {integer, integer, signal_number},
+         signal_thread<SYS_tgkill>,
+         allowed::on_own_process_and_thread},
+        {240, "rt_tgsigqueueinfo", {integer, integer, signal_number, pointer}, signal_thread<SYS_rt_tgsigqueueinfo>},
+        {424,
+         "pidfd_send_signal",
+         {descriptor, signal_number, input(sizeof(siginfo_t)), integer},
+         SYS_pidfd_send_signal},
+    });
+    return rows;
 }
 
 } // namespace abide::linux_os

@@ -1,6 +1,6 @@
 #include "emulator/linux/signal_frame.hpp"
 
-#include "emulator/linux/signals.hpp"
+#include "emulator/os/signals.hpp"
 
 #include <bit>
 
@@ -48,14 +48,8 @@ struct SignalFrame {
 };
 static_assert(sizeof(SignalFrame) == 128 + 4560 + 16);
 
-/// ESR_EL1's class, and for a data abort whether it was a write, which is what runtimes look at.
-std::uint64_t syndrome_of(const Fault& fault, bool is_mapped) {
-    const std::uint64_t kind = fault.access == Access::execute ? 0x20 : 0x24;
-    return kind << 26 | 1U << 25 | (fault.access == Access::write ? 1U << 6 : 0) | (is_mapped ? 0xfU : 0x7U);
-}
-
 /// Stands in for the vDSO's. Unwinders and debuggers know a signal frame by these two instructions.
-Address signal_return_code(Process& process) {
+Address map_signal_return_code(Process& process) {
     constexpr std::array<std::uint32_t, 3> nop_then_sigreturn{0xd503201f, 0xd2801168, 0xd4000001};
     AddressSpace& memory = process.machine.memory;
     if (!process.signal_return_code) {
@@ -86,50 +80,34 @@ SignalFrame frame_of(const Cpu& cpu, const Thread& thread, const siginfo_t& info
 
 } // namespace
 
-bool push_signal_frame(Process& process, Thread& thread, const SignalAction& action, const siginfo_t& info,
-                       const Fault* fault) {
+bool Process::push_signal_frame(const SignalAction& action, const siginfo_t& info, const Fault* fault) {
     constexpr std::uint64_t has_restorer = 0x0400'0000;
-    Machine& machine = process.machine;
-    Cpu& cpu = machine.cpu;
-    const SignalStack other = thread.signal_stack;
-    const Address sp = untagged(cpu.read_address(Register::sp));
-    const bool changes_stack = (action.flags & SA_ONSTACK) != 0 && other.size != 0 && !other.holds(sp);
-    const Address start = ((changes_stack ? other.start + other.size : sp) - sizeof(SignalFrame)).rounded_down(16);
-    if (machine.memory.accessible(start, sizeof(SignalFrame), Access::write) != sizeof(SignalFrame)) {
+    const Address start = place_signal_frame(*this, action, fault, sizeof(SignalFrame), 0);
+    if (!start) {
         return false;
     }
-    SignalFrame frame = frame_of(cpu, thread, info);
-    if (process.options.is_repeatable && (info.si_code == SI_USER || info.si_code == SI_TKILL)) {
-        frame.info.si_pid = process.host.process_id();
-        frame.info.si_uid = process.host.user(info.si_uid);
-    }
+    Cpu& cpu = machine.cpu;
+    SignalFrame frame = frame_of(cpu, thread(), info);
     if (fault != nullptr && (fault->kind == Fault::Kind::memory || fault->kind == Fault::Kind::past_end_of_file)) {
         frame.fault_address = std::bit_cast<Address>(info.si_addr);
         frame.syndrome = {0x4553'5201, sizeof(SyndromeRecord), syndrome_of(*fault, info.si_code == SEGV_ACCERR)};
     }
-    if (Observer* observer = machine.observer) {
-        if (fault != nullptr) {
-            observer->on_handled_fault(*fault);
-        }
-        const bool on_other = changes_stack || other.holds(sp);
-        observer->on_signal_entry({{on_other ? other.start : machine.memory.find(start)->range.start, start},
-                                   on_other || (thread.stack.is_exact && thread.stack.range.contains(start))});
-    }
     machine.memory.write(start, frame);
-    if ((other.flags & SignalStack::disarms) != 0) {
-        thread.signal_stack = {};
+    if ((frame.stack.flags & SignalStack::disarms) != 0) {
+        thread().signal_stack = {};
     }
     cpu.write(Register::x0, static_cast<std::uint64_t>(info.si_signo));
     cpu.write(Register::x1, start.value);
     cpu.write(x_register(2), start.value + offsetof(SignalFrame, flags));
     cpu.write(Register::fp, start.value + offsetof(SignalFrame, frame_record));
-    cpu.write(Register::lr, (action.flags & has_restorer) != 0 ? action.restorer : signal_return_code(process).value);
+    cpu.write(Register::lr, (action.flags & has_restorer) != 0 ? action.restorer : map_signal_return_code(*this).value);
     cpu.write(Register::sp, start.value);
     cpu.write(Register::pc, action.handler);
     return true;
 }
 
-bool pop_signal_frame(Process& process, Thread& thread) {
+bool pop_signal_frame(Process& process) {
+    Thread& thread = process.thread();
     constexpr std::uint64_t flag_bits = 0xf000'0000;
     Cpu& cpu = process.machine.cpu;
     const Address start = untagged(cpu.read_address(Register::sp));
@@ -145,7 +123,7 @@ bool pop_signal_frame(Process& process, Thread& thread) {
     cpu.write(Register::nzcv, frame->state & flag_bits);
     cpu.write(Register::fpsr, frame->vectors.fpsr);
     cpu.write(Register::fpcr, frame->vectors.fpcr);
-    set_blocked(process, thread, frame->mask);
+    set_blocked(process, frame->mask);
     if (!thread.signal_stack.holds(start)) {
         thread.signal_stack = frame->stack;
     }

@@ -5,11 +5,10 @@
 
 namespace abide::linux_os {
 
-/// Saves the current thread's registers on its stack and points them at the handler. False if there is no room.
-bool push_signal_frame(Process& process, Thread& thread, const SignalAction& action, const siginfo_t& info,
-                       const Fault* fault);
+/// MINSIGSTKSZ, which has room for the frame.
+constexpr std::uint64_t least_signal_stack = 5120;
 
 /// rt_sigreturn. False if sp does not point to a frame.
-bool pop_signal_frame(Process& process, Thread& thread);
+bool pop_signal_frame(Process& process);
 
 } // namespace abide::linux_os

@@ -1,5 +1,6 @@
 // Sockets. Their constants, addresses and control messages are the same on AArch64 and x86-64.
-#include "emulator/linux/transfer.hpp"
+#include "emulator/linux/system_call.hpp"
+#include "emulator/os/transfer.hpp"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -54,46 +55,21 @@ std::int64_t get_name(SystemCall& call) {
 }
 
 template <bool HasFlags>
-std::int64_t accept_peer(SystemCall& call) {
-    const int descriptor = call.descriptor(0);
-    int listens = 0;
-    socklen_t size = sizeof listens;
-    if (may_hold_up(call, descriptor, POLLIN) &&
-        getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size) == 0 && listens != 0 &&
-        !is_ready(descriptor, POLLIN)) {
-        return wait_until_ready(call, descriptor, POLLIN);
-    }
+std::int64_t accept_connection(SystemCall& call) {
     SizedBuffer name(call, 1);
     return name.finish(
-        result_of(syscall(SYS_accept4, descriptor, name.data, &name.size, HasFlags ? call.integer(3) : 0)));
+        accept_peer(call.process, call.descriptor(0), name.data, &name.size, HasFlags ? call.integer(3) : 0));
 }
 
-template <long HostNumber>
+template <bool Connects>
 std::int64_t use_address(SystemCall& call) {
-    call.arguments[2] = static_cast<std::uint32_t>(call.number(2));
-    return call.number(2) > sizeof(sockaddr_storage) ? -EINVAL
-                                                     : forward(call, HostNumber, {arg::descriptor, arg::input(1, 2)});
-}
-
-std::int64_t connect_to_peer(SystemCall& call) {
-    const int descriptor = call.descriptor(0);
-    if (!may_hold_up(call, descriptor, POLLOUT)) {
-        return use_address<SYS_connect>(call);
+    const auto size = static_cast<socklen_t>(call.number(2));
+    if (size > sizeof(sockaddr_storage)) {
+        return -EINVAL;
     }
-    static_cast<void>(call.memory().bytes(
-        call.address(1), std::min<std::size_t>(static_cast<std::uint32_t>(call.number(2)), sizeof(sockaddr_storage))));
-    const int flags = fcntl(descriptor, F_GETFL);
-    fcntl(descriptor, F_SETFL, flags | O_NONBLOCK);
-    const std::int64_t result = use_address<SYS_connect>(call);
-    fcntl(descriptor, F_SETFL, flags);
-    if (result == -EINPROGRESS || result == -EALREADY) {
-        const std::int64_t waited = wait_until_ready(call, descriptor, POLLOUT);
-        return waited == -EAGAIN ? -EINPROGRESS : waited;
-    }
-    if (result == -EAGAIN) {
-        return call.try_again_soon(); // A local socket's queue is full.
-    }
-    return result == -EISCONN && call.thread.progress.is_resumed ? 0 : result;
+    const void* name = call.memory().bytes(call.address(1), size).data();
+    return Connects ? connect_to_peer(call.process, call.descriptor(0), name, size)
+                    : result_of(syscall(SYS_bind, call.descriptor(0), name, size));
 }
 
 /// Only levels whose options are known are passed on, and of those not the options that hold pointers.
@@ -131,46 +107,21 @@ std::int64_t get_option(SystemCall& call) {
         result_of(getsockopt(call.descriptor(0), call.integer(1), call.integer(2), value.data, &value.size)));
 }
 
-bool is_stream(int descriptor) {
-    int type = 0;
-    socklen_t size = sizeof type;
-    return getsockopt(descriptor, SOL_SOCKET, SO_TYPE, &type, &size) == 0 && type == SOCK_STREAM;
-}
-
-/// Updates the sizes and the flags in `message`.
-std::int64_t exchange_message(const SystemCall& call, msghdr& message, Spans spans, int flags, bool sends) {
-    const int descriptor = call.descriptor(0);
-    const auto attempt = [&](Spans& rest, int more_flags) {
-        msghdr part = message;
-        part.msg_iov = rest.data();
-        part.msg_iovlen = rest.size();
-        part.msg_controllen = call.thread.progress.done == 0 ? part.msg_controllen : 0;
-        const std::int64_t result = result_of(sends ? sendmsg(descriptor, &part, flags | more_flags)
-                                                    : recvmsg(descriptor, &part, flags | more_flags));
-        message = result >= 0 && call.thread.progress.done == 0 ? part : message;
-        return result;
-    };
-    if ((flags & (MSG_DONTWAIT | MSG_ERRQUEUE)) != 0 || (!sends && (flags & MSG_OOB) != 0)) {
-        return attempt(spans, 0);
-    }
-    const bool wants_all = sends || ((flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && is_stream(descriptor));
-    return transfer(call, descriptor, sends ? POLLOUT : POLLIN, std::move(spans), wants_all, attempt);
-}
-
 std::int64_t send_to(SystemCall& call) {
     const auto size = call.address(4) ? static_cast<socklen_t>(call.number(5)) : 0;
     msghdr message{.msg_name = socket_buffer(call, call.address(4), size, Access::read), .msg_namelen = size};
-    return exchange_message(call, message, {host_span(call.memory(), call.address(1), call.number(2), Access::read)},
-                            call.integer(3), true);
+    return exchange_message(call.process, call.descriptor(0), message,
+                            {host_span(call.memory(), call.address(1), call.number(2), Access::read)}, call.integer(3),
+                            true);
 }
 
 std::int64_t receive_from(SystemCall& call) {
     call.arguments[5] = call.address(4) ? call.number(5) : 0;
     SizedBuffer name(call, 4);
     msghdr message{.msg_name = name.data, .msg_namelen = name.size};
-    const std::int64_t result =
-        exchange_message(call, message, {host_span(call.memory(), call.address(1), call.number(2), Access::write)},
-                         call.integer(3), false);
+    const std::int64_t result = exchange_message(
+        call.process, call.descriptor(0), message,
+        {host_span(call.memory(), call.address(1), call.number(2), Access::write)}, call.integer(3), false);
     name.size = message.msg_namelen;
     return name.finish(result);
 }
@@ -193,8 +144,9 @@ std::int64_t exchange_guests_message(const SystemCall& call, Address address, in
                    .msg_namelen = given.name_size,
                    .msg_control = socket_buffer(call, given.control, given.control_size, access),
                    .msg_controllen = given.control_size};
-    const std::int64_t result = exchange_message(
-        call, message, host_spans(call.memory(), untagged(given.spans), given.span_count, access), flags, sends);
+    const std::int64_t result =
+        exchange_message(call.process, call.descriptor(0), message,
+                         host_spans(call.memory(), untagged(given.spans), given.span_count, access), flags, sends);
     if (result >= 0 && !sends) {
         given.name_size = message.msg_namelen;
         given.control_size = message.msg_controllen;
@@ -226,31 +178,31 @@ std::int64_t exchange_several(SystemCall& call) {
     return count;
 }
 
-constexpr auto socket_rows = std::to_array<SystemCallRow>({
-    forwarded("socket", SYS_socket),
-    forwarded("socketpair", SYS_socketpair, {arg::number, arg::number, arg::number, arg::output(2 * sizeof(int))}),
-    forwarded("listen", SYS_listen, {arg::descriptor}),
-    forwarded("shutdown", SYS_shutdown, {arg::descriptor}),
-    {"bind", use_address<SYS_bind>},
-    {"connect", connect_to_peer},
-    {"accept", accept_peer<false>},
-    {"accept4", accept_peer<true>},
-    {"getsockname", get_name<SYS_getsockname>},
-    {"getpeername", get_name<SYS_getpeername>},
-    {"setsockopt", set_option},
-    {"getsockopt", get_option},
-    {"sendto", send_to},
-    {"recvfrom", receive_from},
-    {"sendmsg", exchange_one<true>},
-    {"recvmsg", exchange_one<false>},
-    {"sendmmsg", exchange_several<true>},
-    {"recvmmsg", exchange_several<false>},
-});
-
 } // namespace
 
-std::span<const SystemCallRow> socket_calls() {
-    return socket_rows;
+SystemCallRows socket_calls() {
+    using namespace arg;
+    static constexpr auto rows = std::to_array<SystemCallRow>({
+        {198, "socket", {integer, integer, integer}, SYS_socket},
+        {199, "socketpair", {integer, integer, integer, output(2 * sizeof(int))}, SYS_socketpair},
+        {201, "listen", {descriptor, integer}, SYS_listen},
+        {210, "shutdown", {descriptor, integer}, SYS_shutdown},
+        {200, "bind", {descriptor, pointer, integer}, use_address<false>},
+        {203, "connect", {descriptor, pointer, integer}, use_address<true>},
+        {202, "accept", {descriptor, pointer, pointer}, accept_connection<false>},
+        {242, "accept4", {descriptor, pointer, pointer, integer}, accept_connection<true>},
+        {204, "getsockname", {descriptor, pointer, pointer}, get_name<SYS_getsockname>},
+        {205, "getpeername", {descriptor, pointer, pointer}, get_name<SYS_getpeername>},
+        {208, "setsockopt", {descriptor, integer, integer, pointer, integer}, set_option},
+        {209, "getsockopt", {descriptor, integer, integer, pointer, pointer}, get_option},
+        {206, "sendto", {descriptor, input(1, 2), number, integer, pointer, maybe(integer)}, send_to},
+        {207, "recvfrom", {descriptor, pointer, number, integer, pointer, maybe(pointer)}, receive_from},
+        {211, "sendmsg", {descriptor, pointer, integer}, exchange_one<true>},
+        {212, "recvmsg", {descriptor, pointer, integer}, exchange_one<false>},
+        {269, "sendmmsg", {descriptor, pointer, integer, integer}, exchange_several<true>},
+        {243, "recvmmsg", {descriptor, pointer, integer, integer, time_in}, exchange_several<false>},
+    });
+    return rows;
 }
 
 } // namespace abide::linux_os

@@ -11,6 +11,7 @@
 namespace abide::linux_os {
 namespace {
 
+using Kind = Argument::Kind;
 using FlagNames = std::initializer_list<std::pair<int, const char*>>;
 
 std::string flags_text(int flags, std::vector<std::string> words, FlagNames names) {
@@ -54,23 +55,22 @@ std::string string_list(const AddressSpace& memory, Address list) {
     return text("[{}]", join(strings, ", "));
 }
 
-std::string pointee_text(const SystemCall& call, unsigned index, char letter) {
+std::string pointee_text(const SystemCall& call, unsigned index, Argument argument) {
     constexpr std::uint64_t most_bytes = 32;
     const AddressSpace& memory = call.memory();
     const Address start = call.address(index);
     try {
-        if (letter == 's') {
+        if (argument.kind == Kind::path || argument.kind == Kind::path_to_read) {
             return quoted_string(memory, start);
         }
-        // The environment may hold secrets, and traces get pasted into reports.
-        if (letter == 'v' && index == 1) {
+        if (argument.kind == Kind::strings) {
             return string_list(memory, start);
         }
-        if (letter == 'b') {
+        if (argument.kind == Kind::input && argument.size == 1 && std::cmp_equal(argument.count, index + 1)) {
             return quoted_bytes(as_characters(memory.bytes(start, std::min(call.number(index + 1), most_bytes))),
                                 call.number(index + 1) > most_bytes);
         }
-        if (letter == 't') {
+        if (argument.kind == Kind::time) {
             return text("{}.{:09} s", memory.read<timespec>(start).tv_sec, memory.read<timespec>(start).tv_nsec);
         }
     } catch (const BadPointer&) {
@@ -79,19 +79,20 @@ std::string pointee_text(const SystemCall& call, unsigned index, char letter) {
     return start ? text("{}", start) : "NULL";
 }
 
-std::string argument_text(const SystemCall& call, unsigned index, char letter) {
+std::string argument_text(const SystemCall& call, unsigned index, Argument argument) {
     const int value = call.integer(index);
-    switch (letter) {
-    case 'f':
-    case 'i':
-        return letter == 'f' && value == AT_FDCWD ? "AT_FDCWD" : std::to_string(value);
-    case 'o':
+    switch (argument.kind) {
+    case Kind::descriptor:
+    case Kind::integer:
+    case Kind::thread:
+        return argument.kind == Kind::descriptor && value == AT_FDCWD ? "AT_FDCWD" : std::to_string(value);
+    case Kind::mode:
         return text("{:#o}", static_cast<unsigned>(value));
-    case 'g':
+    case Kind::signal:
         return value != 0 ? signal_name(value) : "0";
-    case 'l':
+    case Kind::number:
         return std::to_string(static_cast<std::int64_t>(call.number(index)));
-    case 'O':
+    case Kind::open_flags:
         return flags_text(host_open_flags(value) & ~O_ACCMODE,
                           {std::array{"O_RDONLY", "O_WRONLY", "O_RDWR", "3"}.at(call.number(index) & O_ACCMODE)},
                           {{O_CREAT, "O_CREAT"},
@@ -105,12 +106,12 @@ std::string argument_text(const SystemCall& call, unsigned index, char letter) {
                            {O_NOFOLLOW, "O_NOFOLLOW"},
                            {O_CLOEXEC, "O_CLOEXEC"},
                            {O_PATH, "O_PATH"}});
-    case 'P':
+    case Kind::protection:
         return value == 0
                    ? "PROT_NONE"
                    : flags_text(value, {},
                                 {{PROT_READ, "PROT_READ"}, {PROT_WRITE, "PROT_WRITE"}, {PROT_EXEC, "PROT_EXEC"}});
-    case 'M':
+    case Kind::map_flags:
         return flags_text(value, {},
                           {{MAP_SHARED, "MAP_SHARED"},
                            {MAP_PRIVATE, "MAP_PRIVATE"},
@@ -120,7 +121,7 @@ std::string argument_text(const SystemCall& call, unsigned index, char letter) {
                            {MAP_NORESERVE, "MAP_NORESERVE"},
                            {MAP_STACK, "MAP_STACK"}});
     default:
-        return pointee_text(call, index, letter);
+        return pointee_text(call, index, argument);
     }
 }
 
@@ -140,17 +141,19 @@ std::string result_text(std::string_view name, std::int64_t result) {
 } // namespace
 
 std::string describe_system_call(const SystemCall& call, std::uint32_t number, std::int64_t result) {
-    const std::string_view name = system_call_name(number);
+    const SystemCallRow* row = find_system_call(number);
+    const std::string name = row != nullptr ? std::string(row->name) : text("syscall_{}", number);
+    constexpr Signature unknown{arg::pointer, arg::pointer, arg::pointer};
     std::vector<std::string> arguments;
-    for (const char letter : system_call_arguments(name)) {
-        const bool is_unused_mode =
-            name == "openat" && letter == 'o' && (call.integer(2) & (O_CREAT | __O_TMPFILE) & ~O_DIRECTORY) == 0;
-        if (letter != '?' && !is_unused_mode) {
-            arguments.push_back(argument_text(call, static_cast<unsigned>(arguments.size()), letter));
+    for (const Argument argument :
+         row == nullptr || std::holds_alternative<Refusal>(row->action) ? unknown : row->signature) {
+        const bool is_unused_mode = argument.kind == Kind::mode && argument.is_optional &&
+                                    (call.integer(2) & (O_CREAT | __O_TMPFILE) & ~O_DIRECTORY) == 0;
+        if (argument.kind != Kind::none && !is_unused_mode) {
+            arguments.push_back(argument_text(call, static_cast<unsigned>(arguments.size()), argument));
         }
     }
-    return text("{} {}({}) = {}\n", call.thread.id, name.empty() ? text("syscall_{}", number) : std::string(name),
-                join(arguments, ", "), result_text(name, result));
+    return text("{} {}({}) = {}\n", call.thread.id, name, join(arguments, ", "), result_text(name, result));
 }
 
 } // namespace abide::linux_os

@@ -1,98 +1,74 @@
 #include "emulator/linux/system_call.hpp"
 
-#include "emulator/linux/confinement.hpp"
 #include "emulator/linux/proc_files.hpp"
-
-#include "emulator/linux/signals.hpp"
 #include "emulator/linux/strace.hpp"
-#include <algorithm>
+
 #include <climits>
 
 namespace abide::linux_os {
 namespace {
 
-constexpr std::size_t table_size = 512;
-
-const SystemCallRow* row_for(std::uint64_t number) {
-    static std::array<const SystemCallRow*, table_size> known{};
-    if (number >= table_size) {
-        return nullptr;
-    }
-    if (known[number] == nullptr) {
-        for (const auto rows : all_system_calls()) {
-            if (const auto row = std::ranges::find(rows, system_call_name(number), &SystemCallRow::name);
-                row != rows.end()) {
-                known[number] = &*row;
-            }
-        }
-    }
-    return known[number];
-}
-
-std::uint64_t host_buffer(const SystemCall& call, unsigned index, Argument argument) {
-    std::uint64_t size = argument.size;
-    if (argument.count >= 0 &&
-        __builtin_mul_overflow(size, call.number(static_cast<unsigned>(argument.count)), &size)) {
+std::uint64_t host_buffer(const SystemCall& call, unsigned index, Argument argument, std::uint64_t count) {
+    std::uint64_t size = 0;
+    if (__builtin_mul_overflow(std::uint64_t{argument.size}, count, &size)) {
         fail_with(EINVAL);
     }
     const Address start = call.address(index);
     if (!start) {
         return 0;
     }
-    return reinterpret_cast<std::uintptr_t>(argument.kind == Argument::Kind::input
+    return reinterpret_cast<std::uintptr_t>(argument.kind != Argument::Kind::output
                                                 ? call.memory().bytes(start, size).data()
                                                 : call.memory().writable_bytes(start, size).data());
 }
 
-std::optional<std::chrono::nanoseconds> read_time(const SystemCall& call, unsigned index) {
-    constexpr std::int64_t longest = 4'000'000'000; // Seconds. Twice this still fits the clock.
-    if (!call.address(index)) {
-        return std::nullopt;
+std::int64_t refuse(const SystemCall& call, const SystemCallRow& row, Refusal refusal) {
+    if (refusal.is_expected) {
+        return -ENOSYS;
     }
-    const auto time = call.memory().read<timespec>(call.address(index));
-    if (time.tv_sec < 0 || time.tv_nsec < 0 || time.tv_nsec >= std::nano::den) {
-        fail_with(EINVAL);
-    }
-    return std::chrono::seconds(std::min(time.tv_sec, longest)) + std::chrono::nanoseconds(time.tv_nsec);
+    return call.unsupported(row.number == 0 ? "system call 0 (io_setup); if another was meant, its number belongs in "
+                                              "x8, and x16 is for --target macos"
+                                            : text("system call {} ({})", row.name, row.number),
+                            ENOSYS);
 }
 
-/// A call is repeated if no handler is going to run, or if the handler asks for that.
-bool is_repeated(Process& process, const Thread& thread, std::int64_t result) {
-    collect_signals(process);
-    const int number = next_signal(process, thread);
-    return number == 0 || !action_for(process, number).is_caught() ||
-           (result == -EINTR && (action_for(process, number).flags & SA_RESTART) != 0);
-}
-
-std::int64_t carry_out(SystemCall& call, std::uint32_t number) {
-    const SystemCallRow* row = row_for(number);
-    if (row == nullptr) {
-        const std::string_view name = system_call_name(number);
-        if (number == 0) {
-            return call.unsupported("system call 0 (io_setup); if another was meant, its number belongs in x8, and x16 "
-                                    "is for --target macos",
-                                    ENOSYS);
-        }
-        return call.unsupported(name.empty() ? text("system call {}, which AArch64 Linux does not have", number)
-                                             : text("system call {} ({})", name, number),
-                                ENOSYS);
+std::int64_t carry_out(SystemCall& call, const SystemCallRow& row) try {
+    const ProcessOptions& options = call.process.options;
+    if (const auto* refusal = std::get_if<Refusal>(&row.action)) {
+        return refuse(call, row, *refusal);
     }
-    try {
-        if (const auto answer = call.process.options.confined ? answer_confined(call, row->name) : std::nullopt) {
-            return *answer;
-        }
-        return row->handler != nullptr ? row->handler(call) : forward(call, row->host_number, row->signature);
-    } catch (const std::system_error& failure) {
-        return -failure.code().value();
+    if (options.confined && (row.if_confined == nullptr || !row.if_confined(call))) {
+        return call.process.has_paused() ? call.unsupported(text("{} in a routine under test", row.name), EACCES)
+                                         : -EACCES;
     }
+    if (options.is_repeatable && row.if_repeatable != nullptr) {
+        return row.if_repeatable(call);
+    }
+    const auto* handler = std::get_if<SystemCallRow::Handler>(&row.action);
+    return handler != nullptr ? (*handler)(call) : forward(call, std::get<long>(row.action), row.signature);
+} catch (const std::system_error& failure) {
+    return -failure.code().value();
 }
 
 } // namespace
 
-std::vector<std::span<const SystemCallRow>> all_system_calls() {
+std::vector<SystemCallRows> all_system_calls() {
     return {descriptor_calls(), path_calls(),   terminal_calls(), memory_calls(), time_calls(),
             process_calls(),    signal_calls(), transfer_calls(), poll_calls(),   socket_calls(),
-            thread_calls(),     futex_calls(),  child_calls()};
+            thread_calls(),     futex_calls(),  child_calls(),    refused_calls()};
+}
+
+const SystemCallRow* find_system_call(std::uint32_t number) {
+    static const auto by_number = [] {
+        std::array<const SystemCallRow*, 512> table{};
+        for (const SystemCallRows rows : all_system_calls()) {
+            for (const SystemCallRow& row : rows) {
+                table.at(row.number) = &row;
+            }
+        }
+        return table;
+    }();
+    return number < by_number.size() ? by_number[number] : nullptr;
 }
 
 int SystemCall::descriptor(unsigned index) const {
@@ -116,61 +92,42 @@ std::int64_t SystemCall::unsupported(const std::string& what, int error_number) 
     return -error_number;
 }
 
-std::int64_t SystemCall::wait(Wait wait) const {
-    if (next_signal(process, thread) != 0) {
-        return wait.restarts ? -EINTR : interrupted_for_good;
-    }
-    process.scheduler.park(std::move(wait));
-    return still_waiting;
-}
-
-std::int64_t SystemCall::try_again_soon() const {
-    return wait({.until = Clock::now() + std::chrono::milliseconds(1)});
-}
-
 std::optional<Clock::time_point> SystemCall::deadline_after(unsigned index) const {
-    return deadline_in(thread.progress.is_resumed ? std::nullopt : read_time(*this, index));
+    if (address(index) && !thread.progress.is_resumed) {
+        process.limit_wait(memory().read<timespec>(address(index)));
+    }
+    return thread.progress.deadline;
 }
 
 std::optional<Clock::time_point> SystemCall::deadline_at(unsigned index, clockid_t clock) const {
-    const auto time = thread.progress.is_resumed ? std::nullopt : read_time(*this, index);
-    const timespec now = time ? process.time_on(clock) : timespec{};
-    return deadline_in(
-        time ? std::optional(*time - std::chrono::seconds(now.tv_sec) - std::chrono::nanoseconds(now.tv_nsec))
-             : std::nullopt);
-}
-
-std::optional<Clock::time_point> SystemCall::deadline_in(std::optional<std::chrono::nanoseconds> time) const {
-    if (time && !thread.progress.deadline) {
-        thread.progress.deadline = Clock::now() + *time;
+    if (address(index) && !thread.progress.is_resumed) {
+        process.limit_wait_until(memory().read<timespec>(address(index)), clock);
     }
     return thread.progress.deadline;
 }
 
 void SystemCall::replace_mask(Address mask, std::uint64_t size) const {
-    if (mask && !thread.mask_before_call) {
-        if (size != sizeof(std::uint64_t)) {
-            fail_with(EINVAL);
-        }
-        const auto wanted = memory().read<std::uint64_t>(mask);
-        thread.mask_before_call = thread.blocked_signals;
-        set_blocked(process, thread, wanted);
-        collect_signals(process);
+    if (mask && size != sizeof(std::uint64_t)) {
+        fail_with(EINVAL);
     }
-}
-
-timespec time_left(Clock::time_point deadline) {
-    const std::int64_t left = std::max<std::int64_t>(std::chrono::nanoseconds(deadline - Clock::now()).count(), 0);
-    return {left / std::nano::den, left % std::nano::den};
+    if (mask) {
+        process.replace_mask(memory().read<std::uint64_t>(mask));
+    }
 }
 
 std::int64_t forward(const SystemCall& call, long host_number, const Signature& signature) {
     std::array<std::uint64_t, 6> host = call.arguments;
     std::array<std::string, 6> paths;
+    const auto count_of = [&](Argument buffer) -> std::uint64_t {
+        const auto place = static_cast<unsigned>(buffer.count);
+        if (buffer.count < 0) {
+            return 1;
+        }
+        return host.at(place) =
+                   signature.at(place).kind == Argument::Kind::integer ? host.at(place) << 32 >> 32 : host.at(place);
+    };
     for (unsigned index = 0; index < signature.size(); ++index) {
         switch (const Argument argument = signature[index]; argument.kind) {
-        case Argument::Kind::number:
-            break;
         case Argument::Kind::descriptor:
             host[index] = static_cast<std::uint64_t>(call.descriptor(index));
             break;
@@ -184,49 +141,39 @@ std::int64_t forward(const SystemCall& call, long host_number, const Signature& 
             }
             host[index] = call.address(index) ? reinterpret_cast<std::uintptr_t>(paths[index].c_str()) : 0;
             break;
+        case Argument::Kind::time:
         case Argument::Kind::input:
         case Argument::Kind::output:
-            host[index] = host_buffer(call, index, argument);
+            host[index] = host_buffer(call, index, argument, count_of(argument));
+            break;
+        case Argument::Kind::pointer:
+        case Argument::Kind::strings:
+            fail_with(EFAULT); // A pointer of unknown extent never reaches the host.
+        default:
             break;
         }
     }
     return result_of(syscall(host_number, host[0], host[1], host[2], host[3], host[4], host[5]));
 }
 
-void dispatch_system_call(Process& process, Thread& thread) {
-    Cpu& cpu = process.machine.cpu;
-    SystemCall call{process, thread};
+void Process::make_call() {
+    SystemCall call{*this, thread()};
     for (unsigned index = 0; index < call.arguments.size(); ++index) {
-        call.arguments[index] = cpu.read(x_register(index));
+        call.arguments[index] = cpu().read(x_register(index));
     }
-    const auto number = static_cast<std::uint32_t>(cpu.read(Register::x8));
+    const auto number = static_cast<std::uint32_t>(cpu().read(Register::x8));
+    const SystemCallRow* row = find_system_call(number);
     const SystemCall as_made = call;
-    std::int64_t result = carry_out(call, number);
+    const std::int64_t result =
+        row != nullptr ? carry_out(call, *row)
+                       : call.unsupported(text("system call {}, which AArch64 Linux does not have", number), ENOSYS);
     // The child of a clone may go on as another thread.
-    Thread& caller = process.scheduler.current();
-    if (result == still_waiting) {
-        caller.progress.is_resumed = true;
-        return;
+    if (options.events.on_system_call && result != still_waiting && &call.thread == &thread()) {
+        options.events.on_system_call(describe_system_call(as_made, number, result));
     }
-    caller.progress = {};
-    if (process.options.events.on_system_call && &caller == &thread) {
-        process.options.events.on_system_call(describe_system_call(as_made, number, result));
+    if (const auto given = finish_call(result)) {
+        cpu().write(Register::x0, static_cast<std::uint64_t>(*given));
     }
-    if (result == -EINTR || result == interrupted_for_good) {
-        if (is_repeated(process, caller, result)) {
-            return repeat_system_call(cpu);
-        }
-        result = -EINTR;
-    } else if (const auto mask = std::exchange(caller.mask_before_call, std::nullopt)) {
-        set_blocked(process, caller, *mask);
-    }
-    if (result != no_result) {
-        cpu.write(Register::x0, static_cast<std::uint64_t>(result));
-    }
-}
-
-void repeat_system_call(Cpu& cpu) {
-    cpu.write(Register::pc, cpu.read(Register::pc) - instruction_size);
 }
 
 } // namespace abide::linux_os

@@ -1,5 +1,8 @@
 // A system call is `svc #0` with its number in x8 and its arguments in x0-x5. The result, or a negated errno, goes to
 // x0. Numbers and structures are those of Linux's include/uapi/asm-generic; errno and signal numbers equal x86-64's.
+//
+// Each call is one `SystemCallRow`, at the end of its family's file. The types of its arguments say how they reach the
+// host, how `--strace` prints them, and which of their bits the checker requires to be defined.
 #pragma once
 
 #include "emulator/linux/process.hpp"
@@ -7,13 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
-#include <cerrno>
-#include <cstdint>
-#include <limits>
-#include <span>
-#include <string>
-#include <string_view>
+#include <variant>
 
 namespace abide::linux_os {
 
@@ -42,52 +39,69 @@ struct SystemCall {
         }
     }
 
-    /// Whether the call may block on the host, since no other thread could run meanwhile.
-    [[nodiscard]] bool is_alone() const { return process.scheduler.has_one_thread(); }
-    /// Parks the thread, unless a signal interrupts the call. Return its result at once; the handler is called again
-    /// when the wait is over, and finds its `thread.progress`.
-    [[nodiscard]] std::int64_t wait(Wait wait) const;
-    /// For what the host offers no way to poll.
-    [[nodiscard]] std::int64_t try_again_soon() const;
-    /// These remember the answer from the call's first round. The argument points to a timespec, or is null for never.
-    [[nodiscard]] std::optional<Clock::time_point> deadline_after(unsigned index) const;
-    [[nodiscard]] std::optional<Clock::time_point> deadline_at(unsigned index, clockid_t clock) const;
-    [[nodiscard]] std::optional<Clock::time_point> deadline_in(std::optional<std::chrono::nanoseconds> time) const;
+    // These two set the call's deadline and return it. The argument points to a timespec, or is null for never.
+    // NOLINTBEGIN(modernize-use-nodiscard)
+    std::optional<Clock::time_point> deadline_after(unsigned index) const;
+    std::optional<Clock::time_point> deadline_at(unsigned index, clockid_t clock) const;
+    // NOLINTEND(modernize-use-nodiscard)
     /// Until the call ends. Does nothing if `mask` is null.
     void replace_mask(Address mask, std::uint64_t size) const;
 };
 
-// Results that the guest never sees.
-constexpr std::int64_t no_result = std::numeric_limits<std::int64_t>::min(); ///< The registers stay as they are.
-constexpr std::int64_t still_waiting = no_result + 1;
-constexpr std::int64_t interrupted_for_good = no_result + 2; ///< EINTR whatever SA_RESTART says.
-
-inline bool has_passed(std::optional<Clock::time_point> deadline) {
-    return deadline && *deadline <= Clock::now();
-}
-timespec time_left(Clock::time_point deadline);
-
-/// How an argument reaches the host when the two kernels agree on its layout.
 struct Argument {
-    enum class Kind : std::uint8_t { number, descriptor, thread, path, path_to_read, input, output };
-    Kind kind = Kind::number;
-    std::uint16_t size = 0; ///< Of the buffer, or of one element if `count` is set. A null buffer stays null.
-    std::int8_t count = -1; ///< The argument that gives the number of elements.
+    enum class Kind : std::uint8_t {
+        none,
+        // These have 32 bits.
+        integer,
+        mode,
+        descriptor,
+        thread, ///< The host knows all of the guest's threads as one.
+        signal,
+        open_flags,
+        protection,
+        map_flags,
+        // These have 64 bits.
+        number,
+        pointer, ///< Only in a row whose function checks it.
+        strings,
+        path, ///< Or any other string.
+        path_to_read,
+        time,
+        input,
+        output, ///< The host may read it as well.
+    };
+    Kind kind = Kind::none;
+    std::uint16_t size = 0;   ///< Of the buffer, or of one element if `count` is set. A null buffer stays null.
+    std::int8_t count = -1;   ///< The argument that gives the number of elements.
+    bool is_optional = false; ///< It and those after it are not always used.
+
+    [[nodiscard]] constexpr unsigned bytes_in_register() const { return kind < Kind::number ? 4 : 8; }
 };
 
 namespace arg {
-constexpr Argument number{};
+constexpr Argument integer{Argument::Kind::integer};
+constexpr Argument mode{Argument::Kind::mode};
 constexpr Argument descriptor{Argument::Kind::descriptor};
-/// The host knows all of the guest's threads as one.
 constexpr Argument thread{Argument::Kind::thread};
+constexpr Argument signal_number{Argument::Kind::signal};
+constexpr Argument open_flags{Argument::Kind::open_flags};
+constexpr Argument protection{Argument::Kind::protection};
+constexpr Argument map_flags{Argument::Kind::map_flags};
+constexpr Argument number{Argument::Kind::number};
+constexpr Argument pointer{Argument::Kind::pointer};
+constexpr Argument strings{Argument::Kind::strings};
 constexpr Argument path{Argument::Kind::path};
 constexpr Argument path_to_read{Argument::Kind::path_to_read};
+constexpr Argument time_in{Argument::Kind::time, sizeof(timespec)};
 constexpr Argument input(std::size_t size, std::int8_t count = -1) {
     return {Argument::Kind::input, static_cast<std::uint16_t>(size), count};
 }
-/// The host may read it as well.
 constexpr Argument output(std::size_t size, std::int8_t count = -1) {
     return {Argument::Kind::output, static_cast<std::uint16_t>(size), count};
+}
+constexpr Argument maybe(Argument argument) {
+    argument.is_optional = true;
+    return argument;
 }
 } // namespace arg
 
@@ -96,50 +110,43 @@ using Signature = std::array<Argument, 6>;
 /// Checks and translates the arguments, and makes the host's call.
 std::int64_t forward(const SystemCall& call, long host_number, const Signature& signature);
 
-/// A row of the table: a function, or else a host call to forward to.
-struct SystemCallRow {
-    std::string_view name;
-    std::int64_t (*handler)(SystemCall&) = nullptr;
-    long host_number = -1;
-    Signature signature{};
+/// Why abide does not carry out a call.
+struct Refusal {
+    std::string_view reason;
+    bool is_expected = false; ///< The C libraries try the call and do without, so a failed run does not name it.
 };
 
-constexpr SystemCallRow forwarded(std::string_view name, long host_number, Signature signature = {}) {
-    return {name, nullptr, host_number, signature};
-}
+struct SystemCallRow {
+    using Handler = std::int64_t (*)(SystemCall&);
 
-/// Turns a C library result into a kernel one.
-inline std::int64_t result_of(long host_result) {
-    return host_result == -1 ? -errno : host_result;
-}
+    std::uint16_t number;
+    std::string_view name;
+    Signature signature;
+    /// A function; or the number of the host's call, where the two kernels agree on every layout.
+    std::variant<Handler, long, Refusal> action;
+    bool (*if_confined)(const SystemCall&) = nullptr; ///< Whether a confined guest may make the call. Null for never.
+    Handler if_repeatable = nullptr;                  ///< Answers in place of `action`.
+};
 
-std::span<const SystemCallRow> descriptor_calls();
-std::span<const SystemCallRow> path_calls();
-std::span<const SystemCallRow> terminal_calls();
-std::span<const SystemCallRow> memory_calls();
-std::span<const SystemCallRow> time_calls();
-std::span<const SystemCallRow> process_calls();
-std::span<const SystemCallRow> signal_calls();
-std::span<const SystemCallRow> transfer_calls();
-std::span<const SystemCallRow> poll_calls();
-std::span<const SystemCallRow> socket_calls();
-std::span<const SystemCallRow> thread_calls();
-std::span<const SystemCallRow> futex_calls();
-std::span<const SystemCallRow> child_calls();
+using SystemCallRows = std::span<const SystemCallRow>;
 
-std::vector<std::span<const SystemCallRow>> all_system_calls();
+SystemCallRows descriptor_calls();
+SystemCallRows path_calls();
+SystemCallRows terminal_calls();
+SystemCallRows memory_calls();
+SystemCallRows time_calls();
+SystemCallRows process_calls();
+SystemCallRows signal_calls();
+SystemCallRows transfer_calls();
+SystemCallRows poll_calls();
+SystemCallRows socket_calls();
+SystemCallRows thread_calls();
+SystemCallRows futex_calls();
+SystemCallRows child_calls();
+SystemCallRows refused_calls();
 
-/// Empty if Linux has no such call.
-std::string_view system_call_name(std::uint64_t number);
-
-/// A letter for each: i an int, o one in octal, f a descriptor, g a signal, l a long, p a pointer, s a string, b bytes
-/// whose count follows, v a list of strings, t a time, O the flags of open, P and M those of mmap. Those after a
-/// question mark are not always used.
-std::string_view system_call_arguments(std::string_view name);
-
-/// Carries out the call that the registers describe, or goes on with it.
-void dispatch_system_call(Process& process, Thread& thread);
-/// Steps back to the `svc`.
-void repeat_system_call(Cpu& cpu);
+std::vector<SystemCallRows> all_system_calls();
+/// Null if Linux has no such call.
+const SystemCallRow* find_system_call(std::uint32_t number);
 
 } // namespace abide::linux_os

@@ -1,5 +1,6 @@
 // ioctl. Request numbers and structures for terminals are the same on AArch64 and x86-64. A request that is not listed
 // is never passed on, since nobody knows what memory it touches.
+#include "emulator/linux/confinement.hpp"
 #include "emulator/linux/system_call.hpp"
 
 #include <sys/ioctl.h>
@@ -67,12 +68,14 @@ std::int64_t control_device(SystemCall& call) {
     return forward(call, SYS_ioctl, {arg::descriptor, arg::number, request->argument});
 }
 
-constexpr auto terminal_rows = std::to_array<SystemCallRow>({{"ioctl", control_device}});
-
 } // namespace
 
-std::span<const SystemCallRow> terminal_calls() {
-    return terminal_rows;
+SystemCallRows terminal_calls() {
+    using namespace arg;
+    static constexpr auto rows = std::to_array<SystemCallRow>({
+        {29, "ioctl", {descriptor, integer, maybe(pointer)}, control_device, allowed::for_terminal_test},
+    });
+    return rows;
 }
 
 } // namespace abide::linux_os

@@ -1,8 +1,9 @@
 // The start and the end of threads, and how they are scheduled.
-#include "emulator/linux/fork.hpp"
+#include "emulator/linux/confinement.hpp"
 #include "emulator/linux/futex.hpp"
-#include "emulator/linux/signals.hpp"
+#include "emulator/linux/repeatable.hpp"
 #include "emulator/linux/system_call.hpp"
+#include "emulator/os/fork.hpp"
 
 #include <linux/membarrier.h>
 #include <sched.h>
@@ -41,88 +42,18 @@ std::int64_t exit_thread(SystemCall& call) {
     if (thread.id == process.host.process_id()) {
         process.first_threads_status = call.integer(0);
     }
-    if (call.is_alone()) {
+    if (call.process.is_alone()) {
         call.arguments[0] = static_cast<std::uint8_t>(process.first_threads_status);
         return exit_process(call);
     }
     release_robust_locks(process, thread);
-    if (call.memory().accessible(thread.cleared_at_exit, sizeof(int), Access::write) == sizeof(int)) {
-        call.memory().write(thread.cleared_at_exit, 0);
-        wake_waiters(process, thread.cleared_at_exit, 1);
+    if (call.memory().accessible(thread.end_futex, sizeof(int), Access::write) == sizeof(int)) {
+        call.memory().write(thread.end_futex, 0);
+        wake_waiters(process, thread.end_futex, 1);
     }
-    thread.has_ended = true;
-    process.scheduler.yield();
-    mirror_masks(process);
+    process.end_thread();
     return no_result;
 }
-
-std::int64_t clone_thread_or_process(SystemCall& call) {
-    constexpr std::uint64_t shares_all = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
-    const std::uint64_t flags = call.number(0);
-    if ((flags & CLONE_THREAD) == 0) {
-        return fork_process(call);
-    }
-    if ((flags & shares_all) != shares_all) {
-        return call.unsupported("a thread that does not share all of its process", EINVAL);
-    }
-    call.process.start_time_slices();
-    const Thread& child = add_cloned_thread(call);
-    for (const auto& [flag, index] : {std::pair{CLONE_PARENT_SETTID, 2U}, {CLONE_CHILD_SETTID, 4U}}) {
-        if ((call.integer(0) & flag) != 0 &&
-            call.memory().accessible(call.address(index), sizeof(int), Access::write) == sizeof(int)) {
-            call.memory().write(call.address(index), child.id);
-        }
-    }
-    return child.id;
-}
-
-std::int64_t set_address_to_clear(SystemCall& call) {
-    call.thread.cleared_at_exit = call.address(0);
-    return call.thread.id;
-}
-
-std::int64_t yield_turn(SystemCall& call) {
-    call.process.scheduler.yield();
-    return call.is_alone() ? sched_yield() : 0;
-}
-
-/// One CPU sees all memory in order.
-std::int64_t order_memory(SystemCall& call) {
-    constexpr int commands = 0x7f;
-    if (call.integer(0) == MEMBARRIER_CMD_QUERY) {
-        return commands;
-    }
-    return (call.integer(0) & commands) != 0 ? 0 : -EINVAL;
-}
-
-/// The C libraries fall back on older ways.
-std::int64_t decline(SystemCall& /*call*/) {
-    return -ENOSYS;
-}
-
-constexpr auto thread_rows = std::to_array<SystemCallRow>({
-    {"clone", clone_thread_or_process},
-    {"clone3", decline},
-    {"rseq", decline},
-    {"exit", exit_thread},
-    {"exit_group", exit_process},
-    {"gettid", [](SystemCall& call) -> std::int64_t { return call.thread.id; }},
-    {"set_tid_address", set_address_to_clear},
-    {"sched_yield", yield_turn},
-    {"membarrier", order_memory},
-    forwarded("getpriority", SYS_getpriority, {arg::number, arg::thread}),
-    forwarded("setpriority", SYS_setpriority, {arg::number, arg::thread}),
-    forwarded("getcpu", SYS_getcpu, {arg::output(sizeof(int)), arg::output(sizeof(int)), arg::output(0)}),
-    forwarded("sched_getaffinity", SYS_sched_getaffinity, {arg::thread, arg::number, arg::output(1, 1)}),
-    forwarded("sched_setaffinity", SYS_sched_setaffinity, {arg::thread, arg::number, arg::input(1, 1)}),
-    forwarded("sched_getscheduler", SYS_sched_getscheduler, {arg::thread}),
-    forwarded("sched_setscheduler", SYS_sched_setscheduler, {arg::thread, arg::number, arg::input(sizeof(int))}),
-    forwarded("sched_getparam", SYS_sched_getparam, {arg::thread, arg::output(sizeof(int))}),
-    forwarded("sched_setparam", SYS_sched_setparam, {arg::thread, arg::input(sizeof(int))}),
-    forwarded("sched_rr_get_interval", SYS_sched_rr_get_interval, {arg::thread, arg::output(sizeof(timespec))}),
-    forwarded("sched_get_priority_max", SYS_sched_get_priority_max),
-    forwarded("sched_get_priority_min", SYS_sched_get_priority_min),
-});
 
 /// A C library maps a thread's stack with MAP_STACK, above a guard page. Any other may lie among other data.
 StackExtent stack_below(const AddressSpace& memory, Address sp) {
@@ -135,24 +66,125 @@ StackExtent stack_below(const AddressSpace& memory, Address sp) {
     return {{mapping->range.start, is_exact ? sp : mapping->range.end}, is_exact};
 }
 
-} // namespace
-
+/// The thread that a clone call describes, with its stack, its thread pointer and 0 in x0.
 Thread& add_cloned_thread(const SystemCall& call) {
-    Cpu& cpu = call.process.machine.cpu;
-    const std::uint64_t sp = cpu.read(Register::sp);
-    const std::uint64_t thread_pointer = cpu.read(Register::tpidr);
-    cpu.write(Register::x0, 0);
-    cpu.write(Register::sp, call.number(1) != 0 ? call.number(1) : sp);
-    cpu.write(Register::tpidr, (call.number(0) & CLONE_SETTLS) != 0 ? call.number(3) : thread_pointer);
-    Thread& child = call.process.scheduler.add(stack_below(call.memory(), untagged(cpu.read_address(Register::sp))));
-    cpu.write(Register::sp, sp);
-    cpu.write(Register::tpidr, thread_pointer);
-    child.cleared_at_exit = (call.number(0) & CLONE_CHILD_CLEARTID) != 0 ? call.address(4) : Address{};
+    const Address sp = call.address(1) ? Address{call.number(1)} : call.process.cpu().read_address(Register::sp);
+    Thread& child = call.process.scheduler.add(stack_below(call.memory(), untagged(sp)));
+    child.registers[Register::x0] = 0;
+    child.registers[Register::sp] = sp.value;
+    if ((call.number(0) & CLONE_SETTLS) != 0) {
+        child.registers[Register::tpidr] = call.number(3);
+    }
     return child;
 }
 
-std::span<const SystemCallRow> thread_calls() {
-    return thread_rows;
+/// If the call has the flag, stores the id where that argument points.
+void tell_id(const SystemCall& call, std::uint64_t flag, unsigned index, int id) {
+    if ((call.number(0) & flag) != 0 &&
+        call.memory().accessible(call.address(index), sizeof id, Access::write) == sizeof id) {
+        call.memory().write(call.address(index), id);
+    }
+}
+
+void set_up_child(const SystemCall& call, Thread& child) {
+    child.end_futex = (call.number(0) & CLONE_CHILD_CLEARTID) != 0 ? call.address(4) : Address{};
+    child.robust_list = {};
+    tell_id(call, CLONE_CHILD_SETTID, 4, child.id);
+}
+
+std::int64_t clone_process(SystemCall& call) {
+    Process& process = call.process;
+    const std::uint64_t flags = call.number(0);
+    if ((flags & (CLONE_FILES | CLONE_SIGHAND)) != 0 || (flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM) {
+        return call.unsupported("a process that shares its parent's memory or descriptors", EINVAL);
+    }
+    int pidfd = -1;
+    const std::int64_t child = fork_process(process, flags, &pidfd);
+    if (child > 0) {
+        tell_id(call, CLONE_PARENT_SETTID, 2, static_cast<int>(child));
+        tell_id(call, CLONE_PIDFD, 2, pidfd);
+    } else if (child == 0) {
+        if (call.address(1)) { // On another stack it is another thread to the observer.
+            Thread& successor = add_cloned_thread(call);
+            successor.signal_stack = call.thread.signal_stack;
+            process.scheduler.change_to(successor);
+            process.scheduler.keep_only_current();
+        }
+        set_up_child(call, process.thread());
+    }
+    return child;
+}
+
+std::int64_t clone_thread_or_process(SystemCall& call) {
+    constexpr std::uint64_t shares_all = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
+    const std::uint64_t flags = call.number(0);
+    if ((flags & CLONE_THREAD) == 0) {
+        return clone_process(call);
+    }
+    if ((flags & shares_all) != shares_all) {
+        return call.unsupported("a thread that does not share all of its process", EINVAL);
+    }
+    call.process.start_time_slices();
+    Thread& child = add_cloned_thread(call);
+    tell_id(call, CLONE_PARENT_SETTID, 2, child.id);
+    set_up_child(call, child);
+    return child.id;
+}
+
+std::int64_t set_address_to_clear(SystemCall& call) {
+    call.thread.end_futex = call.address(0);
+    return call.thread.id;
+}
+
+std::int64_t yield_turn(SystemCall& call) {
+    call.process.scheduler.yield();
+    return call.process.is_alone() ? sched_yield() : 0;
+}
+
+/// One CPU sees all memory in order.
+std::int64_t order_memory(SystemCall& call) {
+    constexpr int commands = 0x7f;
+    if (call.integer(0) == MEMBARRIER_CMD_QUERY) {
+        return commands;
+    }
+    return (call.integer(0) & commands) != 0 ? 0 : -EINVAL;
+}
+
+} // namespace
+
+SystemCallRows thread_calls() {
+    using namespace arg;
+    static constexpr auto rows = std::to_array<SystemCallRow>({
+        {220,
+         "clone",
+         {pointer, pointer, maybe(pointer), pointer, pointer},
+         clone_thread_or_process,
+         allowed::for_thread},
+        {93, "exit", {integer}, exit_thread, allowed::always},
+        {94, "exit_group", {integer}, exit_process, allowed::always},
+        {178, "gettid", {}, [](SystemCall& call) -> std::int64_t { return call.thread.id; }, allowed::always},
+        {96, "set_tid_address", {pointer}, set_address_to_clear, allowed::always},
+        {124, "sched_yield", {}, yield_turn, allowed::always},
+        {283, "membarrier", {integer, integer}, order_memory},
+        {141, "getpriority", {integer, thread}, SYS_getpriority},
+        {140, "setpriority", {integer, thread, integer}, SYS_setpriority},
+        {168, "getcpu", {output(sizeof(int)), output(sizeof(int)), maybe(output(0))}, SYS_getcpu},
+        {123,
+         "sched_getaffinity",
+         {thread, integer, output(1, 1)},
+         SYS_sched_getaffinity,
+         allowed::always,
+         tell_processors},
+        {122, "sched_setaffinity", {thread, integer, input(1, 1)}, SYS_sched_setaffinity},
+        {120, "sched_getscheduler", {thread}, SYS_sched_getscheduler},
+        {119, "sched_setscheduler", {thread, integer, input(sizeof(int))}, SYS_sched_setscheduler},
+        {121, "sched_getparam", {thread, output(sizeof(int))}, SYS_sched_getparam},
+        {118, "sched_setparam", {thread, input(sizeof(int))}, SYS_sched_setparam},
+        {127, "sched_rr_get_interval", {thread, output(sizeof(timespec))}, SYS_sched_rr_get_interval},
+        {125, "sched_get_priority_max", {integer}, SYS_sched_get_priority_max},
+        {126, "sched_get_priority_min", {integer}, SYS_sched_get_priority_min},
+    });
+    return rows;
 }
 
 } // namespace abide::linux_os

@@ -1,4 +1,6 @@
 // Clocks, sleeping and timers. There is no vDSO, so the C library makes real system calls for these.
+#include "emulator/linux/confinement.hpp"
+#include "emulator/linux/repeatable.hpp"
 #include "emulator/linux/system_call.hpp"
 
 #include <sys/time.h>
@@ -12,14 +14,26 @@ constexpr Argument time_out = arg::output(sizeof(timespec));
 constexpr Argument setting_in = arg::input(sizeof(itimerspec));
 constexpr Argument setting_out = arg::output(sizeof(itimerspec));
 
-/// The CPU clock of any of the guest's threads is that of abide.
-clockid_t host_clock(const SystemCall& call) {
+/// A negative clock holds an id, and a bit that says whether it is a thread's. Null for any other clock.
+const Thread* thread_of_clock(const SystemCall& call) {
+    constexpr int of_thread = 4;
     const int clock = call.integer(0);
-    return clock < 0 && call.process.scheduler.find(~(clock >> 3)) != nullptr ? CLOCK_PROCESS_CPUTIME_ID : clock;
+    if (clock >= 0 || (clock & of_thread) == 0) {
+        return nullptr;
+    }
+    return ~(clock >> 3) == 0 ? &call.thread : call.process.scheduler.find(~(clock >> 3));
+}
+
+/// A timer or a sleep on a thread's CPU clock uses that of the process.
+clockid_t host_clock(const SystemCall& call) {
+    return thread_of_clock(call) != nullptr ? CLOCK_PROCESS_CPUTIME_ID : call.integer(0);
 }
 
 std::int64_t read_clock(SystemCall& call) {
-    call.memory().write(call.address(1), call.process.time_on(host_clock(call)));
+    const Thread* owner = thread_of_clock(call);
+    call.memory().write(call.address(1), owner != nullptr && !call.process.options.is_repeatable
+                                             ? as_timespec(call.process.scheduler.processor_time(*owner))
+                                             : call.process.time_on(host_clock(call)));
     return 0;
 }
 
@@ -44,17 +58,8 @@ std::int64_t sleep_on_clock(SystemCall& call) {
     if (!deadline) {
         return -EFAULT;
     }
-    if (call.process.options.is_repeatable) {
-        call.process.skip_time(time_left(*deadline));
-        call.process.scheduler.yield();
-        return 0;
-    }
-    // Even the shortest sleep lets the other threads run.
-    if (has_passed(deadline) && call.thread.progress.is_resumed) {
-        return 0;
-    }
-    const std::int64_t result = call.wait({.until = deadline, .restarts = false});
-    if (result != still_waiting && !is_absolute) {
+    const std::int64_t result = call.process.sleep_until(*deadline);
+    if (result == interrupted_for_good && !is_absolute) {
         call.write_if_asked(3, time_left(*deadline));
     }
     return result;
@@ -107,30 +112,30 @@ std::int64_t use_timer(SystemCall& call) {
     return forward(call, HostNumber, {arg::number, HostNumber == SYS_timer_gettime ? setting_out : arg::number});
 }
 
-constexpr auto time_rows = std::to_array<SystemCallRow>({
-    {"clock_gettime", read_clock},
-    {"clock_getres", read_resolution},
-    {"nanosleep", sleep_for},
-    {"clock_nanosleep", sleep_on_clock},
-    {"timer_create", create_timer},
-    {"timer_settime", use_timer<SYS_timer_settime>},
-    {"timer_gettime", use_timer<SYS_timer_gettime>},
-    {"timer_getoverrun", use_timer<SYS_timer_getoverrun>},
-    {"timer_delete", use_timer<SYS_timer_delete>},
-    forwarded("timerfd_create", SYS_timerfd_create),
-    forwarded("timerfd_settime", SYS_timerfd_settime, {arg::descriptor, arg::number, setting_in, setting_out}),
-    forwarded("timerfd_gettime", SYS_timerfd_gettime, {arg::descriptor, setting_out}),
-    {"gettimeofday", read_time_of_day},
-    forwarded("getitimer", SYS_getitimer, {arg::number, arg::output(sizeof(itimerval))}),
-    forwarded("setitimer", SYS_setitimer, {arg::number, arg::input(sizeof(itimerval)), arg::output(sizeof(itimerval))}),
-    forwarded("times", SYS_times, {arg::output(sizeof(tms))}),
-    forwarded("getrusage", SYS_getrusage, {arg::number, arg::output(sizeof(rusage))}),
-});
-
 } // namespace
 
-std::span<const SystemCallRow> time_calls() {
-    return time_rows;
+SystemCallRows time_calls() {
+    using namespace arg;
+    static constexpr auto rows = std::to_array<SystemCallRow>({
+        {113, "clock_gettime", {integer, pointer}, read_clock, allowed::always},
+        {114, "clock_getres", {integer, pointer}, read_resolution, allowed::always, tell_resolution},
+        {101, "nanosleep", {time_in, pointer}, sleep_for, allowed::always},
+        {115, "clock_nanosleep", {integer, integer, time_in, pointer}, sleep_on_clock, allowed::always},
+        {107, "timer_create", {integer, pointer, pointer}, create_timer},
+        {110, "timer_settime", {integer, integer, pointer, pointer}, use_timer<SYS_timer_settime>},
+        {108, "timer_gettime", {integer, pointer}, use_timer<SYS_timer_gettime>},
+        {109, "timer_getoverrun", {integer}, use_timer<SYS_timer_getoverrun>},
+        {111, "timer_delete", {integer}, use_timer<SYS_timer_delete>},
+        {85, "timerfd_create", {integer, integer}, SYS_timerfd_create},
+        {86, "timerfd_settime", {descriptor, integer, setting_in, setting_out}, SYS_timerfd_settime},
+        {87, "timerfd_gettime", {descriptor, setting_out}, SYS_timerfd_gettime},
+        {169, "gettimeofday", {pointer, pointer}, read_time_of_day, allowed::always},
+        {102, "getitimer", {integer, output(sizeof(itimerval))}, SYS_getitimer},
+        {103, "setitimer", {integer, input(sizeof(itimerval)), output(sizeof(itimerval))}, SYS_setitimer},
+        {153, "times", {output(sizeof(tms))}, SYS_times, allowed::always, tell_ticks},
+        {165, "getrusage", {integer, output(sizeof(rusage))}, SYS_getrusage, allowed::always, tell_usage},
+    });
+    return rows;
 }
 
 } // namespace abide::linux_os

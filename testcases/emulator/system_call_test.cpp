@@ -55,19 +55,21 @@ TEST_CASE("the table's names and numbers are those of the kernel's headers") {
     using namespace linux_os;
     const Workspace workspace;
     std::string source = "#include <sys/syscall.h>\n";
-    std::set<std::string_view> names;
-    names.insert(system_call_name(452)); // Newer than Debian 12's headers.
-    for (std::uint64_t number = 0; number <= 450; ++number) {
-        if (const std::string_view name = system_call_name(number); !name.empty()) {
-            source += text("_Static_assert(SYS_{} == {}, \"\");\n", name, number);
-            names.insert(name);
+    std::set<std::uint32_t> numbers;
+    for (const SystemCallRows rows : all_system_calls()) {
+        for (const SystemCallRow& row : rows) {
+            CHECK_MESSAGE(numbers.insert(row.number).second, row.name);
+            // The last two are newer than Debian 12's headers.
+            source += row.number <= 450 ? text("_Static_assert(SYS_{} == {}, \"\");\n", row.name, row.number) : "";
+            CHECK_MESSAGE((!std::holds_alternative<long>(row.action) ||
+                           std::ranges::count(row.signature, Argument::Kind::pointer, &Argument::kind) == 0),
+                          row.name);
         }
     }
     gcc("numbers.o", {"-c", write_file("numbers.c", source)});
-    for (const auto rows : all_system_calls()) {
-        for (const SystemCallRow& row : rows) {
-            CHECK_MESSAGE(names.erase(row.name) == 1, row.name);
-        }
+    for (std::uint32_t number = 0; number <= 452; ++number) {
+        const bool is_in_gap = (number >= 244 && number < 260) || (number >= 295 && number < 424);
+        CHECK_MESSAGE(numbers.contains(number) != is_in_gap, number);
     }
 }
 

@@ -3,7 +3,9 @@
 #include "emulator/darwin/arguments.hpp"
 #include "emulator/darwin/libsystem/files.hpp"
 #include "emulator/darwin/libsystem/parts.hpp"
-#include "emulator/linux/proc_files.hpp"
+#include "emulator/darwin/signals.hpp"
+#include "emulator/os/files.hpp"
+#include "emulator/os/transfer.hpp"
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
@@ -49,47 +51,34 @@ constexpr std::array poll_events{ABIDE_CONSTANT(POLLIN, 1),     ABIDE_CONSTANT(P
                                  ABIDE_CONSTANT(POLLOUT, 4),    ABIDE_CONSTANT(POLLERR, 8),
                                  ABIDE_CONSTANT(POLLHUP, 0x10), ABIDE_CONSTANT(POLLNVAL, 0x20)};
 
-int open_in_folder(Process& process, Fd folder, FileName name, int flags, Variadics rest) {
-    process.allow_restart();
+KernelResult open_in_folder(Process& process, Fd folder, FileName name, int flags, Variadics rest) {
     const int host_flags = flags_to_host(open_flags, flags);
-    return open_on_host(folder, name, host_flags, (host_flags & O_CREAT) != 0 ? rest.integer(0) & 07777 : 0);
+    return open_file(process, folder, name, host_flags, (host_flags & O_CREAT) != 0 ? rest.integer(0) & 07777 : 0);
 }
 
-ssize_t read_bytes(Process& process, Fd descriptor, Address buffer, std::size_t size) {
-    process.allow_restart();
-    // The buffer has to hold only what there is to read.
-    size = size == 0 ? 0 : std::max<std::size_t>(process.memory().accessible(buffer, size, Access::write), 1);
-    return read(descriptor, output(process.memory(), buffer, size), size);
+KernelResult read_bytes(Process& process, Fd descriptor, Address buffer, std::size_t size) {
+    return read_or_write(process, descriptor, {host_span(process.memory(), buffer, size, Access::write)},
+                         Access::write);
 }
 
-ssize_t write_bytes(Process& process, Fd descriptor, Address buffer, std::size_t size) {
-    process.allow_restart();
-    const ssize_t written = write(descriptor, input(process.memory(), buffer, size), size);
+KernelResult write_bytes(Process& process, Fd descriptor, Address buffer, std::size_t size) {
+    const char* bytes = input(process.memory(), buffer, size);
+    const std::int64_t written = read_or_write(process, descriptor, {{const_cast<char*>(bytes), size}}, Access::read);
     if (written > 0) {
-        process.note_output(descriptor.number,
-                            as_characters(process.memory().bytes(buffer, static_cast<std::uint64_t>(written))));
+        process.note_output(descriptor.number, {bytes, static_cast<std::size_t>(written)});
     }
     return written;
 }
 
 template <Access Direction>
-ssize_t transfer_pieces(Process& process, Fd descriptor, Address list, int count) {
-    if (count <= 0 || count > IOV_MAX) {
-        fail_with(EINVAL);
-    }
-    process.allow_restart();
-    AddressSpace& memory = process.memory();
-    std::vector<iovec> pieces;
-    while (std::cmp_less(pieces.size(), count)) {
-        const auto [start, size] = memory.read<std::array<std::uint64_t, 2>>(list + pieces.size() * sizeof(iovec));
-        pieces.push_back({Direction == Access::write ? output(memory, {start}, size)
-                                                     : const_cast<char*>(input(memory, {start}, size)),
-                          size});
-    }
-    return (Direction == Access::write ? readv : writev)(descriptor, pieces.data(), count);
+KernelResult transfer_pieces(Process& process, Fd descriptor, Address list, unsigned count) {
+    return count == 0
+               ? -EINVAL
+               : read_or_write(process, descriptor, host_spans(process.memory(), list, count, Direction), Direction);
 }
 
-int control_lock(AddressSpace& memory, int descriptor, int command, Address place) {
+std::int64_t control_lock(Process& process, int descriptor, int command, Address place) {
+    AddressSpace& memory = process.memory();
     struct RangeLock {
         std::int64_t start;
         std::int64_t size;
@@ -100,166 +89,151 @@ int control_lock(AddressSpace& memory, int descriptor, int command, Address plac
     const auto wanted = memory.read<RangeLock>(place);
     struct flock host{static_cast<short>(host_value(lock_types, wanted.type)), wanted.origin, wanted.start, wanted.size,
                       0};
-    succeeded(fcntl(descriptor, command, &host));
-    if (command == F_GETLK) {
-        memory.write(place, RangeLock{host.l_start, host.l_len, host.l_pid,
-                                      static_cast<std::int16_t>(to_darwin(lock_types, host.l_type).value_or(0)),
-                                      host.l_whence});
+    if (command != F_GETLK) {
+        return lock_part_of_file(process, descriptor, command, host);
     }
+    succeeded(fcntl(descriptor, command, &host));
+    memory.write(place,
+                 RangeLock{host.l_start, host.l_len, host.l_pid,
+                           static_cast<std::int16_t>(to_darwin(lock_types, host.l_type).value_or(0)), host.l_whence});
     return 0;
 }
 
-int control_descriptor(Process& process, Fd descriptor, int darwin_command, Variadics rest) {
+KernelResult control_descriptor(Process& process, Fd descriptor, int darwin_command, Variadics rest) {
     if (!to_host(control_commands, darwin_command)) {
         process.note_unsupported(text("fcntl command {}", darwin_command));
     }
     switch (const int command = host_value(control_commands, darwin_command)) {
     case F_GETFD:
-        return fcntl(descriptor, command);
+        return result_of(fcntl(descriptor, command));
     case F_GETFL:
         return flags_to_darwin(open_flags, succeeded(fcntl(descriptor, command)));
     case F_SETFL:
-        return fcntl(descriptor, command, flags_to_host(open_flags, rest.integer(0)));
+        return result_of(fcntl(descriptor, command, flags_to_host(open_flags, rest.integer(0))));
     case F_GETLK:
     case F_SETLK:
     case F_SETLKW:
-        return control_lock(process.memory(), descriptor, command, rest.address(0));
+        return control_lock(process, descriptor, command, rest.address(0));
     case get_path:
         succeeded(fcntl(descriptor, F_GETFD));
-        put_string(process.memory(), rest.address(0), linux_os::path_of_descriptor(descriptor).native(),
-                   darwin_path_size);
+        put_string(process.memory(), rest.address(0), path_of_descriptor(descriptor).native(), darwin_path_size);
         return 0;
     case full_sync:
-        return fsync(descriptor);
+        return result_of(fsync(descriptor));
     case cache_hint:
         return 0;
     default:
-        return fcntl(descriptor, command, rest.integer(0));
+        return result_of(fcntl(descriptor, command, rest.integer(0)));
     }
 }
 
-int select_among(AddressSpace& memory, int count, std::array<Address, 3> places, std::optional<timespec> longest) {
-    if (count < 0 || count > FD_SETSIZE) {
-        fail_with(EINVAL);
+KernelResult select_by_microseconds(Process& process, int count, Address readable, Address writable, Address failed,
+                                    Address time) {
+    if (time) {
+        const auto longest = process.memory().read<TimeValue>(time);
+        process.limit_wait({longest.seconds, longest.microseconds * 1000L});
     }
-    const auto size = static_cast<std::size_t>(count + 31) / 32 * 4;
-    std::array<fd_set, 3> sets{};
-    for (std::size_t index = 0; index < sets.size(); ++index) {
-        std::memcpy(&sets.at(index), input(memory, places.at(index), places.at(index) ? size : 0),
-                    places.at(index) ? size : 0);
-    }
-    const int ready =
-        succeeded(pselect(count, sets.data(), &sets[1], &sets[2], longest ? &*longest : nullptr, nullptr));
-    for (std::size_t index = 0; index < sets.size(); ++index) {
-        memory.write_bytes(places.at(index),
-                           std::as_bytes(std::span(&sets.at(index), 1)).first(places.at(index) ? size : 0));
-    }
-    return ready;
+    return select_among(process, count, {readable, writable, failed}, sizeof(int));
 }
 
-int select_by_microseconds(AddressSpace& memory, int count, Address readable, Address writable, Address failed,
-                           Address time) {
-    const auto longest = time ? memory.read<TimeValue>(time) : TimeValue{};
-    return select_among(memory, count, {readable, writable, failed},
-                        time ? std::optional(timespec{longest.seconds, longest.microseconds * 1000L}) : std::nullopt);
+KernelResult select_by_nanoseconds(Process& process, int count, Address readable, Address writable, Address failed,
+                                   Address time, Address mask) {
+    if (time) {
+        process.limit_wait(process.memory().read<timespec>(time));
+    }
+    if (mask) {
+        process.replace_mask(host_mask_of(process.memory().read<std::uint32_t>(mask)));
+    }
+    return select_among(process, count, {readable, writable, failed}, sizeof(int));
 }
 
-int select_by_nanoseconds(AddressSpace& memory, int count, Address readable, Address writable, Address failed,
-                          Address time) {
-    return select_among(memory, count, {readable, writable, failed},
-                        time ? std::optional(memory.read<timespec>(time)) : std::nullopt);
+KernelResult poll_for_milliseconds(Process& process, Address list, unsigned count, int milliseconds) {
+    if (milliseconds >= 0) {
+        process.limit_wait(as_timespec(std::chrono::milliseconds(milliseconds)));
+    }
+    return poll_list(process, list, count);
 }
 
 } // namespace
 
-int open_on_host(int folder, const char* name, int flags, int mode) {
-    Descriptor file(succeeded(openat(folder, name, flags, mode)));
-    if ((flags & O_ACCMODE) != O_RDONLY && linux_os::is_process_memory(file.number())) {
-        fail_with(EACCES);
-    }
-    return file.release();
-}
-
 Parts descriptor_parts() {
-    return {
-        {"fcntl.h",
-         R"(#define FD_CLOEXEC 1
+    return {{"fcntl.h",
+             R"(#define FD_CLOEXEC 1
 #define AT_FDCWD (-2)
 struct flock { off_t l_start, l_len; pid_t l_pid; short l_type, l_whence; };
 )",
-         {open_flags, control_commands, lock_types, whole_file_locks},
-         {
-             function("int open(const char *, int, ...)",
-                      [](Process& process, FileName name, int flags, Variadics rest) {
-                          return open_in_folder(process, {AT_FDCWD}, name, flags, rest);
-                      }),
-             function("int openat(int, const char *, int, ...)", open_in_folder),
-             function("int creat(const char *, mode_t)",
-                      [](FileName name, std::uint16_t mode) {
-                          return open_on_host(AT_FDCWD, name, O_WRONLY | O_CREAT | O_TRUNC, mode);
-                      }),
-             function("int fcntl(int, int, ...)", control_descriptor),
-             function("int flock(int, int)", [](Fd descriptor, int operation) { return flock(descriptor, operation); }),
-         }},
-        {"unistd.h",
-         "#include <sys/select.h>\n#define STDIN_FILENO 0\n#define STDOUT_FILENO 1\n#define STDERR_FILENO 2\n",
-         {seek_origins},
-         {
-             function("ssize_t read(int, void *, size_t)", read_bytes),
-             function("ssize_t write(int, const void *, size_t)", write_bytes),
-             function("ssize_t pread(int, void *, size_t, off_t)",
-                      [](AddressSpace& memory, Fd descriptor, Address buffer, std::size_t size, off_t offset) {
-                          return pread(descriptor, output(memory, buffer, size), size, offset);
-                      }),
-             function("ssize_t pwrite(int, const void *, size_t, off_t)",
-                      [](AddressSpace& memory, Fd descriptor, Address buffer, std::size_t size, off_t offset) {
-                          return pwrite(descriptor, input(memory, buffer, size), size, offset);
-                      }),
-             function("off_t lseek(int, off_t, int)",
-                      [](Fd descriptor, off_t offset, int origin) {
-                          return lseek(descriptor, offset, host_value(seek_origins, origin));
-                      }),
-             function("int close(int)", [](Fd descriptor) { return close(descriptor); }),
-             function("int dup(int)", [](Fd descriptor) { return dup(descriptor); }),
-             function("int dup2(int, int)", [](Fd descriptor, Fd copy) { return dup2(descriptor, copy); }),
-             function("int pipe(int *)", [](std::array<int, 2>* ends) { return pipe(ends->data()); }),
-             function("int fsync(int)", [](Fd descriptor) { return fsync(descriptor); }),
-             function("int ftruncate(int, off_t)",
-                      [](Fd descriptor, off_t size) { return ftruncate(descriptor, size); }),
-         }},
-        {"sys/uio.h",
-         "struct iovec { void *iov_base; size_t iov_len; };\n",
-         {},
-         {
-             function("ssize_t readv(int, const struct iovec *, int)", transfer_pieces<Access::write>),
-             function("ssize_t writev(int, const struct iovec *, int)", transfer_pieces<Access::read>),
-         }},
-        {"poll.h",
-         "typedef unsigned nfds_t;\nstruct pollfd { int fd; short events, revents; };\n",
-         {poll_events},
-         {
-             function("int poll(struct pollfd *, nfds_t, int)",
-                      [](AddressSpace& memory, Address list, unsigned count, int milliseconds) {
-                          return poll(reinterpret_cast<pollfd*>(output(memory, list, count * sizeof(pollfd))), count,
-                                      milliseconds);
-                      }),
-         }},
-        {"sys/select.h",
-         R"(#define FD_SETSIZE 1024
+             {open_flags, control_commands, lock_types, whole_file_locks},
+             {
+                 function("int open(const char *, int, ...)",
+                          [](Process& process, FileName name, int flags, Variadics rest) {
+                              return open_in_folder(process, {AT_FDCWD}, name, flags, rest);
+                          }),
+                 function("int openat(int, const char *, int, ...)", open_in_folder),
+                 function("int creat(const char *, mode_t)",
+                          [](FileName name, std::uint16_t mode) {
+                              return open_on_host(AT_FDCWD, name, O_WRONLY | O_CREAT | O_TRUNC, mode);
+                          }),
+                 function("int fcntl(int, int, ...)", control_descriptor),
+                 function("int flock(int, int)",
+                          [](Process& process, Fd descriptor, int operation) -> KernelResult {
+                              return lock_whole_file(process, descriptor, operation);
+                          }),
+             }},
+            {"unistd.h",
+             "#include <sys/select.h>\n#define STDIN_FILENO 0\n#define STDOUT_FILENO 1\n#define STDERR_FILENO 2\n",
+             {seek_origins},
+             {
+                 function("ssize_t read(int, void *, size_t)", read_bytes),
+                 function("ssize_t write(int, const void *, size_t)", write_bytes),
+                 function("ssize_t pread(int, void *, size_t, off_t)",
+                          [](AddressSpace& memory, Fd descriptor, Address buffer, std::size_t size, off_t offset) {
+                              return pread(descriptor, output(memory, buffer, size), size, offset);
+                          }),
+                 function("ssize_t pwrite(int, const void *, size_t, off_t)",
+                          [](AddressSpace& memory, Fd descriptor, Address buffer, std::size_t size, off_t offset) {
+                              return pwrite(descriptor, input(memory, buffer, size), size, offset);
+                          }),
+                 function("off_t lseek(int, off_t, int)",
+                          [](Fd descriptor, off_t offset, int origin) {
+                              return lseek(descriptor, offset, host_value(seek_origins, origin));
+                          }),
+                 function("int close(int)", [](Fd descriptor) { return close(descriptor); }),
+                 function("int dup(int)", [](Fd descriptor) { return dup(descriptor); }),
+                 function("int dup2(int, int)", [](Fd descriptor, Fd copy) { return dup2(descriptor, copy); }),
+                 function("int pipe(int *)", [](std::array<int, 2>* ends) { return pipe(ends->data()); }),
+                 function("int fsync(int)", [](Fd descriptor) { return fsync(descriptor); }),
+                 function("int ftruncate(int, off_t)",
+                          [](Fd descriptor, off_t size) { return ftruncate(descriptor, size); }),
+             }},
+            {"sys/uio.h",
+             "struct iovec { void *iov_base; size_t iov_len; };\n",
+             {},
+             {
+                 function("ssize_t readv(int, const struct iovec *, int)", transfer_pieces<Access::write>),
+                 function("ssize_t writev(int, const struct iovec *, int)", transfer_pieces<Access::read>),
+             }},
+            {"poll.h",
+             "typedef unsigned nfds_t;\nstruct pollfd { int fd; short events, revents; };\n",
+             {poll_events},
+             {
+                 function("int poll(struct pollfd *, nfds_t, int)", poll_for_milliseconds),
+             }},
+            {"sys/select.h",
+             R"(#define FD_SETSIZE 1024
 typedef struct { unsigned fds_bits[FD_SETSIZE / 32]; } fd_set;
 #define FD_ZERO(set) __builtin_memset(set, 0, sizeof(fd_set))
 #define FD_SET(fd, set) ((set)->fds_bits[(fd) / 32] |= 1U << (fd) % 32)
 #define FD_CLR(fd, set) ((set)->fds_bits[(fd) / 32] &= ~(1U << (fd) % 32))
 #define FD_ISSET(fd, set) ((set)->fds_bits[(fd) / 32] >> (fd) % 32 & 1)
 )",
-         {},
-         {
-             function("int select(int, fd_set *, fd_set *, fd_set *, struct timeval *)", select_by_microseconds),
-             function("int pselect(int, fd_set *, fd_set *, fd_set *, const struct timespec *, const sigset_t *)",
-                      select_by_nanoseconds),
-             function("int __darwin_check_fd_set_overflow(int, const void *, int)",
-                      [](unsigned descriptor) { return descriptor < FD_SETSIZE; }),
-         }}};
+             {},
+             {
+                 function("int select(int, fd_set *, fd_set *, fd_set *, struct timeval *)", select_by_microseconds),
+                 function("int pselect(int, fd_set *, fd_set *, fd_set *, const struct timespec *, const sigset_t *)",
+                          select_by_nanoseconds),
+                 function("int __darwin_check_fd_set_overflow(int, const void *, int)",
+                          [](unsigned descriptor) { return descriptor < FD_SETSIZE; }),
+             }}};
 }
 
 } // namespace abide::darwin

@@ -13,8 +13,6 @@ namespace abide::darwin {
 
 constexpr std::size_t darwin_path_size = 1024;
 
-/// Like openat, with the host's flags. Throws the errno.
-int open_on_host(int folder, const char* name, int flags, int mode);
 /// strerror's text, where Darwin's differs from the host's.
 std::string describe_error(int darwin_number);
 

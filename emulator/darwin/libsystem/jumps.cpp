@@ -17,7 +17,7 @@ struct JumpBuffer {
 };
 
 int set_jump(Process& process, Address place, int saves_signals) {
-    JumpBuffer buffer{{}, process.thread().blocked_signals, saves_signals != 0 ? 1U : 0U};
+    JumpBuffer buffer{{}, darwin_mask_of(process.thread().blocked_signals), saves_signals != 0 ? 1U : 0U};
     auto* value = buffer.values.begin();
     for (const Register reg : jump_registers) {
         *value++ = process.cpu().read(reg);
@@ -35,9 +35,9 @@ int long_jump(Process& process, Address place, int result) {
         cpu.write(reg == Register::sp ? Register::x16 : reg, *value++);
     }
     if (buffer.holds_signals != 0) {
-        set_blocked_signals(process, buffer.blocked_signals);
+        set_blocked(process, host_mask_of(buffer.blocked_signals));
     }
-    std::erase_if(process.thread().open_calls,
+    std::erase_if(process.pthread().open_calls,
                   [sp = cpu.read_address(Register::x16)](const OpenCall& call) { return call.sp <= sp; });
     cpu.write(Register::pc, process.stubs.non_local_jump().value);
     return result != 0 ? result : 1;

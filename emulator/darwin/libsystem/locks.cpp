@@ -2,7 +2,8 @@
 
 #include "emulator/darwin/arguments.hpp"
 #include "emulator/darwin/libsystem/parts.hpp"
-#include <algorithm>
+
+#include <climits>
 
 namespace abide::darwin {
 namespace {
@@ -28,18 +29,21 @@ int try_lock(Process& process, Mutex* mutex) {
     if (!mutex->is_initialized()) {
         return EINVAL; // Unlike on Linux, zeros are not a mutex.
     }
-    if (mutex->owner && (mutex->owner != process.thread().handle || mutex->kind != MutexKind::recursive)) {
+    if (mutex->owner && (mutex->owner != process.pthread().handle || mutex->kind != MutexKind::recursive)) {
         return EBUSY;
     }
-    *mutex = {mutex->kind, process.thread().handle, mutex->depth + 1};
+    *mutex = {mutex->kind, process.pthread().handle, mutex->depth + 1};
     return 0;
 }
 
 int unlock(Process& process, Mutex* mutex) {
-    if (!mutex->is_initialized() || (mutex->owner != process.thread().handle && mutex->kind != MutexKind::normal)) {
+    if (!mutex->is_initialized() || (mutex->owner != process.pthread().handle && mutex->kind != MutexKind::normal)) {
         return mutex->is_initialized() ? EPERM : EINVAL;
     }
     *mutex = mutex->depth > 1 ? Mutex{mutex->kind, mutex->owner, mutex->depth - 1} : Mutex{mutex->kind};
+    if (!mutex->owner) {
+        process.scheduler.wake_futex(process.memory().address_of(mutex), 1);
+    }
     return 0;
 }
 
@@ -48,21 +52,14 @@ Mutex* mutex_at(Process& process, Address place) {
     return reinterpret_cast<Mutex*>(output(process.memory(), place, sizeof(Mutex)));
 }
 
-Until until_free(Process& process, Address place) {
-    return {process, {.is_over = [&process, place] {
-                return !process.memory().try_read<Mutex>(place).value_or(Mutex{}).owner;
-            }}};
-}
-
 Task lock(Process& process, Address place) {
     int error = try_lock(process, mutex_at(process, place));
     if (const Mutex mutex = *mutex_at(process, place);
-        error == EBUSY && mutex.kind == MutexKind::checking && mutex.owner == process.thread().handle) {
+        error == EBUSY && mutex.kind == MutexKind::checking && mutex.owner == process.pthread().handle) {
         error = EDEADLK;
-    } else if (error == EBUSY) {
-        const Until is_free = until_free(process, place);
-        co_await is_free;
-        error = try_lock(process, mutex_at(process, place));
+    }
+    for (; error == EBUSY; error = try_lock(process, mutex_at(process, place))) {
+        co_await Waking(process, place, true);
     }
     give(process, darwin_errno(error));
 }
@@ -73,48 +70,30 @@ int initialize_mutex(AddressSpace& memory, Mutex* mutex, Address attributes) {
     return 0;
 }
 
-/// For each condition, the threads that wait on it, oldest first.
-struct Sleepers {
-    explicit Sleepers(Process&) {}
-    std::map<Address, std::vector<const Thread*>> on;
-};
-
-Task wait_on_condition(Process& process, Sleepers& sleepers, Address condition, Address mutex,
-                       std::optional<Clock::time_point> deadline) {
-    const Thread* self = &process.thread();
+Task wait_on_condition(Process& process, Address condition, Address mutex, std::optional<Clock::time_point> deadline) {
     if (const int error = unlock(process, mutex_at(process, mutex))) {
         give(process, error);
         co_return;
     }
-    sleepers.on[condition].push_back(self);
-    const Until signalled(
-        process,
-        {[&sleepers, condition, self] { return std::ranges::count(sleepers.on[condition], self) == 0; }, deadline});
-    const bool was_signalled = co_await signalled;
-    std::erase(sleepers.on[condition], self);
-    const Until is_free = until_free(process, mutex);
-    co_await is_free;
-    try_lock(process, mutex_at(process, mutex));
-    give(process, was_signalled ? 0 : darwin_errno(ETIMEDOUT));
+    const bool was_signalled = co_await Waking(process, condition, false, deadline);
+    const bool has_timed_out = !was_signalled && has_passed(deadline);
+    while (try_lock(process, mutex_at(process, mutex)) == EBUSY) {
+        co_await Waking(process, mutex, true);
+    }
+    give(process, has_timed_out ? darwin_errno(ETIMEDOUT) : 0);
 }
 
-Task wait_until_time(Process& process, Sleepers& sleepers, Address condition, Address mutex, Address time) {
+Task wait_until_time(Process& process, Address condition, Address mutex, Address time) {
     const auto end = process.memory().read<timespec>(time);
     const timespec now = process.time_on(CLOCK_REALTIME);
     return wait_on_condition(
-        process, sleepers, condition, mutex,
+        process, condition, mutex,
         deadline_after({std::max(end.tv_sec, 0L) - now.tv_sec, end.tv_nsec % std::nano::den - now.tv_nsec}));
 }
 
-int wake_one(Sleepers& sleepers, Address condition) {
-    if (auto& threads = sleepers.on[condition]; !threads.empty()) {
-        threads.erase(threads.begin());
-    }
-    return 0;
-}
-
-int wake_all(Sleepers& sleepers, Address condition) {
-    sleepers.on.erase(condition);
+template <int Count>
+int wake_waiters(Process& process, Address condition) {
+    process.scheduler.wake_futex(condition, Count);
     return 0;
 }
 
@@ -126,9 +105,11 @@ Task run_once(Process& process, Address control, Address routine) {
         memory.write(state, running);
         co_await GuestCall(process, routine);
         memory.write(state, done);
+        wake_waiters<INT_MAX>(process, state);
     }
-    const Until finished(process, {.is_over = [&memory, state] { return memory.try_read<State>(state) != running; }});
-    co_await finished;
+    while (memory.read<State>(state) == running) {
+        co_await Waking(process, state, true);
+    }
     give(process, 0);
 }
 
@@ -161,16 +142,16 @@ typedef struct { long signature, opaque; } pthread_once_t, pthread_mutexattr_t, 
                               return 0;
                           }),
                  function("int pthread_mutexattr_destroy(pthread_mutexattr_t *)", [] { return 0; }),
-                 function("int pthread_cond_init(pthread_cond_t *, const pthread_condattr_t *)", wake_all),
-                 function("int pthread_cond_destroy(pthread_cond_t *)", wake_all),
+                 function("int pthread_cond_init(pthread_cond_t *, const pthread_condattr_t *)", wake_waiters<INT_MAX>),
+                 function("int pthread_cond_destroy(pthread_cond_t *)", wake_waiters<INT_MAX>),
                  function("int pthread_cond_wait(pthread_cond_t *, pthread_mutex_t *)",
-                          [](Process& process, Sleepers& sleepers, Address condition, Address mutex) {
-                              return wait_on_condition(process, sleepers, condition, mutex, std::nullopt);
+                          [](Process& process, Address condition, Address mutex) {
+                              return wait_on_condition(process, condition, mutex, std::nullopt);
                           }),
                  function("int pthread_cond_timedwait(pthread_cond_t *, pthread_mutex_t *, const struct timespec *)",
                           wait_until_time),
-                 function("int pthread_cond_signal(pthread_cond_t *)", wake_one),
-                 function("int pthread_cond_broadcast(pthread_cond_t *)", wake_all),
+                 function("int pthread_cond_signal(pthread_cond_t *)", wake_waiters<1>),
+                 function("int pthread_cond_broadcast(pthread_cond_t *)", wake_waiters<INT_MAX>),
                  function("int pthread_once(pthread_once_t *, void (*)(void))", run_once),
              }}};
 }

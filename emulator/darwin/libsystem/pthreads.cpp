@@ -15,8 +15,7 @@ struct ThreadAttributes {
 
 struct Keys {
     explicit Keys(Process&) {}
-    std::map<std::uint64_t, Address> destructors;
-    std::uint64_t last = 0;
+    std::map<std::uint64_t, Address> destructors; ///< Of the keys that exist. Each may be null.
 };
 
 int create_thread(Process& process, Address* handle, Address given, Word routine, Word argument) {
@@ -29,22 +28,15 @@ int create_thread(Process& process, Address* handle, Address given, Word routine
     memory.map({guard, stack.start}, {});
     memory.map(stack, read_write, {.reserves_swap = false, .name = "[stack]"});
 
-    Cpu& cpu = process.cpu();
-    const CpuState own = cpu.state();
-    for (const auto& [reg, value] : std::initializer_list<std::pair<Register, std::uint64_t>>{
-             {Register::x0, routine},
-             {Register::x1, argument},
-             {Register::fp, 0},
-             {Register::lr, 0},
-             {Register::sp, stack.end.value},
-             {Register::pc, process.stubs.address_of("thread_start").value}}) {
-        cpu.write(reg, value);
-    }
-    Thread& thread = process.threads.add();
-    cpu.restore(own);
-    thread.handle = *handle = process.heap.allocate_zeroed(sizeof(int));
-    thread.stack = stack;
-    thread.is_detached = attributes.detach_state == ThreadAttributes::detached;
+    Thread& thread = process.scheduler.add({stack});
+    thread.registers[Register::x0] = routine;
+    thread.registers[Register::x1] = argument;
+    thread.registers[Register::fp] = thread.registers[Register::lr] = 0;
+    thread.registers[Register::sp] = stack.end.value;
+    thread.registers[Register::pc] = process.stubs.address_of("thread_start").value;
+    Pthread& pthread = process.add_pthread(thread);
+    pthread.is_detached = attributes.detach_state == ThreadAttributes::detached;
+    *handle = pthread.handle;
     process.start_time_slices();
     return 0;
 }
@@ -54,63 +46,100 @@ Task start_thread(Process& process, Address routine, Word argument) {
     co_await GuestCall(process, process.stubs.address_of("pthread_exit"), result);
 }
 
+void forget_thread(Process& process, Address handle) {
+    process.pthreads.erase(handle);
+    process.heap.release(handle);
+}
+
 Task end_thread(Process& process, Keys& keys, Word result) {
     constexpr int most_rounds = 4; // A destructor may set a value again.
-    Thread& thread = process.thread();
+    AddressSpace& memory = process.memory();
+    Pthread& self = process.pthread();
     for (int round = 0; round < most_rounds; ++round) {
-        const auto values = std::exchange(thread.specific_values, {});
-        for (const auto& [key, value] : values) {
-            if (const auto found = keys.destructors.find(key);
-                value && found != keys.destructors.end() && found->second) {
-                co_await GuestCall(process, found->second, value);
+        const auto destructors = keys.destructors;
+        for (const auto& [key, destructor] : destructors) {
+            if (const auto value = memory.read<Address>(self.slot(key)); value && destructor) {
+                memory.write(self.slot(key), Address{});
+                co_await GuestCall(process, destructor, value);
             }
         }
     }
-    if (process.threads.count_alive() == 1) {
+    if (process.is_alone()) {
         co_await GuestCall(process, process.stubs.address_of("exit"), Word{0});
     }
-    thread.result = {result};
-    thread.has_ended = true;
-    if (thread.number != 0) {
-        process.memory().unmap({thread.stack.start - darwin_page_size, thread.stack.end});
+    if (const Thread& thread = process.thread(); thread.number != 0) {
+        memory.unmap({thread.stack.range.start - darwin_page_size, thread.stack.range.end});
+    }
+    self.result = {result};
+    self.thread = nullptr;
+    process.scheduler.wake_futex(self.handle, 1);
+    process.end_thread();
+    if (self.is_detached) {
+        forget_thread(process, self.handle);
     }
 }
 
+/// The errno for a thread that can be neither joined nor detached.
+int refusal_to_join(Process& process, Address handle) {
+    const auto other = process.pthreads.find(handle);
+    if (other == process.pthreads.end()) {
+        return ESRCH;
+    }
+    return other->second.is_detached || other->second.is_awaited ? EINVAL : 0;
+}
+
 Task join_thread(Process& process, Address handle, Address result) {
-    Thread* other = process.threads.find(handle);
-    if (other == nullptr || other->is_detached || other->is_awaited || other == &process.thread()) {
-        give(process,
-             darwin_errno(
-                 other == &process.thread()
-                     ? EDEADLK
-                     : (other == nullptr ? ESRCH : EINVAL))); // NOLINT(readability-avoid-nested-conditional-operator)
+    if (const int error = handle == process.pthread().handle ? EDEADLK : refusal_to_join(process, handle)) {
+        give(process, darwin_errno(error));
         co_return;
     }
-    other->is_awaited = true;
-    const Until ended(process, {.is_over = [other] { return other->has_ended; }});
-    co_await ended;
-    other->is_detached = true;
-    if (result) {
-        process.memory().write(result, other->result);
+    process.pthreads.at(handle).is_awaited = true;
+    while (process.pthreads.contains(handle) && process.pthreads.at(handle).thread != nullptr) {
+        co_await Waking(process, handle, true);
     }
+    if (result) {
+        process.memory().write(result, process.pthreads[handle].result);
+    }
+    forget_thread(process, handle);
     give(process, 0);
 }
 
 int detach_thread(Process& process, Address handle) {
-    Thread* thread = process.threads.find(handle);
-    if (thread == nullptr) {
-        return ESRCH;
+    const int error = refusal_to_join(process, handle);
+    if (error == 0 && process.pthreads.at(handle).thread == nullptr) {
+        forget_thread(process, handle);
+    } else if (error == 0) {
+        process.pthreads.at(handle).is_detached = true;
     }
-    return thread->is_awaited || std::exchange(thread->is_detached, true) ? EINVAL : 0;
+    return error;
 }
 
-int create_key(Keys& keys, std::uint64_t* key, Address destructor) {
-    keys.destructors[*key = ++keys.last] = destructor;
+int create_key(Process& process, Keys& keys, std::uint64_t* key, Address destructor) {
+    for (*key = Pthread::first_key; *key < Pthread::slot_count; ++*key) {
+        if (keys.destructors.emplace(*key, destructor).second) {
+            for (const auto& [handle, pthread] : process.pthreads) {
+                process.memory().write(pthread.slot(*key), Address{});
+            }
+            return 0;
+        }
+    }
+    return darwin_errno(EAGAIN);
+}
+
+Word get_specific(Process& process, std::uint64_t key) {
+    return key < Pthread::slot_count ? process.memory().read<Word>(process.pthread().slot(key)) : 0;
+}
+
+int set_specific(Process& process, Keys& keys, std::uint64_t key, Word value) {
+    if (!keys.destructors.contains(key)) {
+        return EINVAL;
+    }
+    process.memory().write(process.pthread().slot(key), value);
     return 0;
 }
 
 int yield_thread(Process& process) {
-    process.yield();
+    process.scheduler.yield();
     return 0;
 }
 
@@ -135,7 +164,7 @@ typedef unsigned long pthread_key_t;
                  function("ABIDE_NORETURN void pthread_exit(void *)", end_thread),
                  function("int pthread_join(pthread_t, void **)", join_thread),
                  function("int pthread_detach(pthread_t)", detach_thread),
-                 function("pthread_t pthread_self(void)", [](Process& process) { return process.thread().handle; }),
+                 function("pthread_t pthread_self(void)", [](Process& process) { return process.pthread().handle; }),
                  function("int pthread_equal(pthread_t, pthread_t)", [](Word one, Word other) { return one == other; }),
                  function("int pthread_attr_init(pthread_attr_t *)",
                           [](ThreadAttributes* attributes) {
@@ -159,13 +188,8 @@ typedef unsigned long pthread_key_t;
                  function("int pthread_key_create(pthread_key_t *, void (*)(void *))", create_key),
                  function("int pthread_key_delete(pthread_key_t)",
                           [](Keys& keys, std::uint64_t key) { return keys.destructors.erase(key) != 0 ? 0 : EINVAL; }),
-                 function("void *pthread_getspecific(pthread_key_t)",
-                          [](Process& process, std::uint64_t key) { return process.thread().specific_values[key]; }),
-                 function("int pthread_setspecific(pthread_key_t, const void *)",
-                          [](Process& process, std::uint64_t key, Word value) {
-                              process.thread().specific_values[key] = {value};
-                              return 0;
-                          }),
+                 function("void *pthread_getspecific(pthread_key_t)", get_specific),
+                 function("int pthread_setspecific(pthread_key_t, const void *)", set_specific),
              }}};
 }
 

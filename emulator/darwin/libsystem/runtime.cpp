@@ -65,10 +65,11 @@ int add_exit_handler(ExitHandlers& handlers, Address handler, Word argument) {
 
 /// Unlike glibc's, Apple's abort writes out what is buffered. A handler gets one chance to leave by longjmp.
 Task abort_program(Process& process, Streams& streams) {
-    const int number = to_darwin(signal_numbers(), SIGABRT).value_or(0);
     streams.flush_all();
-    if (const SignalAction action = action_for(process, number); action.is_caught()) {
-        co_await GuestCall(process, action.handler, static_cast<std::uint64_t>(number));
+    if (action_for(process, SIGABRT).is_caught()) {
+        change_blocked(process, SIG_UNBLOCK, signal_bit(SIGABRT));
+        post_signal(process, &process.thread(), own_signal(SIGABRT, &process.thread()));
+        co_await Waking(process, {}, false);
         streams.flush_all();
     }
     throw Abort{};
@@ -88,7 +89,7 @@ Address thread_variable(Process& process, Address descriptor) {
     if (owner == nullptr) {
         throw BadPointer(descriptor, Access::read);
     }
-    Address& copy = process.thread().variables[owner->module];
+    Address& copy = process.pthread().variables[owner->module];
     if (!copy) {
         // It keeps its place in a page, and so its alignment.
         const AddressRange original = owner->module->slid(owner->image->linkage().thread_data);
@@ -112,7 +113,7 @@ Parts runtime_parts() {
          {},
          {
              function("void start(void)", start),
-             function("void _sigtramp(void)", [] {}),
+             function("void _sigtramp(void)", pop_signal_frame),
              function("void ___chkstk_darwin(void)", [] {}),
              function("void __chkstk_darwin(void)", [] {}),
              function("void *_tlv_bootstrap(void *)", thread_variable),
@@ -137,7 +138,7 @@ Parts runtime_parts() {
          "#define errno (*__error())\n",
          {error_numbers()},
          {
-             function("int *__error(void)", [](Process& process) { return process.thread().handle; }),
+             function("int *__error(void)", [](Process& process) { return process.pthread().errno_place(); }),
          }},
         {"assert.h",
          R"(#undef assert

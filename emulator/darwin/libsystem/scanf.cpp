@@ -157,13 +157,30 @@ private:
 };
 
 template <typename List>
-int scan_stream(AddressSpace& memory, Stream& stream, const char* format, List arguments) {
+int scan_stream(Process& process, Stream& stream, const char* format, List arguments) {
+    AddressSpace& memory = process.memory();
+    if (process.is_alone() && !process.thread().progress.is_resumed) {
+        return Scanner(memory, stream).scan(format, arguments);
+    }
+    // The host cannot give back a field that it has begun, so other threads run only while the first is awaited.
+    std::string ahead;
+    const bool skips_spaces = std::strpbrk(format, "c[") == nullptr;
+    for (int next = ' ';
+         std::isspace(next) != 0 && (ahead.empty() || skips_spaces) && (next = std::getc(stream)) != EOF;) {
+        ahead += static_cast<char>(next);
+    }
+    if (stream.is_interrupted_after(ahead)) {
+        return EOF;
+    }
+    std::for_each(ahead.rbegin(), ahead.rend(), [&](unsigned char byte) { std::ungetc(byte, stream); });
+    stream.may_wait = false;
+    const std::unique_ptr<Stream, void (*)(Stream*)> restore(&stream, [](Stream* same) { same->may_wait = true; });
     return Scanner(memory, stream).scan(format, arguments);
 }
 
 template <typename List>
-int scan_input(AddressSpace& memory, Streams& streams, const char* format, List arguments) {
-    return scan_stream(memory, streams.standard(STDIN_FILENO), format, arguments);
+int scan_input(Process& process, Streams& streams, const char* format, List arguments) {
+    return scan_stream(process, streams.standard(STDIN_FILENO), format, arguments);
 }
 
 template <typename List>

@@ -1,4 +1,4 @@
-// The functions of <signal.h>. ../signals.cpp delivers the signals.
+// The functions of <signal.h>.
 
 #include "emulator/darwin/arguments.hpp"
 #include "emulator/darwin/libsystem/parts.hpp"
@@ -12,32 +12,47 @@ namespace {
 
 constexpr std::array mask_changes{ABIDE_CONSTANT(SIG_BLOCK, 1), ABIDE_CONSTANT(SIG_UNBLOCK, 2),
                                   ABIDE_CONSTANT(SIG_SETMASK, 3)};
-constexpr std::array action_flags{Constant{"SA_RESTART", sa_restart}, Constant{"SA_RESETHAND", sa_resethand},
-                                  Constant{"SA_NODEFER", sa_nodefer}, Constant{"SA_SIGINFO", 0x40}};
+constexpr std::array action_flags{ABIDE_CONSTANT(SA_ONSTACK, 1),
+                                  ABIDE_CONSTANT(SA_RESTART, 2),
+                                  Constant{"SA_RESETHAND", 4, static_cast<int>(SA_RESETHAND)},
+                                  ABIDE_CONSTANT(SA_NOCLDSTOP, 8),
+                                  ABIDE_CONSTANT(SA_NODEFER, 0x10),
+                                  ABIDE_CONSTANT(SA_NOCLDWAIT, 0x20),
+                                  ABIDE_CONSTANT(SA_SIGINFO, 0x40)};
+
+struct GuestAction {
+    Word handler;
+    std::uint32_t mask;
+    int flags;
+};
 
 int exchange_signal_action(Process& process, int number, Address wanted, Address old) {
-    const SignalAction before = action_for(process, number);
+    const SignalAction before = action_for(process, host_signal(number));
     if (wanted) {
-        set_action(process, number, process.memory().read<SignalAction>(wanted));
+        const auto given = process.memory().read<GuestAction>(wanted);
+        set_action(process, host_signal(number),
+                   {.handler = given.handler,
+                    .flags = static_cast<unsigned>(flags_to_host(action_flags, given.flags)),
+                    .mask = host_mask_of(given.mask)});
     }
     if (old) {
-        process.memory().write(old, before);
+        process.memory().write(old, GuestAction{before.handler, darwin_mask_of(before.mask),
+                                                flags_to_darwin(action_flags, static_cast<int>(before.flags))});
     }
     return 0;
 }
 
-Word exchange_handler(Process& process, int number, Address handler) {
-    const Address before = action_for(process, number).handler;
-    set_action(process, number, {.handler = handler, .flags = sa_restart});
-    return before.value;
+Word exchange_handler(Process& process, int number, Word handler) {
+    const Word before = action_for(process, host_signal(number)).handler;
+    set_action(process, host_signal(number), {.handler = handler, .flags = SA_RESTART});
+    return before;
 }
 
 int exchange_signal_mask(Process& process, int change, Address given, Address old) {
-    const std::uint32_t before = process.thread().blocked_signals;
+    const std::uint32_t before = darwin_mask_of(process.thread().blocked_signals);
     if (given) {
-        const int how = host_value(mask_changes, change);
-        const auto mask = process.memory().read<std::uint32_t>(given);
-        set_blocked_signals(process, (how == SIG_SETMASK ? 0 : before & ~mask) | (how == SIG_UNBLOCK ? 0 : mask));
+        change_blocked(process, host_value(mask_changes, change),
+                       host_mask_of(process.memory().read<std::uint32_t>(given)));
     }
     if (old) {
         process.memory().write(old, before);
@@ -45,37 +60,37 @@ int exchange_signal_mask(Process& process, int change, Address given, Address ol
     return 0;
 }
 
-int raise_in_thread(Process& process, int number) {
-    action_for(process, number);
-    process.thread().pending_signals |= mask_of(number);
+int send_to_self(Process& process, Thread* receiver, int number) {
+    if (number != 0) {
+        post_signal(process, receiver, own_signal(host_signal(number), receiver));
+    }
     return 0;
 }
 
 int send_to_process(Process& process, pid_t target, int number) {
     if (target == process.host.process_id()) {
-        return number == 0 ? 0 : raise_in_thread(process, number);
+        return send_to_self(process, nullptr, number);
     }
     if (process.options.confined) {
         fail_with(EPERM);
     }
-    return kill(target, number == 0 ? 0 : host_value(signal_numbers(), number));
+    return kill(target, host_signal(number));
 }
 
-Task wait_for_signal(Process& process) {
-    co_await Until(process, {.deadline = Clock::time_point::max(), .ends_by_signal = true});
-    fail_with(EINTR);
+KernelResult wait_for_handler(Process& process) {
+    return process.wait({.restarts = false});
 }
 
-std::uint32_t member(Process& process, int number) {
-    action_for(process, number);
-    return mask_of(number);
+std::uint32_t member(int number) {
+    return darwin_mask_of(signal_bit(host_value(signal_numbers(), number)));
 }
 
 } // namespace
 
 Parts signal_parts() {
-    return {{"signal.h",
-             R"(typedef int sig_atomic_t;
+    return {
+        {"signal.h",
+         R"(typedef int sig_atomic_t;
 typedef void (*sig_t)(int);
 typedef struct { int si_signo, si_errno, si_code, si_pid, si_uid, si_status; void *si_addr; long si_rest[9]; } siginfo_t;
 struct sigaction {
@@ -88,46 +103,47 @@ struct sigaction {
 #define SIG_ERR ((sig_t)-1)
 #define NSIG 32
 )",
-             {signal_numbers(), mask_changes, action_flags},
-             {
-                 function("sig_t signal(int, sig_t)", exchange_handler),
-                 function("int sigaction(int, const struct sigaction *, struct sigaction *)", exchange_signal_action),
-                 function("int sigprocmask(int, const sigset_t *, sigset_t *)", exchange_signal_mask),
-                 function("int pthread_sigmask(int, const sigset_t *, sigset_t *)", exchange_signal_mask),
-                 function("int raise(int)", raise_in_thread),
-                 function("int kill(pid_t, int)", send_to_process),
-                 function("int sigemptyset(sigset_t *)",
-                          [](std::uint32_t* set) {
-                              *set = 0;
-                              return 0;
-                          }),
-                 function("int sigfillset(sigset_t *)",
-                          [](std::uint32_t* set) {
-                              *set = ~0U;
-                              return 0;
-                          }),
-                 function("int sigaddset(sigset_t *, int)",
-                          [](Process& process, std::uint32_t* set, int number) {
-                              *set |= member(process, number);
-                              return 0;
-                          }),
-                 function("int sigdelset(sigset_t *, int)",
-                          [](Process& process, std::uint32_t* set, int number) {
-                              *set &= ~member(process, number);
-                              return 0;
-                          }),
-                 function("int sigismember(const sigset_t *, int)",
-                          [](Process& process, Address set, int number) {
-                              return (process.memory().read<std::uint32_t>(set) & member(process, number)) != 0;
-                          }),
-             }},
-            {"unistd.h",
-             "",
-             {},
-             {
-                 function("unsigned alarm(unsigned)", alarm),
-                 function("int pause(void)", wait_for_signal),
-             }}};
+         {signal_numbers(), mask_changes, action_flags},
+         {
+             function("sig_t signal(int, sig_t)", exchange_handler),
+             function("int sigaction(int, const struct sigaction *, struct sigaction *)", exchange_signal_action),
+             function("int sigprocmask(int, const sigset_t *, sigset_t *)", exchange_signal_mask),
+             function("int pthread_sigmask(int, const sigset_t *, sigset_t *)", exchange_signal_mask),
+             function("int raise(int)",
+                      [](Process& process, int number) { return send_to_self(process, &process.thread(), number); }),
+             function("int kill(pid_t, int)", send_to_process),
+             function("int sigemptyset(sigset_t *)",
+                      [](std::uint32_t* set) {
+                          *set = 0;
+                          return 0;
+                      }),
+             function("int sigfillset(sigset_t *)",
+                      [](std::uint32_t* set) {
+                          *set = ~0U;
+                          return 0;
+                      }),
+             function("int sigaddset(sigset_t *, int)",
+                      [](std::uint32_t* set, int number) {
+                          *set |= member(number);
+                          return 0;
+                      }),
+             function("int sigdelset(sigset_t *, int)",
+                      [](std::uint32_t* set, int number) {
+                          *set &= ~member(number);
+                          return 0;
+                      }),
+             function("int sigismember(const sigset_t *, int)",
+                      [](Process& process, Address set, int number) {
+                          return (process.memory().read<std::uint32_t>(set) & member(number)) != 0;
+                      }),
+         }},
+        {"unistd.h",
+         "",
+         {},
+         {
+             function("unsigned alarm(unsigned)", alarm),
+             function("int pause(void)", wait_for_handler),
+         }}};
 }
 
 } // namespace abide::darwin

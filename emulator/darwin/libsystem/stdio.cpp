@@ -4,6 +4,7 @@
 #include "emulator/darwin/libsystem/files.hpp"
 #include "emulator/darwin/libsystem/parts.hpp"
 #include "emulator/darwin/streams.hpp"
+#include "emulator/os/files.hpp"
 #include <fcntl.h>
 #include <stdio_ext.h>
 #include <sys/mman.h>
@@ -68,10 +69,12 @@ std::size_t read_items(AddressSpace& memory, Address buffer, std::size_t size, s
     const std::uint64_t wanted = total_size(size, count);
     const std::uint64_t room = memory.accessible(buffer, wanted, Access::write);
     const std::size_t done = std::fread(output(memory, buffer, room), 1, room, stream);
+    if (stream.is_interrupted_after({input(memory, buffer, done), done})) {
+        return 0;
+    }
     if (done == room && room < wanted && std::fgetc(stream) != EOF) {
         throw BadPointer(buffer + room, Access::write);
     }
-    errno = done != 0 && errno == EINTR ? 0 : errno; // A call that has taken input cannot be made again.
     return size != 0 ? done / size : 0;
 }
 
@@ -84,8 +87,7 @@ std::string next_line(Stream& stream, std::size_t most, int delimiter) {
             break;
         }
     }
-    errno = !line.empty() && errno == EINTR ? 0 : errno;
-    return line;
+    return stream.is_interrupted_after(line) ? "" : line;
 }
 
 Address read_line(AddressSpace& memory, Address buffer, int size, Stream& stream) {
@@ -131,7 +133,7 @@ int put_text(const char* string, Stream& stream) {
 
 void put_error(Process& process, Streams& streams, Address prefix) {
     const std::string_view start = prefix ? process.memory().c_string(prefix) : "";
-    const std::string cause = describe_error(process.memory().read<int>(process.thread().handle));
+    const std::string cause = describe_error(process.memory().read<int>(process.pthread().errno_place()));
     std::fputs(text("{}{}{}\n", start, start.empty() ? "" : ": ", cause).c_str(), streams.standard(STDERR_FILENO));
 }
 

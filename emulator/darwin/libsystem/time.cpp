@@ -9,8 +9,6 @@
 namespace abide::darwin {
 namespace {
 
-using std::chrono::nanoseconds;
-
 constexpr std::array clock_names{ABIDE_CONSTANT(CLOCK_REALTIME, 0),
                                  ABIDE_CONSTANT(CLOCK_MONOTONIC_RAW, 4),
                                  ABIDE_CONSTANT(CLOCK_MONOTONIC, 6),
@@ -44,34 +42,21 @@ int time_of_day(Process& process, Address place) {
     return 0;
 }
 
-/// `finish` gets the time that was left when a signal came, or zero.
-Task sleep_for(Process& process, timespec length, std::function<void(std::int64_t)> finish) {
-    if (process.options.is_repeatable) {
-        process.skip_time(std::exchange(length, {}));
+KernelResult sleep_precisely(Process& process, timespec length, Address rest) {
+    process.limit_wait(length);
+    const auto deadline = process.thread().progress.deadline.value_or(Clock::time_point{});
+    const std::int64_t result = process.sleep_until(deadline);
+    if (result == interrupted_for_good && rest) {
+        process.memory().write(rest, time_left(deadline));
     }
-    const Clock::time_point end = deadline_after(length);
-    co_await Until(process, {.deadline = end, .ends_by_signal = true});
-    finish(std::max<nanoseconds>(end - Clock::now(), {}).count());
+    return result;
 }
 
-Task sleep_seconds(Process& process, unsigned seconds) {
-    return sleep_for(process, {seconds, 0},
-                     [&process](std::int64_t left) { give(process, (left + std::nano::den - 1) / std::nano::den); });
-}
-
-Task sleep_precisely(Process& process, timespec length, Address rest) {
-    if (length.tv_sec < 0 || length.tv_nsec < 0 || length.tv_nsec >= std::nano::den) {
-        fail_with(EINVAL);
-    }
-    return sleep_for(process, length, [&process, rest](std::int64_t left) {
-        if (left != 0 && rest) {
-            process.memory().write(rest, timespec{left / std::nano::den, left % std::nano::den});
-        }
-        if (left != 0) {
-            fail_with(EINTR);
-        }
-        give(process, 0);
-    });
+/// Gives the seconds that were left when a signal came.
+KernelResult sleep_seconds(Process& process, unsigned seconds) {
+    const KernelResult result = sleep_precisely(process, {seconds, 0}, {});
+    const timespec left = time_left(process.thread().progress.deadline.value_or(Clock::time_point{}));
+    return result.value == interrupted_for_good ? left.tv_sec + (left.tv_nsec != 0 ? 1 : 0) : result.value;
 }
 
 // struct tm has the same layout on both sides, but tm_zone is a pointer.

@@ -49,7 +49,6 @@ public:
     void store_flags(unsigned nzcv);
     /// The guest's flags have just been stored in the `Context`.
     void note_flags_in_memory() { flags_ = {}; }
-    [[nodiscard]] bool has_unsaved_flags() const { return flags_.are_unsaved; }
     /// Brings the guest's flags into the host's. Uses rax.
     void fetch_flags();
     void orient_carry(bool is_inverted);

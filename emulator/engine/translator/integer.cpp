@@ -1,4 +1,4 @@
-// Instructions on general registers, and the system instructions.
+// Instructions on general registers.
 #include "emulator/engine/translator/instruction_writer.hpp"
 
 namespace abide::x64 {
@@ -458,49 +458,10 @@ private:
     Reg32e result_;
 };
 
-bool read_system_register(Assembler& as, const Instruction& in) {
-    if (in.system_register == SystemRegister::dczid) {
-        as.store_constant(in.d, 4); // `dc zva` clears 16 words.
-        return true;
-    }
-    if (in.system_register != SystemRegister::tpidr && in.system_register != SystemRegister::fpcr) {
-        return false;
-    }
-    const Reg32e place = Assembler::place_for(in.d, rax);
-    as.load(place, in.system_register == SystemRegister::tpidr ? Register::tpidr : Register::fpcr);
-    as.store(in.d, place);
-    return true;
-}
-
 } // namespace
 
 bool write_integer(InstructionWriter& writer, const Instruction& in) {
     return IntegerWriter(writer, in).write();
-}
-
-bool write_system(InstructionWriter& writer, const Instruction& in) {
-    Assembler& as = writer.as;
-    switch (in.opcode) {
-    case Opcode::hint:
-    case Opcode::instruction_barrier:
-        return true;
-    case Opcode::memory_barrier: // Another process may share the memory.
-        as.xchg(qword[rsp - 8], rcx);
-        return true;
-    case Opcode::clear_exclusive:
-        as.mov(rcx, no_exclusive_address);
-        as.mov(as.at(writer.context.exclusive_address), rcx);
-        return true;
-    case Opcode::read_system_register:
-        return read_system_register(as, in);
-    case Opcode::write_system_register:
-        if (in.system_register == SystemRegister::tpidr) {
-            as.store(Register::tpidr, as.use(in.n, rax));
-        }
-        return in.system_register == SystemRegister::tpidr;
-    default:
-        return false;
-    }
 }
 
 } // namespace abide::x64

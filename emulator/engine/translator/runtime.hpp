@@ -31,7 +31,8 @@ struct [[gnu::packed]] ExitRecord {
 struct Context {
     alignas(16) VectorValue saturated{}; ///< Anything but zero sets FPSR.QC.
     std::atomic<std::int64_t> budget = 0;
-    std::uint64_t outside_memory = 0; ///< The bits that no address of the guest's has.
+    std::uint64_t outside_memory = 0;    ///< The bits that no address of the guest's has.
+    std::uint64_t read_only_pointer = 0; ///< A copy of that in the `Core`.
     std::uint64_t exclusive_address = 0;
     VectorValue exclusive_value{};
     std::uint64_t target = 0; ///< rax at the last exit.

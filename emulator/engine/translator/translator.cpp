@@ -36,6 +36,7 @@ public:
     Stop run() override {
         const std::int64_t budget = std::min(core_.budget.value_or(0), largest_budget);
         context_.budget = budget;
+        context_.read_only_pointer = core_.read_only_pointer;
         adopt_habits(habits_.tags_pointers);
         runtime_.import_status(core_.state);
         FaultCatcher::install(this);

@@ -112,6 +112,8 @@ void carry_out_system_instruction(Core& core, const Instruction& instruction) {
     if (instruction.opcode == Opcode::invalidate_code) {
         const Address line = untagged({read_operand(core, instruction.n)}).rounded_down(longest_cache_line);
         core.memory->invalidate_code({line, line + longest_cache_line});
+    } else if (instruction.system_register == read_only_pointer_register) {
+        write_operand(core, instruction.d, core.read_only_pointer);
     } else if (instruction.system_register == SystemRegister::cntvct && sources) {
         write_operand(core, instruction.d, sources->counter());
     } else if (sources) {
@@ -135,6 +137,10 @@ bool is_trapped(const Core& core, const Instruction& instruction) {
                    instruction.extension == Extension::none;
         }
         return is_signed_extreme(instruction) && access->size < 8 && has_all_extensions(core);
+    }
+    if (instruction.opcode == Opcode::read_system_register &&
+        instruction.system_register == read_only_pointer_register) {
+        return true;
     }
     if (instruction.opcode == Opcode::read_system_register && core.repeatable_sources) {
         const SystemRegister which = instruction.system_register;

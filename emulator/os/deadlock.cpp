@@ -1,13 +1,12 @@
-#include "emulator/linux/deadlock.hpp"
+#include "emulator/os/deadlock.hpp"
 
-#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-namespace abide::linux_os {
+namespace abide::os {
 namespace {
 
 bool has_running_timer(const Process& process) {
@@ -54,18 +53,17 @@ bool is_deadlocked(const Process& process) {
 
 std::string describe_wait(const Process& process, const Thread& thread) {
     const Address futex = thread.wait ? thread.wait->futex : Address{};
-    const AddressSpace& memory = process.machine.memory;
-    // glibc keeps a mutex's owner two words after its futex.
-    const int word = memory.try_read<int>(futex).value_or(0) & FUTEX_TID_MASK;
-    const int owner = word == 2 ? memory.try_read<int>(futex + 2 * sizeof(int)).value_or(0) : word;
+    const int owner = process.holder_of(futex);
     const auto& threads = process.scheduler.threads();
     std::string object = thread.wait && thread.wait->is_for_lock ? "for a lock" : "for a condition or a semaphore";
-    if (const auto other = threads.find(owner); other != threads.end() && other->second.cleared_at_exit == futex) {
-        object = text("for {} to end", name_of_thread(other->second));
-    } else if (other != threads.end()) {
+    if (const auto joined =
+            std::ranges::find_if(threads, [&](const auto& each) { return futex && each.second.end_futex == futex; });
+        joined != threads.end()) {
+        object = text("for {} to end", name_of_thread(joined->second));
+    } else if (const auto other = threads.find(owner); other != threads.end()) {
         object = text("for a mutex that {} holds", &other->second == &thread ? "it" : name_of_thread(other->second));
     }
     return text("{} waits {}", name_of_thread(thread), object);
 }
 
-} // namespace abide::linux_os
+} // namespace abide::os

@@ -1,37 +1,16 @@
-#include "emulator/linux/execve.hpp"
+#include "emulator/os/execve.hpp"
 
-#include "emulator/linux/fork.hpp"
-#include "emulator/linux/proc_files.hpp"
-#include "emulator/linux/signals.hpp"
-#include "loader/identify.hpp"
+#include "emulator/os/fork.hpp"
+#include "emulator/os/signals.hpp"
 
 #include <algorithm>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
-namespace abide::linux_os {
+namespace abide::os {
 namespace {
-
-struct Invocation {
-    std::string file;
-    std::vector<std::string> arguments;
-    std::vector<std::string> environment;
-};
-
-std::vector<std::string> read_strings(const AddressSpace& memory, Address list) {
-    constexpr std::uint64_t longest = 32 * page_size;
-    constexpr std::uint64_t most_in_all = 2 * mebibyte;
-    std::vector<std::string> strings;
-    for (std::uint64_t total = 0; list && memory.read<Address>(list); list = list + sizeof(Address)) {
-        const std::string& added = strings.emplace_back(memory.string(untagged(memory.read<Address>(list)), longest));
-        total += added.size() + 1 + sizeof(Address);
-        if (added.size() == longest || total > most_in_all) {
-            fail_with(E2BIG);
-        }
-    }
-    return strings;
-}
 
 /// Throws what execve would, if the file is absent or not executable. Null if it cannot be read.
 std::unique_ptr<MappedFile> open_executable(const std::string& path) {
@@ -46,23 +25,14 @@ std::unique_ptr<MappedFile> open_executable(const std::string& path) {
     return file.number() >= 0 ? std::make_unique<MappedFile>(file.number(), path) : nullptr;
 }
 
-bool is_for_guest(const MappedFile& file) {
-    try {
-        require_aarch64_elf({file.bytes(), file.path()});
-        return true;
-    } catch (const Error&) {
-        return false;
-    }
-}
-
-/// Follows `#!` lines. Returns the image if they end at an AArch64 program.
-std::unique_ptr<Image> follow_interpreters(const Process& process, Invocation& invocation) {
+/// Follows `#!` lines. Returns whether they end at a program for the guest.
+bool follow_interpreters(Process& process, Invocation& invocation) {
     constexpr int most_scripts = 4;
     constexpr std::size_t longest_line = 255;
     for (int scripts = 0; scripts <= most_scripts; ++scripts) {
         auto file = open_executable(invocation.file);
         if (!file || !file->characters().starts_with("#!")) {
-            return file && is_for_guest(*file) ? load_elf_image(std::move(file)) : nullptr;
+            return file && process.is_guest_program(std::move(file));
         }
         const std::string_view start = file->characters().substr(0, longest_line);
         const std::string_view line = start.substr(2, start.find('\n') - 2);
@@ -77,7 +47,7 @@ std::unique_ptr<Image> follow_interpreters(const Process& process, Invocation& i
             arguments.emplace(arguments.begin(), option);
         }
         arguments.insert(arguments.begin(), interpreter);
-        invocation.file = process.sysroot.resolve(interpreter);
+        invocation.file = process.resolve(interpreter);
     }
     fail_with(ELOOP);
 }
@@ -99,14 +69,15 @@ void close_guests_descriptors(bool only_marked) {
     }
 }
 
-std::int64_t go_on_as(SystemCall& call, Invocation invocation) {
-    Process& process = call.process;
+std::int64_t go_on_as(Process& process, Invocation invocation) {
     ProcessOptions next = process.options;
+    Heritage heritage{ignored_signals(process), process.thread().blocked_signals, process.pending_signals.all(),
+                      process.memory_limits, process.is_forked};
+    std::ranges::copy(process.thread().pending_signals.all(), std::back_inserter(heritage.pending_signals));
     // A name such as /proc/self/fd/3 is about to lose its meaning, and a file in memory has no other.
     if (invocation.file.starts_with("/proc/self/fd/") || invocation.file.starts_with("/dev/fd/")) {
-        static std::optional<HiddenDescriptor> program;
-        const Descriptor file = open_for_reading(invocation.file);
-        invocation.file = text("/proc/self/fd/{}", program.emplace(file.number()).number());
+        heritage.program = std::make_shared<HiddenDescriptor>(open_for_reading(invocation.file).number());
+        invocation.file = text("/proc/self/fd/{}", heritage.program->number());
     }
     next.program = invocation.file;
     next.arguments = std::move(invocation.arguments);
@@ -114,9 +85,6 @@ std::int64_t go_on_as(SystemCall& call, Invocation invocation) {
     next.seed = process.entropy.next();
     next.limits.seconds.reset(); // The timer runs on.
     next.limits.instructions = next.limits.instructions ? std::optional(process.instructions_left()) : std::nullopt;
-    Heritage heritage{ignored_signals(process), call.thread.blocked_signals, process.pending_signals.all(),
-                      process.memory_limits, process.is_forked};
-    std::ranges::copy(call.thread.pending_signals.all(), std::back_inserter(heritage.pending_signals));
     next.heritage = std::move(heritage);
 
     process.awaited_signals = 0;
@@ -133,13 +101,13 @@ std::int64_t go_on_as(SystemCall& call, Invocation invocation) {
 }
 
 /// Returns only the errno.
-int become_host_program(Process& process, const Thread& thread, Invocation& invocation) {
+int become_host_program(Process& process, Invocation& invocation) {
     const auto pointers = [](std::vector<std::string>& strings) {
         std::vector<char*> list(strings.size() + 1);
         std::ranges::transform(strings, list.begin(), [](std::string& each) { return each.data(); });
         return list;
     };
-    HostSignals::prepare_for_exec(ignored_signals(process), thread.blocked_signals);
+    HostSignals::prepare_for_exec(ignored_signals(process), process.thread().blocked_signals);
     execve(invocation.file.c_str(), pointers(invocation.arguments).data(), pointers(invocation.environment).data());
     const int cause = errno;
     process.host_mask.reset();
@@ -176,11 +144,10 @@ void stand_in_for(Process& process, pid_t child) {
     }
 }
 
-std::int64_t run_on_host(SystemCall& call, Invocation invocation) {
-    Process& process = call.process;
+std::int64_t run_on_host(Process& process, Invocation invocation) {
     send_changes_to_vfork_parent(process);
     if (process.options.events.may_vanish()) {
-        return -become_host_program(process, call.thread, invocation);
+        return -become_host_program(process, invocation);
     }
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) {
@@ -191,7 +158,7 @@ std::int64_t run_on_host(SystemCall& call, Invocation invocation) {
     const pid_t child = fork();
     int cause = child < 0 ? errno : 0;
     if (child == 0) {
-        cause = become_host_program(process, call.thread, invocation);
+        cause = become_host_program(process, invocation);
         _exit(write(to_parent.number(), &cause, sizeof cause) < 0 ? 1 : 0);
     }
     to_parent = Descriptor();
@@ -206,44 +173,33 @@ std::int64_t run_on_host(SystemCall& call, Invocation invocation) {
     return cause == 0 ? no_result : -cause;
 }
 
-/// `lists` is the argument that holds argv.
-std::int64_t execute_file(SystemCall& call, const std::string& file, unsigned lists) {
-    Invocation asked{file, read_strings(call.memory(), call.address(lists)),
-                     read_strings(call.memory(), call.address(lists + 1))};
-    asked.arguments.resize(std::max<std::size_t>(asked.arguments.size(), 1));
-    Invocation followed = asked;
-    std::unique_ptr<Image> image;
+} // namespace
+
+std::vector<std::string> read_strings(const AddressSpace& memory, Address list) {
+    constexpr std::uint64_t longest = 32 * page_size;
+    constexpr std::uint64_t most_in_all = 2 * mebibyte;
+    std::vector<std::string> strings;
+    for (std::uint64_t total = 0; list && memory.read<Address>(list); list = list + sizeof(Address)) {
+        const std::string& added = strings.emplace_back(memory.string(untagged(memory.read<Address>(list)), longest));
+        total += added.size() + 1 + sizeof(Address);
+        if (added.size() == longest || total > most_in_all) {
+            fail_with(E2BIG);
+        }
+    }
+    return strings;
+}
+
+std::int64_t execute(Process& process, Invocation invocation) {
+    invocation.arguments.resize(std::max<std::size_t>(invocation.arguments.size(), 1));
+    Invocation followed = invocation;
     try {
-        image = follow_interpreters(call.process, followed);
+        if (follow_interpreters(process, followed)) {
+            return go_on_as(process, std::move(followed));
+        }
     } catch (const Error&) {
         return -ENOEXEC;
     }
-    if (!image) {
-        return run_on_host(call, std::move(asked));
-    }
-    try {
-        static_cast<void>(Sysroot(call.process.options.sysroot, image->plan().interpreter, followed.file));
-    } catch (const Error&) {
-        return call.unsupported(text("starting {} without its dynamic linker, for which -L is needed", file), ENOENT);
-    }
-    return image->plan().entry ? go_on_as(call, std::move(followed)) : -ENOEXEC;
+    return run_on_host(process, std::move(invocation));
 }
 
-} // namespace
-
-std::int64_t execute_path(SystemCall& call) {
-    return execute_file(call, call.path_to_read(0), 1);
-}
-
-std::int64_t execute_at(SystemCall& call) {
-    const std::string path = call.path_to_read(1);
-    if (path.starts_with('/') || call.integer(0) == AT_FDCWD) {
-        return execute_file(call, path, 2);
-    }
-    if (fcntl(call.descriptor(0), F_GETFD) < 0 || (path.empty() && (call.integer(4) & AT_EMPTY_PATH) == 0)) {
-        return path.empty() && (call.integer(4) & AT_EMPTY_PATH) == 0 ? -ENOENT : -EBADF;
-    }
-    return execute_file(call, text("/proc/self/fd/{}{}{}", call.descriptor(0), path.empty() ? "" : "/", path), 2);
-}
-
-} // namespace abide::linux_os
+} // namespace abide::os

@@ -1,15 +1,15 @@
 #pragma once
 
 #include "emulator/host_view.hpp"
-#include "emulator/linux/thread.hpp"
 #include "emulator/machine.hpp"
+#include "emulator/os/thread.hpp"
 
 #include <deque>
 #include <list>
 #include <map>
 #include <set>
 
-namespace abide::linux_os {
+namespace abide::os {
 
 /// The threads take turns on the one CPU, in the order in which they became able to run.
 class Scheduler {
@@ -24,10 +24,12 @@ public:
     [[nodiscard]] Thread* find(int id);
     [[nodiscard]] bool has_one_thread() const { return threads_.size() == 1; }
 
+    [[nodiscard]] std::chrono::nanoseconds processor_time(const Thread& thread) const;
+
     /// The new thread has the registers that the CPU has now, and is ready.
     Thread& add(StackExtent stack);
     /// In the child of a fork.
-    void keep_only(Thread& survivor);
+    void keep_only_current();
 
     /// The current thread waits, or lets the others go first.
     void park(Wait wait);
@@ -54,6 +56,8 @@ private:
     Thread* current_;
     ThreadNumber last_number_ = 0;
     bool wants_switch_ = false;
+    bool has_parked_ = false;               ///< The current thread has, so it waits or is among the ready ones.
+    std::chrono::nanoseconds turn_start_{}; ///< On the host thread's CPU clock.
     unsigned switches_ = 0;
     std::deque<Thread*> ready_; ///< Without the current one, unless it has waited.
     std::set<std::pair<Clock::time_point, int>> sleepers_;
@@ -61,4 +65,4 @@ private:
     std::set<int> pollers_;
 };
 
-} // namespace abide::linux_os
+} // namespace abide::os

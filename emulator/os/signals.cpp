@@ -1,7 +1,4 @@
-#include "emulator/linux/signals.hpp"
-
-#include "emulator/linux/signal_frame.hpp"
-#include "emulator/memory/code.hpp"
+#include "emulator/os/signals.hpp"
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -9,15 +6,14 @@
 #include <algorithm>
 #include <bit>
 
-namespace abide::linux_os {
+namespace abide::os {
 namespace {
 
 constexpr int first_real_time_signal = 32;
 
 bool is_dropped(Process& process, int number) {
     const SignalAction& action = action_for(process, number);
-    return action.is_ignored() ||
-           (action.is_default() && (number == SIGCHLD || number == SIGCONT || number == SIGURG || number == SIGWINCH));
+    return action.is_ignored() || (action.is_default() && (process.ignored_by_default & signal_bit(number)) != 0);
 }
 
 std::uint64_t refused_by(const Thread& thread) {
@@ -26,8 +22,8 @@ std::uint64_t refused_by(const Thread& thread) {
 
 Thread* choose_receiver(Process& process, int number) {
     const auto takes_it = [&](const Thread& thread) { return (refused_by(thread) & signal_bit(number)) == 0; };
-    if ((number == SIGPROF || number == SIGVTALRM) && takes_it(process.scheduler.current())) {
-        return &process.scheduler.current();
+    if ((number == SIGPROF || number == SIGVTALRM) && takes_it(process.thread())) {
+        return &process.thread();
     }
     for (auto& [id, thread] : process.scheduler.threads()) {
         if (takes_it(thread)) {
@@ -56,15 +52,19 @@ void post_timer_signal(Process& process, siginfo_t info) {
 }
 
 /// False if there is no room for the frame.
-bool start_handler(Process& process, Thread& thread, const siginfo_t& info, const Fault* fault) {
+bool start_handler(Process& process, siginfo_t info, const Fault* fault) {
+    if (process.options.is_repeatable && (info.si_code == SI_USER || info.si_code == SI_TKILL)) {
+        info.si_pid = process.host.process_id();
+        info.si_uid = process.host.user(info.si_uid);
+    }
+    Thread& thread = process.thread();
     SignalAction& action = action_for(process, info.si_signo);
-    if (!push_signal_frame(process, thread, action, info, fault)) {
+    if (!process.push_signal_frame(action, info, fault)) {
         return false;
     }
     thread.mask_before_call.reset();
-    set_blocked(process, thread,
-                thread.blocked_signals | action.mask |
-                    ((action.flags & SA_NODEFER) != 0 ? 0 : signal_bit(info.si_signo)));
+    set_blocked(process, thread.blocked_signals | action.mask |
+                             ((action.flags & SA_NODEFER) != 0 ? 0 : signal_bit(info.si_signo)));
     if ((action.flags & SA_RESETHAND) != 0) {
         action.handler = 0;
         mirror_action(process, info.si_signo);
@@ -83,9 +83,10 @@ void take_default_action(Process& process, const siginfo_t& info) {
     }
 }
 
-siginfo_t describe_fault(const Machine& machine, const Fault& fault) {
+siginfo_t describe_fault(const Process& process, const Fault& fault) {
+    const Machine& machine = process.machine;
     siginfo_t info{};
-    info.si_signo = signal_for(fault.kind);
+    info.si_signo = process.signal_of(fault);
     const Address address = faulting_address(machine.memory, machine.cpu, fault);
     info.si_addr = std::bit_cast<void*>(address);
     info.si_code = 1; // SEGV_MAPERR, BUS_ADRALN, ILL_ILLOPC and TRAP_BRKPT.
@@ -128,6 +129,20 @@ SignalAction& action_for(Process& process, int number) {
     return process.signal_actions.at(static_cast<std::size_t>(number - 1));
 }
 
+void set_action(Process& process, int number, const SignalAction& action) {
+    SignalAction& kept = action_for(process, number);
+    if ((signal_bit(number) & unblockable) != 0) {
+        fail_with(EINVAL);
+    }
+    kept = action;
+    mirror_action(process, number);
+    if (action.is_caught() && number != SIGSEGV && number != SIGBUS && number != SIGILL && number != SIGFPE) {
+        process.start_time_slices(); // So that it can interrupt a loop.
+    }
+    while (action.is_ignored() && take_signal(process, signal_bit(number))) {
+    }
+}
+
 std::uint64_t ignored_signals(const Process& process) {
     std::uint64_t ignored = 0;
     for (std::size_t index = 0; index < process.signal_actions.size(); ++index) {
@@ -137,7 +152,7 @@ std::uint64_t ignored_signals(const Process& process) {
 }
 
 void inherit_signals(Process& process) {
-    Thread& thread = process.scheduler.current();
+    Thread& thread = process.thread();
     const auto& heritage = process.options.heritage;
     for (int number = 1; number <= last_signal; ++number) {
         if (struct sigaction host{}; heritage ? (heritage->ignored_signals & signal_bit(number)) != 0
@@ -149,7 +164,7 @@ void inherit_signals(Process& process) {
         syscall(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &thread.blocked_signals, sizeof thread.blocked_signals);
         return;
     }
-    set_blocked(process, thread, heritage->blocked_signals);
+    set_blocked(process, heritage->blocked_signals);
     for (const siginfo_t& info : heritage->pending_signals) {
         process.pending_signals.add(info);
     }
@@ -158,14 +173,15 @@ void inherit_signals(Process& process) {
 void mirror_action(Process& process, int number) {
     using enum HostSignals::Disposition;
     const SignalAction& action = action_for(process, number);
-    const auto unless_caught = action.is_ignored() ? ignored : by_default;
+    const auto unless_caught =
+        action.is_ignored() || (is_dropped(process, number) && is_fatal_by_default(number)) ? ignored : by_default;
     HostSignals::set_disposition(
         number, action.is_caught() || (process.awaited_signals & signal_bit(number)) != 0 ? caught : unless_caught,
         static_cast<int>(action.flags & (SA_NOCLDSTOP | SA_NOCLDWAIT)));
 }
 
 void mirror_masks(Process& process) {
-    std::uint64_t mask = refused_by(process.scheduler.current());
+    std::uint64_t mask = refused_by(process.thread());
     const auto& threads = process.scheduler.threads();
     for (auto next = threads.begin(); next != threads.end() && mask != 0; ++next) {
         mask &= refused_by(next->second);
@@ -175,9 +191,54 @@ void mirror_masks(Process& process) {
     }
 }
 
-void set_blocked(Process& process, Thread& thread, std::uint64_t mask) {
-    thread.blocked_signals = mask & ~unblockable;
+void set_blocked(Process& process, std::uint64_t mask) {
+    process.thread().blocked_signals = mask & ~unblockable;
     mirror_masks(process);
+}
+
+void change_blocked(Process& process, int how, std::uint64_t signals) {
+    if (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK) {
+        fail_with(EINVAL);
+    }
+    const std::uint64_t kept = how == SIG_SETMASK ? 0 : process.thread().blocked_signals & ~signals;
+    set_blocked(process, how == SIG_UNBLOCK ? kept : kept | signals);
+}
+
+std::uint64_t all_pending(const Process& process) {
+    std::uint64_t on_host = 0;
+    syscall(SYS_rt_sigpending, &on_host, sizeof on_host);
+    return on_host | process.thread().pending_signals.mask() | process.pending_signals.mask();
+}
+
+SignalStack exchange_signal_stack(Process& process, std::optional<SignalStack> wanted, std::uint64_t least_size) {
+    SignalStack old = process.thread().signal_stack;
+    const bool is_in_use = old.holds(process.cpu().read_address(Register::sp));
+    old.flags |= is_in_use ? SignalStack::in_use : 0;
+    if (!wanted) {
+        return old;
+    }
+    const std::uint32_t mode = wanted->flags & ~SignalStack::disarms;
+    if (is_in_use || mode > SignalStack::disabled) {
+        fail_with(is_in_use ? EPERM : EINVAL);
+    }
+    if (mode != SignalStack::disabled && wanted->size < least_size) {
+        fail_with(ENOMEM);
+    }
+    process.thread().signal_stack = mode == SignalStack::disabled
+                                        ? SignalStack{}
+                                        : SignalStack{.start = untagged(wanted->start),
+                                                      .flags = wanted->flags & SignalStack::disarms,
+                                                      .size = wanted->size};
+    return old;
+}
+
+siginfo_t own_signal(int number, const Thread* receiver) {
+    siginfo_t info{};
+    info.si_signo = number;
+    info.si_code = receiver != nullptr ? SI_TKILL : SI_USER;
+    info.si_pid = getpid();
+    info.si_uid = getuid();
+    return info;
 }
 
 void post_signal(Process& process, Thread* thread, const siginfo_t& info) {
@@ -201,35 +262,61 @@ void collect_signals(Process& process) {
             // These two answer a write of the current thread's.
             const bool is_for_writer =
                 (info.si_signo == SIGPIPE || info.si_signo == SIGXFSZ) && info.si_pid == getpid();
-            post_signal(process, is_for_writer ? &process.scheduler.current() : nullptr, info);
+            post_signal(process, is_for_writer ? &process.thread() : nullptr, info);
         }
     }
 }
 
-int next_signal(const Process& process, const Thread& thread) {
+int next_signal(const Process& process) {
+    const Thread& thread = process.thread();
     const std::uint64_t ready =
         (process.pending_signals.mask() | thread.pending_signals.mask()) & ~thread.blocked_signals;
     return ready != 0 ? std::countr_zero(ready) + 1 : 0;
 }
 
-std::optional<siginfo_t> take_signal(Process& process, Thread& thread, std::uint64_t set) {
+std::optional<siginfo_t> take_signal(Process& process, std::uint64_t set) {
+    Thread& thread = process.thread();
     const std::uint64_t ready = (process.pending_signals.mask() | thread.pending_signals.mask()) & set;
     const std::uint64_t lowest = ready & ~(ready - 1);
     return ((thread.pending_signals.mask() & lowest) != 0 ? thread.pending_signals : process.pending_signals)
         .take(lowest);
 }
 
-void deliver_signals(Process& process, Thread& thread) {
+std::int64_t await_signal(Process& process, std::uint64_t set, siginfo_t& info) {
+    set &= ~unblockable;
+    for (std::uint64_t added = set & ~process.awaited_signals; added != 0; added &= added - 1) {
+        process.awaited_signals |= added & ~(added - 1);
+        mirror_action(process, std::countr_zero(added) + 1);
+    }
+    constexpr timespec at_once{};
+    const std::uint64_t on_host =
+        set & process.host_mask.value_or(process.thread().blocked_signals) & ~signal_bit(last_signal);
+    const auto deadline = process.thread().progress.deadline;
+    std::int64_t result = -EAGAIN;
+    if (const auto taken = take_signal(process, set)) {
+        info = *taken;
+        result = info.si_signo;
+    } else if (syscall(SYS_rt_sigtimedwait, &on_host, &info, &at_once, sizeof on_host) > 0) {
+        result = info.si_signo;
+    } else if (!has_passed(deadline)) {
+        result = process.wait({.until = deadline, .signals = set, .restarts = false});
+    }
+    mirror_masks(process);
+    return result;
+}
+
+void deliver_signals(Process& process) {
+    Thread& thread = process.thread();
     while (!process.ending) {
-        const std::optional<siginfo_t> info = take_signal(process, thread, ~thread.blocked_signals);
+        const std::optional<siginfo_t> info = take_signal(process, ~thread.blocked_signals);
         if (!info) {
             if (const auto mask = std::exchange(thread.mask_before_call, std::nullopt)) {
-                set_blocked(process, thread, *mask);
+                set_blocked(process, *mask);
             }
             return;
         }
         if (action_for(process, info->si_signo).is_caught()) {
-            if (!start_handler(process, thread, *info, nullptr)) {
+            if (!start_handler(process, *info, nullptr)) {
                 process.ending = {.kind = Ending::Kind::signalled,
                                   .code = SIGSEGV,
                                   .cause =
@@ -241,12 +328,40 @@ void deliver_signals(Process& process, Thread& thread) {
     }
 }
 
-bool handle_fault(Process& process, const Fault& fault) {
-    Thread& thread = process.scheduler.current();
-    const int number = signal_for(fault.kind);
-    return action_for(process, number).is_caught() && (thread.blocked_signals & signal_bit(number)) == 0 &&
-           !process.machine.cpu.has_aborted() &&
-           start_handler(process, thread, describe_fault(process.machine, fault), &fault);
+bool catches_fault(Process& process, const Fault& fault) {
+    const int number = process.signal_of(fault);
+    return action_for(process, number).is_caught() && (process.thread().blocked_signals & signal_bit(number)) == 0 &&
+           !process.cpu().has_aborted();
 }
 
-} // namespace abide::linux_os
+bool handle_fault(Process& process, const Fault& fault) {
+    return catches_fault(process, fault) && start_handler(process, describe_fault(process, fault), &fault);
+}
+
+Address place_signal_frame(Process& process, const SignalAction& action, const Fault* fault, std::uint64_t size,
+                           std::uint64_t red_zone) {
+    const Thread& thread = process.thread();
+    const SignalStack other = thread.signal_stack;
+    const Address sp = untagged(process.cpu().read_address(Register::sp));
+    const bool changes_stack = (action.flags & SA_ONSTACK) != 0 && other.size != 0 && !other.holds(sp);
+    const Address start = ((changes_stack ? other.start + other.size : sp - red_zone) - size).rounded_down(16);
+    if (process.memory().accessible(start, size, Access::write) != size) {
+        return {};
+    }
+    if (Observer* observer = process.machine.observer) {
+        if (fault != nullptr) {
+            observer->on_handled_fault(*fault);
+        }
+        const bool on_other = changes_stack || other.holds(sp);
+        observer->on_signal_entry({{on_other ? other.start : process.memory().find(start)->range.start, start},
+                                   on_other || (thread.stack.is_exact && thread.stack.range.contains(start))});
+    }
+    return start;
+}
+
+std::uint32_t syndrome_of(const Fault& fault, bool is_mapped) {
+    const std::uint32_t kind = fault.access == Access::execute ? 0x20 : 0x24;
+    return kind << 26 | 1U << 25 | (fault.access == Access::write ? 1U << 6 : 0) | (is_mapped ? 0xfU : 0x7U);
+}
+
+} // namespace abide::os

@@ -1,10 +1,10 @@
-#include "emulator/linux/scheduler.hpp"
+#include "emulator/os/scheduler.hpp"
 
 #include <unistd.h>
 
 #include <algorithm>
 
-namespace abide::linux_os {
+namespace abide::os {
 namespace {
 
 /// Above any process id and within a futex's 30 bits. Processes that share a mutex need different ones, too.
@@ -12,6 +12,12 @@ int thread_id_for(int process_id, ThreadNumber number) {
     constexpr std::uint64_t first = 1 << 22;
     constexpr std::uint64_t end = 1 << 28;
     return static_cast<int>(first + (static_cast<std::uint64_t>(process_id) * 4096 + number) % (end - first));
+}
+
+std::chrono::nanoseconds host_processor_time() {
+    timespec now{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
 }
 
 } // namespace
@@ -24,6 +30,10 @@ Scheduler::Scheduler(Machine& machine, const HostView& host)
 Thread* Scheduler::find(int id) {
     const auto found = threads_.find(id);
     return found != threads_.end() && !found->second.has_ended ? &found->second : nullptr;
+}
+
+std::chrono::nanoseconds Scheduler::processor_time(const Thread& thread) const {
+    return &thread == current_ ? thread.processor_time + host_processor_time() - turn_start_ : thread.processor_time;
 }
 
 Thread& Scheduler::add(StackExtent stack) {
@@ -40,9 +50,9 @@ Thread& Scheduler::add(StackExtent stack) {
     return added;
 }
 
-void Scheduler::keep_only(Thread& survivor) {
-    change_to(survivor);
-    auto kept = threads_.extract(survivor.id);
+void Scheduler::keep_only_current() {
+    turn_start_ = current_->processor_time = {};
+    auto kept = threads_.extract(current_->id);
     for (const auto& [id, other] : threads_) {
         if (machine_->observer != nullptr) {
             machine_->observer->on_thread_end(other.number);
@@ -68,7 +78,7 @@ void Scheduler::park(Wait wait) {
         pollers_.insert(current_->id);
     }
     current_->wait = std::move(wait);
-    wants_switch_ = true;
+    wants_switch_ = has_parked_ = true;
 }
 
 void Scheduler::wake(Thread& thread) {
@@ -124,8 +134,7 @@ bool Scheduler::choose() {
     if (!wants_switch_) {
         return true;
     }
-    // A thread in a system call has waited, so it is in the queue or still waits.
-    const bool goes_on = !current_->has_ended && !current_->progress.is_resumed;
+    const bool goes_on = !current_->has_ended && !has_parked_;
     constexpr unsigned switches_between_polls = 16;
     wake_sleepers();
     if (!pollers_.empty() && (goes_on || ++switches_ % switches_between_polls == 0)) {
@@ -137,7 +146,7 @@ bool Scheduler::choose() {
     if (ready_.empty()) {
         return false;
     }
-    wants_switch_ = false;
+    wants_switch_ = has_parked_ = false;
     change_to(*ready_.front());
     ready_.pop_front();
     return true;
@@ -154,6 +163,9 @@ void Scheduler::change_to(Thread& next) {
     }
     left.registers = machine_->cpu.state();
     machine_->cpu.restore(next.registers);
+    machine_->cpu.set_read_only_pointer(next.read_only_pointer);
+    const auto now = host_processor_time();
+    left.processor_time += now - std::exchange(turn_start_, now);
     if (Observer* observer = machine_->observer) {
         observer->on_thread_switch(next.number, next.stack);
         if (left.has_ended) {
@@ -202,4 +214,4 @@ void Scheduler::poll_descriptors(bool sleeps) {
     }
 }
 
-} // namespace abide::linux_os
+} // namespace abide::os

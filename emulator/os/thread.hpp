@@ -11,11 +11,23 @@
 #include <optional>
 #include <vector>
 
-namespace abide::linux_os {
+namespace abide::os {
 
 using Clock = std::chrono::steady_clock;
 
-/// The kernel's stack_t.
+inline bool has_passed(std::optional<Clock::time_point> deadline) {
+    return deadline && *deadline <= Clock::now();
+}
+
+inline timespec as_timespec(std::chrono::nanoseconds time) {
+    return {time.count() / std::nano::den, time.count() % std::nano::den};
+}
+
+inline timespec time_left(Clock::time_point deadline) {
+    return as_timespec(std::max<std::chrono::nanoseconds>(deadline - Clock::now(), {}));
+}
+
+/// Has the layout of Linux's stack_t.
 struct SignalStack {
     static constexpr std::uint32_t in_use = 1;
     static constexpr std::uint32_t disabled = 2;
@@ -48,7 +60,7 @@ private:
 struct Wait {
     std::vector<pollfd> descriptors;
     std::optional<Clock::time_point> until;
-    Address futex;
+    Address futex; ///< Any address, as the name of a queue of threads.
     std::uint32_t bitset = ~0U;
     std::uint64_t signals = 0; ///< These too, though it blocks them.
     bool is_for_lock = false;  ///< Or for a thread's end. No signal handler may end such a wait.
@@ -64,13 +76,14 @@ struct Progress {
     bool was_woken = false; ///< Through its futex.
 };
 
-/// What Linux keeps for each thread.
 struct Thread {
     int id = 0;
     ThreadNumber number = 0;
     std::string name;
     StackExtent stack;
-    CpuState registers; ///< While another one runs.
+    CpuState registers;                        ///< While another one runs.
+    std::uint64_t read_only_pointer = 0;       ///< TPIDRRO_EL0.
+    std::chrono::nanoseconds processor_time{}; ///< Up to the end of its last turn.
     bool has_ended = false;
 
     std::optional<Wait> wait;
@@ -81,8 +94,8 @@ struct Thread {
     PendingSignals pending_signals;
     SignalStack signal_stack;
 
-    Address cleared_at_exit;
-    Address robust_list;
+    Address end_futex;   ///< Where other threads wait for its end.
+    Address robust_list; ///< Only Linux has one.
 };
 
-} // namespace abide::linux_os
+} // namespace abide::os
