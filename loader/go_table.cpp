@@ -145,6 +145,16 @@ std::uint32_t GoTable::value_at(std::uint64_t encoded, std::uint64_t offset_in_f
     return value;
 }
 
+std::optional<std::uint32_t> GoTable::frame_size_at(Address address) const try {
+    const Symbol* function = function_at(address);
+    if (function == nullptr) {
+        return std::nullopt;
+    }
+    return value_at(field<GoRecordStart>(record_of(*function).offset).sp_values, address - function->address);
+} catch (const Error&) {
+    return std::nullopt;
+}
+
 std::optional<SourceLine> GoTable::line_at(Address address) const try {
     const Symbol* function = function_at(address);
     if (function == nullptr) {

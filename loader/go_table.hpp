@@ -37,6 +37,8 @@ public:
     // These are absent where the table is damaged, too.
     [[nodiscard]] std::optional<GoDeclaration> declaration_of(const Symbol& function) const;
     [[nodiscard]] std::optional<SourceLine> line_at(Address address) const;
+    /// How far sp lies below its value at the call, just before that instruction.
+    [[nodiscard]] std::optional<std::uint32_t> frame_size_at(Address address) const;
 
 private:
     struct Record {
