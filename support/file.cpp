@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <map>
 
 namespace abide {
 namespace {
@@ -18,6 +19,11 @@ namespace {
 std::set<int>& hidden_descriptors() {
     static std::set<int> numbers;
     return numbers;
+}
+
+std::map<int, HiddenDescriptor*>& owners_of_hidden_descriptors() {
+    static std::map<int, HiddenDescriptor*> owners;
+    return owners;
 }
 
 /// A guest expects the lowest free descriptor from open, so abide's own sit just under the usual limit of 1024.
@@ -119,12 +125,32 @@ std::vector<std::string_view> split_lines(std::string_view contents) {
 HiddenDescriptor::HiddenDescriptor(int original) : descriptor_(duplicate_high(original)) {
     if (number() >= 0) {
         hidden_descriptors().insert(number());
+        owners_of_hidden_descriptors()[number()] = this;
     }
 }
 
 void HiddenDescriptor::close() {
     hidden_descriptors().erase(number());
+    owners_of_hidden_descriptors().erase(number());
     descriptor_ = Descriptor();
+}
+
+void HiddenDescriptor::vacate(int number) {
+    const auto found = owners_of_hidden_descriptors().find(number);
+    if (found == owners_of_hidden_descriptors().end()) {
+        return;
+    }
+    HiddenDescriptor* owner = found->second;
+    Descriptor moved;
+    for (int least = number; moved.number() < 0 && least > STDERR_FILENO; least -= 16) {
+        moved = Descriptor(fcntl(number, F_DUPFD_CLOEXEC, least));
+    }
+    if (moved.number() >= 0) {
+        owner->close();
+        owner->descriptor_ = std::move(moved);
+        hidden_descriptors().insert(owner->number());
+        owners_of_hidden_descriptors()[owner->number()] = owner;
+    }
 }
 
 const std::set<int>& HiddenDescriptor::all() {
@@ -142,17 +168,16 @@ void close_all_but_hidden() {
 
 OutputFile::OutputFile(const Path& path) : OutputFile(open_for_writing(path).number(), path) {}
 
-OutputFile::OutputFile(int descriptor, std::string name)
-    : name_(std::move(name)), copy_(descriptor), number_(copy_.number()) {}
+OutputFile::OutputFile(int descriptor, std::string name) : name_(std::move(name)), copy_(descriptor) {}
 
 void OutputFile::fall_back_to(int descriptor) const {
     copy_.close();
-    number_ = descriptor;
+    fallback_ = descriptor;
 }
 
 bool OutputFile::try_write(std::string_view contents) const {
     while (!contents.empty()) {
-        const ssize_t written = ::write(number_, contents.data(), contents.size());
+        const ssize_t written = ::write(number(), contents.data(), contents.size());
         if (written >= 0) {
             contents.remove_prefix(static_cast<std::size_t>(written));
         } else if (errno != EINTR && errno != EAGAIN) {
@@ -169,13 +194,13 @@ void OutputFile::write(std::string_view contents) const {
 }
 
 void OutputFile::empty() const {
-    if (ftruncate(number_, 0) != 0 || lseek(number_, 0, SEEK_SET) != 0) {
+    if (ftruncate(number(), 0) != 0 || lseek(number(), 0, SEEK_SET) != 0) {
         throw ToolFailure(name_, "cannot be written: " + describe_errno(errno), "write elsewhere");
     }
 }
 
 bool OutputFile::is_terminal() const {
-    return isatty(number_) != 0;
+    return isatty(number()) != 0;
 }
 
 void replace_file(const Path& path, std::string_view contents) {

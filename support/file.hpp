@@ -80,6 +80,8 @@ public:
     void close();
     /// In order.
     static const std::set<int>& all();
+    /// If one has this number, it gets another, so that a guest can have this one.
+    static void vacate(int number);
 
 private:
     Descriptor descriptor_;
@@ -105,9 +107,11 @@ public:
     void fall_back_to(int descriptor) const;
 
 private:
+    [[nodiscard]] int number() const { return fallback_ >= 0 ? fallback_ : copy_.number(); }
+
     std::string name_;
     mutable HiddenDescriptor copy_;
-    mutable int number_;
+    mutable int fallback_ = -1;
 };
 
 } // namespace abide
