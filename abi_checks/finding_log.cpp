@@ -1,13 +1,10 @@
 #include "abi_checks/finding_log.hpp"
 
-#include <fnmatch.h>
+#include "abi_checks/allowances.hpp"
 
 #include <algorithm>
 
 namespace abide {
-namespace {
-
-/// Rules that one mistake can break together count as one.
 Rule family_of(Rule rule) {
     switch (rule) {
     case Rule::callee_saved_fpr:
@@ -26,37 +23,16 @@ Rule family_of(Rule rule) {
     }
 }
 
-bool names(const std::string& pattern, const Symbol* symbol) {
-    if (symbol == nullptr) {
-        return false;
-    }
-    const std::string source_name = demangled(symbol->name);
-    const std::array spellings{std::string(symbol->name), text("_{}", symbol->name), source_name,
-                               source_name.substr(0, source_name.find('('))};
-    return std::ranges::any_of(spellings, [&](const std::string& name) {
-        return name == pattern || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-    });
-}
-
-} // namespace
-
 FindingLog::FindingLog(const Policy& policy, const Locator& locator, OwnSink sink)
-    : policy_(&policy), locator_(&locator), sink_(std::move(sink)) {
-    for (const auto& [rule, symbol] : policy.allowances) {
-        allowed_.push_back({text("{}{}{}", text_of(rule).name, symbol.empty() ? "" : ":", symbol)});
-    }
-}
+    : policy_(&policy), locator_(&locator), sink_(std::move(sink)), allowed_(unused_allowances(policy)) {}
 
 bool FindingLog::is_allowed(const Violation& violation) {
     const auto [verdict, is_new] =
         allowed_before_.try_emplace({violation.rule, violation.instruction, violation.routine});
-    for (std::size_t index = 0; is_new && !verdict->second && index < allowed_.size(); ++index) {
-        const auto& [rule, symbol] = policy_->allowances[index];
-        if (rule == violation.rule && (symbol.empty() || names(symbol, locator_->routine_at(violation.routine)) ||
-                                       names(symbol, locator_->routine_at(violation.instruction)))) {
-            verdict->second = true;
-            ++allowed_[index].findings;
-        }
+    if (is_new && !allowed_.empty()) {
+        verdict->second =
+            count_if_allowed(*policy_, allowed_, violation.rule,
+                             {locator_->routine_at(violation.routine), locator_->routine_at(violation.instruction)});
     }
     return verdict->second;
 }

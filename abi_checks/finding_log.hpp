@@ -18,6 +18,9 @@ struct Violation {
     Severity severity = Severity::error;
 };
 
+/// Rules that one mistake can break together count as one.
+Rule family_of(Rule rule);
+
 /// Lets one finding through for each cause, unless the user allows it.
 class FindingLog {
 public:

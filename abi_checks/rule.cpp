@@ -202,6 +202,45 @@ constexpr auto rule_texts = std::to_array<RuleText>({
      "bl mmap\nmov x19, x0\nldr w1, =0xd65f03c0\nstp w1, w1, [x19]\nblr x19\nldr w1, =0xd503201f\nstr w1, [x19]\n"
      "dc cvau, x19\ndsb ish\nic ivau, x19\ndsb ish\nisb\nblr x19\nldp x19, x30, [sp], #16\nret",
      ""},
+    {Rule::pac_balanced, "pac-balanced",
+     "A return address that is signed must be authenticated, with the same key and the same sp.",
+     "`paciasp` puts a signature into the top bits of x30, and `autiasp` takes it out again. If a path leaves out "
+     "either,\n"
+     "or sp differs between them, the return faults on a core with pointer authentication. On older cores both do "
+     "nothing.\n"
+     "Only `abide check` checks this.",
+     "paciasp\ncbz x0, 1f\nautiasp\n1: ret", "paciasp\ncbz x0, 1f\nmov x0, #0\n1: autiasp\nret", ""},
+    {Rule::bti_landing_pad, "bti-landing-pad",
+     "In a file that claims BTI, code that a pointer can reach must begin with a landing pad.",
+     "With branch target identification on, an indirect call has to arrive at `bti c` or `paciasp`, and an indirect "
+     "jump\n"
+     "at `bti j`. Anything else raises SIGILL. A call from another library is an indirect one, through the PLT.\n"
+     "Only `abide check` checks this.",
+     "ret\n.section .note.gnu.property, \"a\"\n.long 4, 16, 5, 0x554e47, 0xc0000000, 4, 1, 0 // Claims BTI.",
+     "hint #34 // bti c\nret\n.section .note.gnu.property, \"a\"\n.long 4, 16, 5, 0x554e47, 0xc0000000, 4, 1, 0", ""},
+    {Rule::unwind_info, "unwind-info", "A routine's unwind table must agree with its code.",
+     "C++ exceptions, thread cancellation, debuggers and profilers find the caller's sp and registers through the "
+     "table\n"
+     "that the .cfi directives make. Where it is wrong they crash or restore junk, and where it is missing they stop.",
+     ".cfi_startproc\nstr x30, [sp, #-32]!\n.cfi_def_cfa_offset 16\n.cfi_offset x30, -16\nbl getpid\nldr x30, [sp], "
+     "#32\nret\n.cfi_endproc",
+     ".cfi_startproc\nstr x30, [sp, #-32]!\n.cfi_def_cfa_offset 32\n.cfi_offset x30, -32\nbl getpid\nldr x30, [sp], "
+     "#32\nret\n.cfi_endproc",
+     ""},
+    {Rule::property_note, "property-note", "Each object should have the notes that the others of its library have.",
+     "A linker marks a library for BTI or PAC only if every object claims it, so one assembly file without the note "
+     "turns\n"
+     "the protection off for all. An object without .note.GNU-stack can make the stack executable. `abide check` warns "
+     "of\n"
+     "both when it is given several objects.",
+     "ret", "ret\n.section .note.GNU-stack, \"\", %progbits", ""},
+    {Rule::asm_clobber, "asm-clobber", "Inline assembly must declare each register that it changes, and the flags.",
+     "The compiler does not read the assembly. It keeps variables in every register that is no output and is not in "
+     "the\n"
+     "list of clobbers, so the fault shows only with some versions and options. Only `abide check` checks this, in C "
+     "and\n"
+     "C++ sources. The examples are C.",
+     "__asm__ volatile(\"mov x9, #1\" : :);", "__asm__ volatile(\"mov x9, #1\" : : : \"x9\");", ""},
 });
 
 } // namespace

@@ -42,6 +42,11 @@ enum class Rule : std::uint8_t {
     heap_bounds,
     secret_dependence,
     code_not_flushed,
+    pac_balanced,
+    bti_landing_pad,
+    unwind_info,
+    property_note,
+    asm_clobber,
 };
 
 struct RuleText {

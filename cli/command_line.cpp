@@ -8,6 +8,7 @@
 #include <CLI/CLI.hpp>
 #include <unistd.h>
 
+#include "cli/check_options.hpp"
 #include "cli/grade_options.hpp"
 #include "cli/inspect_options.hpp"
 #include "cli/parsing.hpp"
@@ -25,6 +26,7 @@ Usage:
   abide run [OPTIONS] PROGRAM [ARG...]       run a linked executable; what follows it goes to the program
   abide run [OPTIONS] FILE... [-- ARG...]    build .s .S .asm .c .cpp .o .a files, then run the result
   abide [OPTIONS] PROGRAM [ARG...]           the same as run, for use in place of qemu-aarch64
+  abide check FILE...                        follow every path of a library, with no run; it has its own --help
   abide call FILE... --proto DECL [-- VALUE...]    call one routine, with no harness, and print its result
   abide verify FILE... --proto DECL [--reference FILE] [--arg NAME=SPEC]...    call it with thousands of inputs
   abide verify SPEC.toml                     verify a whole library; --write-spec writes a first SPEC.toml
@@ -222,6 +224,9 @@ Command parse_command_line(const Words& words, EditLoop& loop) {
     }
     if (first == "grade" || first == "merge" || first == "lab") {
         return parse_grading(first, {words.begin() + 1, words.end()}, loop);
+    }
+    if (first == "check") {
+        return parse_check({words.begin() + 1, words.end()}, loop);
     }
     if (first == "inspect") {
         return parse_inspection({words.begin() + 1, words.end()});

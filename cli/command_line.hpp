@@ -2,6 +2,7 @@
 
 #include "harness/routine/bench.hpp"
 
+#include "cli/check_command.hpp"
 #include "cli/grade_command.hpp"
 #include "cli/inspect_command.hpp"
 #include "cli/report_files.hpp"
@@ -39,7 +40,8 @@ struct SdkCommand {
     Path folder;
 };
 
-using Command = std::variant<RunCommand, RoutineCommand, GradeCommand, InspectCommand, PrintCommand, SdkCommand>;
+using Command =
+    std::variant<RunCommand, RoutineCommand, CheckCommand, GradeCommand, InspectCommand, PrintCommand, SdkCommand>;
 
 /// The options that concern no one job.
 struct EditLoop {

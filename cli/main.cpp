@@ -42,6 +42,9 @@ int run_main(const Words& words, const OutputFile& errors, bool is_one_run) {
             execute(*inspect);
             return 0;
         }
+        if (const auto* check = std::get_if<CheckCommand>(&command)) {
+            return execute(*check, errors, style);
+        }
         if (const auto* grading = std::get_if<GradeCommand>(&command)) {
             return execute(*grading, errors, style);
         }

@@ -3,6 +3,7 @@
 #include "cli/version.hpp"
 #include "harness/input_kind.hpp"
 #include "loader/identify.hpp"
+#include "report/check_report.hpp"
 #include "report/json.hpp"
 #include "report/junit.hpp"
 #include "report/sarif.hpp"
@@ -83,6 +84,11 @@ void ReportFiles::write_so_far(const RunResult& result) const {
 
 void ReportFiles::write(const RunResult& result) const {
     write_all([&] { return json_report(result); }, result.findings, [&] { return junit_report(result); }, true);
+}
+
+void ReportFiles::write(const LibraryCheck& check) const {
+    write_all([&] { return check_json(check, subject_); }, check.findings,
+              [&] { return junit_report(as_run(check, subject_)); }, true);
 }
 
 void ReportFiles::write(const std::vector<RoutineResult>& results, const Words& command) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "abi_checks/static/library_check.hpp"
 #include "harness/routine/routine_result.hpp"
 #include "support/file.hpp"
 #include <functional>
@@ -26,6 +27,7 @@ public:
     /// Keeps the files in folders whole meanwhile, since a test runner that times out kills abide outright.
     void write_so_far(const RunResult& result) const;
     void write(const RunResult& result) const;
+    void write(const LibraryCheck& check) const;
     void write(const std::vector<RoutineResult>& results, const Words& command) const;
 
 private:

@@ -49,13 +49,6 @@ Sarif primary_location(const Story& story, const std::string& program) {
                                                   : Location{.unslid = story.location.address, .image = program});
 }
 
-/// Holds no line and no address, so it outlives edits elsewhere, another link and another seed.
-std::string fingerprint_of(const Finding& finding) {
-    const Location& place = finding.story.location;
-    return stable_hash(text("{}\n{}\n{}\n{}\n{}", text_of(finding.rule).name, finding.function, place.function,
-                            Path(place.file).filename(), place.instruction.substr(0, place.instruction.find('#'))));
-}
-
 Sarif sarif_result(const Finding& finding, const std::string& fingerprint, const std::string& program) {
     const Story& story = finding.story;
     std::vector<std::string> lines{story.message, story.label};
@@ -76,6 +69,12 @@ Sarif sarif_result(const Finding& finding, const std::string& fingerprint, const
 }
 
 } // namespace
+
+std::string fingerprint_of(const Finding& finding) {
+    const Location& place = finding.story.location;
+    return stable_hash(text("{}\n{}\n{}\n{}\n{}", text_of(finding.rule).name, finding.function, place.function,
+                            Path(place.file).filename(), place.instruction.substr(0, place.instruction.find('#'))));
+}
 
 std::string sarif_report(std::span<const Finding> findings, const std::string& program, std::string_view version) {
     Sarif rules = Sarif::array();

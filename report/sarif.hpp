@@ -7,6 +7,9 @@
 
 namespace abide {
 
+/// Holds no line and no address, so it outlives edits elsewhere, another link and another seed.
+std::string fingerprint_of(const Finding& finding);
+
 /// SARIF 2.1.0, as code-scanning services read it.
 /// `program` stands for the file of a finding that has no other.
 std::string sarif_report(std::span<const Finding> findings, const std::string& program, std::string_view version);

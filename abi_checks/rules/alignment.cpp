@@ -1,31 +1,20 @@
 // sp-aligned-call and sp-aligned-access. Both blame the instruction that misaligned sp, so all that follows from it
 // makes one finding.
 #include "abi_checks/rules/rules.hpp"
+#include "abi_checks/stories/stack_stories.hpp"
 
 namespace abide {
 namespace {
 
-std::string alignment_fix(const Scene& scene, Address culprit) {
-    const auto alignment = static_cast<std::int64_t>(scene.inquiry.policy.platform.stack_alignment);
-    const Instruction instruction = scene.decode(culprit);
-    if (!instruction.sum || instruction.sum->source != Register::sp || instruction.sum->result != Register::sp) {
-        return text("round the new value down to a multiple of {} before it goes into sp", alignment);
-    }
-    const std::int64_t amount = std::abs(instruction.sum->constant);
-    return text("move sp by {} and not by {}, here and where this is undone{}",
-                (amount + alignment - 1) / alignment * alignment, amount,
-                instruction.memory && amount < alignment ? "; or push two registers at a time with `stp`" : "");
-}
-
-void report(const Scene& scene, Rule rule, Address culprit, Address sp, std::size_t depth,
-            const std::function<Story()>& consequence) {
+/// `callee` is null for a load or a store.
+void report(const Scene& scene, Address use, Address callee, Address cause, Address sp) {
+    const Address culprit = cause ? cause : use;
+    const Rule rule = callee ? Rule::sp_aligned_call : Rule::sp_aligned_access;
     scene.inquiry.log.report({rule, culprit, scene.entry_of(culprit)}, [&] {
         const std::uint64_t alignment = scene.inquiry.policy.platform.stack_alignment;
-        Story story = consequence();
-        story.location = scene.locate(culprit);
-        story.operand = Register::sp;
-        story.label = text("leaves sp {} off a multiple of {}", counted(sp.value % alignment, "byte"), alignment);
-        story.fix = alignment_fix(scene, culprit);
+        Story story = tell_misaligned_sp(scene.namer(), {use, callee ? scene.routine(callee) : "", culprit,
+                                                         scene.decode(culprit), sp.value % alignment, sp});
+        std::size_t depth = scene.stack.depth();
         // The calls to show are those of the routine that holds the culprit.
         while (depth > 0 && !scene.stack.frames()[depth].entry_sp.aligned_to(alignment)) {
             --depth;
@@ -79,13 +68,7 @@ void report_misaligned_call(const Scene& scene, const Block& caller) {
         scene.inquiry.log.has_seen(Rule::sp_aligned_call, cause)) {
         return;
     }
-    const Address call = caller.last_instruction();
-    report(scene, Rule::sp_aligned_call, cause ? cause : call, scene.sp, scene.stack.depth(), [&] {
-        return Story{.message = text("{} calls {} with sp misaligned", scene.routine(call),
-                                     scene.routine(scene.frame().entry->start)),
-                     .notes = {text("at the call, {}, sp is {}; on hardware the callee's first use of it raises SIGBUS",
-                                    scene.place(call), scene.sp)}};
-    });
+    report(scene, caller.last_instruction(), scene.frame().entry->start, cause, scene.sp);
 }
 
 void report_misaligned_access(const Scene& scene, Address instruction, Address sp) {
@@ -94,11 +77,7 @@ void report_misaligned_access(const Scene& scene, Address instruction, Address s
     if (is_wild || follows_from_other_fault(scene) || scene.inquiry.log.has_seen(Rule::sp_aligned_access, cause)) {
         return;
     }
-    report(scene, Rule::sp_aligned_access, cause ? cause : instruction, sp, scene.stack.depth(), [&] {
-        return Story{.message = text("{} accesses memory through a misaligned sp", scene.routine(instruction)),
-                     .notes = {text("at the access, {}, sp is {}; on hardware this raises SIGBUS",
-                                    scene.place(instruction), sp)}};
-    });
+    report(scene, instruction, {}, cause, sp);
 }
 
 } // namespace abide

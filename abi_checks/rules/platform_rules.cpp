@@ -55,13 +55,9 @@ void report_reserved_register(const Scene& scene, Address instruction) {
     report_for_platform(scene, !policy.platform.reserved.empty(), {Rule::platform_register, instruction, routine}, [&] {
         const Instruction use = scene.decode(instruction);
         const Register reg = *((use.reads | use.writes) & policy.reserved_in(scene.block.origin)).begin();
-        return Story{.message = text("{} {} {}, which macOS reserves", scene.routine(instruction),
-                                     use.writes.contains(reg) ? "writes" : "relies on", name_of(reg)),
-                     .operand = reg,
-                     .label = "the system may change it at any instruction",
-                     .notes = {"saving and restoring it does not help"},
-                     .fix = "use one of x9-x17 for it throughout the routine, or save one of x19-x28 and use that",
-                     .calls = scene.callers()};
+        Story story = tell_reserved_register(scene.namer(), instruction, reg, use.writes.contains(reg));
+        story.calls = scene.callers();
+        return story;
     });
 }
 
@@ -89,16 +85,13 @@ void check_frame_record(const Scene& scene, const Block& caller) {
     if (!scene.is_first_at(Rule::frame_record, routine, culprit)) {
         return;
     }
-    report_for_platform(
-        scene, scene.inquiry.policy.platform.requires_frame_record, {Rule::frame_record, culprit, routine}, [&] {
-            return Story{
-                .message = text("{} makes a call while x29 does not point at its frame record", scene.routine(routine)),
-                .operand = Register::fp,
-                .label = describe_bad_record(scene, owner, fp),
-                .notes = {text("the call is at {}", scene.place(caller.last_instruction()))},
-                .fix = "put `mov x29, sp` straight after `stp x29, x30, [sp, #-16]!`, and use x29 for nothing else",
-                .calls = scene.callers(owner)};
-        });
+    report_for_platform(scene, scene.inquiry.policy.platform.requires_frame_record,
+                        {Rule::frame_record, culprit, routine}, [&] {
+                            Story story = tell_bad_frame_record(scene.namer(), routine, caller.last_instruction(),
+                                                                describe_bad_record(scene, owner, fp));
+                            story.calls = scene.callers(owner);
+                            return story;
+                        });
 }
 
 } // namespace abide

@@ -35,22 +35,6 @@ struct Return {
     }
 };
 
-Rule rule_for(Register reg) {
-    if (reg == Register::fp) {
-        return Rule::frame_pointer_restored;
-    }
-    return is_vector(reg) ? Rule::callee_saved_fpr : Rule::callee_saved_gpr;
-}
-
-std::string never_saved_fix(Register reg, const std::string& names, bool several, bool needs_saves) {
-    if (reg == Register::fp) {
-        return "save it with `stp x29, x30, [sp, #-16]!` on entry and restore it with `ldp x29, x30, [sp], #16`";
-    }
-    const std::string fix = text("save {} on entry and restore {} before `ret`", names, several ? "them" : "it");
-    return needs_saves ? fix
-                       : text("{}, or use {}{}", fix, several ? "" : "one of ", is_vector(reg) ? "v16-v31" : "x9-x15");
-}
-
 /// The register whose saved value this one got, if any.
 Register mistaken_for(const Return& ending, Register reg) {
     const std::uint64_t value = ending.scene.cpu().read(reg);
@@ -63,81 +47,17 @@ Register mistaken_for(const Return& ending, Register reg) {
     return Register::none;
 }
 
-Story tell_mistake(const Return& ending, Register reg, const RegisterHistory& history,
-                   std::span<const std::string> all_names) {
-    constexpr std::size_t scratch_registers = 7;
-    const Scene& scene = ending.scene;
-    const std::string names = prose_list(all_names);
-    const bool several = all_names.size() > 1;
-    const std::string routine = scene.routine(ending.answerable_for(history.culprit));
-    const std::string name = name_of(reg);
-    const std::string held = text("held {:#x} when {} was called", ending.entry_value(reg), routine);
-    const std::string unrestored =
-        text("{} overwrites {} and returns without restoring {}", routine, names, several ? "them" : "it");
-    const std::string saved_at = history.save ? text("{} was saved at {}", name, scene.place(history.save)) : "";
-    switch (history.mistake) {
-    case Mistake::never_saved:
-        return {.message = unrestored,
-                .label = held,
-                .fix = never_saved_fix(reg, names, several,
-                                       scene.frame().last_call != nullptr || all_names.size() > scratch_registers)};
-    case Mistake::not_restored:
-        return {.message = unrestored,
-                .label = held,
-                .notes = {saved_at + ", and is not loaded again on this path"},
-                .fix = text("restore {} before {}", names, scene.place(ending.exit))};
-    case Mistake::written_after_restore:
-        return {.message = unrestored,
-                .label = held,
-                .notes = {saved_at, text("it was last loaded at {}, before this", scene.place(history.restore))},
-                .fix = text("restore {} from where it was saved, after its last use", names)};
-    case Mistake::saved_too_late:
-        return {.message = text("{} overwrites {} before saving it", routine, names),
-                .label = held,
-                .notes = {text("the store at {} saves the new value", scene.place(history.save))},
-                .fix = "move the save above this instruction"};
-    case Mistake::half_saved:
-        return {
-            .message = text("{} saves only part of {}", routine, names),
-            .label = text("all 64 bits {}", held),
-            .fix = text("save and restore {}, not {}", name, name_of(reg, static_cast<unsigned>(history.slot.size())))};
-    case Mistake::half_restored:
-        return {.message = text("{} restores only part of {}", routine, names),
-                .label = text("all 64 bits {}", held),
-                .notes = {saved_at},
-                .fix = text("load the whole of {}", name)};
-    case Mistake::slot_overwritten:
-        return {.message =
-                    history.overwritten_by_callee
-                        ? text("{} overwrites the {} that {} saved", routine, names, scene.routine(ending.entry()))
-                        : text("{} restores {} from a slot that has been overwritten", routine, names),
-                .label = history.overwrite ? text("this store hits the saved {}", name)
-                                           : text("the slot no longer holds {:#x}", ending.entry_value(reg)),
-                .notes = with_suspect(scene, history, {saved_at}),
-                .fix = "keep variables and buffers clear of the save slots; the frame may be too small"};
-    case Mistake::wrong_slot:
-        break;
-    }
-    const Register other = mistaken_for(ending, reg);
-    return {.message = text("{} restores {} from the wrong place", routine, names),
-            .label = other != Register::none ? text("gets the saved {}", name_of(other)) : held,
-            .notes = {saved_at},
-            .fix = wrong_slot_fix};
-}
-
 Story tell_register(const Return& ending, Register reg, RegisterSet registers, const RegisterHistory& history) {
     const Scene& scene = ending.scene;
-    const std::vector<std::string> names = names_of(registers);
     std::vector<std::string> values;
     for (const Register each : registers) {
         values.push_back(text("{} = {:#x}", name_of(each), scene.cpu().read(each)));
     }
-    Story story = tell_mistake(ending, reg, history, names);
-    story.location = scene.locate(history.culprit);
-    story.operand = history.overwrite ? Register::none : reg;
-    if (const Address routine = ending.answerable_for(history.culprit); scene.entry_of(history.culprit) != routine) {
-        story.notes.push_back(text("{} is private and may change registers, but {} lets the change out",
-                                   story.location.routine(), scene.routine(routine)));
+    Story story = tell_lost_register(scene.namer(), {reg, registers, history, ending.answerable_for(history.culprit),
+                                                     ending.entry(), ending.exit, ending.entry_value(reg),
+                                                     mistaken_for(ending, reg), scene.frame().last_call != nullptr});
+    if (history.mistake == Mistake::slot_overwritten) {
+        story.notes = with_suspect(scene, history, story.notes);
     }
     const bool by_luck = scene.cpu().read(reg) == ending.entry_value(reg);
     story.notes.push_back(
@@ -182,7 +102,7 @@ bool is_same_cause(const Scene& scene, const Cause& first, const Cause& second) 
     if (one.mistake != other.mistake) {
         return false;
     }
-    if (one.mistake == Mistake::never_saved && rule_for(first.reg) == rule_for(second.reg) &&
+    if (one.mistake == Mistake::never_saved && rule_for_preserving(first.reg) == rule_for_preserving(second.reg) &&
         scene.entry_of(one.culprit) == scene.entry_of(other.culprit)) {
         return true;
     }
@@ -200,9 +120,9 @@ bool is_new_cause(const Return& ending, const Cause& cause) {
     if (cause.history.mistake != Mistake::never_saved) {
         return true;
     }
-    bool is_new = scene.is_first_at(rule_for(cause.reg), culprit, culprit);
+    bool is_new = scene.is_first_at(rule_for_preserving(cause.reg), culprit, culprit);
     for (const Address other : cause.other_culprits) {
-        is_new = scene.is_first_at(rule_for(cause.reg), other, culprit) || is_new;
+        is_new = scene.is_first_at(rule_for_preserving(cause.reg), other, culprit) || is_new;
     }
     return is_new;
 }
@@ -232,8 +152,8 @@ void check_registers(const Return& ending, RegisterSet changed) {
         const Address culprit = cause.history.culprit;
         if (is_new_cause(ending, cause)) {
             scene.inquiry.log.report(
-                {cause.history.overwritten_by_callee ? Rule::saved_slot_overwrite : rule_for(cause.reg), culprit,
-                 ending.answerable_for(culprit), ending.severity},
+                {cause.history.overwritten_by_callee ? Rule::saved_slot_overwrite : rule_for_preserving(cause.reg),
+                 culprit, ending.answerable_for(culprit), ending.severity},
                 [&] { return tell_register(ending, cause.reg, cause.registers, cause.history); });
         }
     }
@@ -255,15 +175,9 @@ void check_sp(const Return& ending, RegisterSet changed) {
     scene.inquiry.log.report(
         {Rule::sp_restored, ending.exit, ending.answerable_for(ending.exit), ending.severity}, [&] {
             const bool low = scene.sp < frame.entry_sp;
-            Story story{
-                .message = text("{} returns with sp {} than it was at the call",
-                                scene.routine(ending.answerable_for(ending.exit)),
-                                describe_distance(scene.sp, frame.entry_sp)),
-                .location = scene.locate(ending.exit),
-                .label = text("sp is {}, and was {}", scene.sp, frame.entry_sp),
-                .fix =
-                    low ? text("free {} more before this instruction", counted(frame.entry_sp - scene.sp, "byte"))
-                        : text("free {} less, or allocate them on entry", counted(scene.sp - frame.entry_sp, "byte"))};
+            Story story = tell_unrestored_sp(scene.namer(), ending.answerable_for(ending.exit), ending.exit,
+                                             scene.sp.distance_from(frame.entry_sp));
+            story.label = text("sp is {}, and was {}", scene.sp, frame.entry_sp);
             if (const std::string moves = describe_sp_moves(scene); !moves.empty()) {
                 story.notes.push_back(moves);
             }
@@ -303,14 +217,9 @@ void check_fpcr(const Return& ending) {
     const Address culprit = history_of(scene, Register::fpcr, before).first_write;
     scene.inquiry.log.report({Rule::fpcr_preserved, culprit, ending.answerable_for(culprit), ending.severity}, [&] {
         const std::uint64_t after = scene.cpu().read(Register::fpcr);
-        const std::string routine = scene.routine(ending.answerable_for(culprit));
-        Story story{.message = text("{} changes {} in FPCR and returns without restoring it", routine,
-                                    describe_fpcr_change(before, after)),
-                    .location = scene.locate(culprit),
-                    .operand = Register::fpcr,
-                    .label = text("held {:#x} when {} was called", before, routine),
-                    .notes = {text("{} with FPCR = {:#x}", ending.exit_phrase(), after)},
-                    .fix = "keep the old value with `mrs`, and put it back with `msr` before `ret`"};
+        Story story = tell_changed_fpcr(scene.namer(), ending.answerable_for(culprit), culprit,
+                                        describe_fpcr_change(before, after), before);
+        story.notes = {text("{} with FPCR = {:#x}", ending.exit_phrase(), after)};
         ending.finish(story);
         return story;
     });

@@ -1,6 +1,7 @@
 // red-zone-across-call. The red zone is safe from signals, but a callee builds its frame there.
 
 #include "abi_checks/rules/rules.hpp"
+#include "abi_checks/stories/stack_stories.hpp"
 #include <algorithm>
 
 namespace abide {
@@ -37,13 +38,10 @@ void check_red_zone(const Scene& scene, Address instruction, const MemoryAccess&
         return;
     }
     scene.inquiry.log.report({Rule::red_zone_across_call, store->instruction, scene.entry_of(store->instruction)}, [&] {
-        return Story{.message = text("{} keeps data below sp across a call", scene.routine(store->instruction)),
-                     .location = scene.locate(store->instruction),
-                     .label = "stores in the red zone",
-                     .notes = {text("the call at {} may overwrite it", scene.place(store->call->last_instruction())),
-                               text("it is loaded again at {}", scene.place(instruction))},
-                     .fix = "a routine that makes calls needs a frame: lower sp first, and use offsets of 0 and up",
-                     .calls = scene.callers()};
+        Story story =
+            tell_red_zone_across_call(scene.namer(), store->instruction, store->call->last_instruction(), instruction);
+        story.calls = scene.callers();
+        return story;
     });
 }
 

@@ -134,7 +134,6 @@ Address last_write_in(const Scene& scene, std::size_t depth, Register reg) {
 }
 
 std::string describe_sp_moves(const Scene& scene) {
-    constexpr std::size_t most = 6;
     std::vector<const Block*> blocks = scene.frame().recent_blocks();
     blocks.push_back(scene.frame().entry);
     std::vector<Address> instructions;
@@ -145,14 +144,10 @@ std::string describe_sp_moves(const Scene& scene) {
             }
         }
     }
-    std::vector<std::string> moves;
-    for (const Address address : std::span(instructions).first(std::min(most, instructions.size()))) {
-        const auto sum = scene.decode(address).sum;
-        const bool by_constant = sum && sum->source == Register::sp && sum->result == Register::sp;
-        moves.push_back(by_constant ? text("by {:+} at {}", sum->constant, scene.place(address))
-                                    : text("to a computed value at {}", scene.place(address)));
-    }
-    return moves.empty() ? "" : "sp moves " + prose_list(moves);
+    std::vector<std::pair<Address, Instruction>> moves;
+    std::ranges::transform(instructions, std::back_inserter(moves),
+                           [&](Address address) { return std::pair(address, scene.decode(address)); });
+    return describe_sp_moves(scene.namer(), moves);
 }
 
 std::vector<std::string> with_suspect(const Scene& scene, const RegisterHistory& history,
@@ -171,11 +166,6 @@ std::vector<std::string> with_suspect(const Scene& scene, const RegisterHistory&
 std::string describe_unbalanced(const Scene& scene, const Block& last) {
     return text("{} returned at {} with another sp than it was called with", scene.routine(last.last_instruction()),
                 scene.place(last.last_instruction()));
-}
-
-std::string describe_distance(Address address, Address reference) {
-    return address < reference ? counted(reference - address, "byte") + " lower"
-                               : counted(address - reference, "byte") + " higher";
 }
 
 } // namespace abide

@@ -5,46 +5,17 @@
 namespace abide {
 namespace {
 
-constexpr const char* save_link_fix = "save x30 on entry with `stp x29, x30, [sp, #-16]!`, and restore it before "
-                                      "returning with `ldp x29, x30, [sp], #16`";
-
 /// A story without its place, and the instruction that it is about.
 struct Diagnosis {
     Address culprit;
     Story story;
 };
 
-Diagnosis diagnose_lost_link(const Scene& scene, const std::string& routine, const RegisterHistory& history,
-                             Address target) {
-    const Address call = target - instruction_size;
-    if (history.save && history.restore) {
-        return {call,
-                {.message = text("{} makes this call after it has restored x30", routine),
-                 .label = "overwrites x30, the return address",
-                 .notes = {text("x30 was restored at {}", scene.place(history.restore))},
-                 .fix = "move the epilogue below the call; or, if nothing is left to do, jump with `b`"}};
-    }
-    if (history.save) {
-        return {call,
-                {.message = text("{} returns without reloading x30 after this call", routine),
-                 .label = "overwrites x30, the return address",
-                 .notes = {text("x30 was saved at {}", scene.place(history.save))},
-                 .fix = "load x30 from the stack before every `ret` and tail call"}};
-    }
-    return {call,
-            {.message = text("{} loses its return address", routine),
-             .label = "overwrites x30, the return address",
-             .fix = save_link_fix}};
-}
-
 Diagnosis diagnose_restore(const Scene& scene, const std::string& routine, const RegisterHistory& history) {
     const Frame& frame = scene.frame();
+    const Address entry = frame.entry->start;
     if (!history.save) {
-        return {history.restore,
-                {.message = text("{} loads x30 from the stack, where it never saved it", routine),
-                 .operand = Register::lr,
-                 .label = "this is not the return address",
-                 .fix = "save x30 on entry, on every path that comes here, or do not load it"}};
+        return {history.restore, tell_misloaded_link(scene.namer(), entry, history)};
     }
     if (const Block* helper = frame.unbalanced_return; helper != nullptr && scene.sp != frame.entry_sp) {
         const Address exit = helper->last_instruction();
@@ -55,34 +26,14 @@ Diagnosis diagnose_restore(const Scene& scene, const std::string& routine, const
                  .notes = {text("x30 is loaded at {}", scene.place(history.restore))},
                  .fix = "free exactly as much stack as was allocated, on every path to this instruction"}};
     }
-    const std::string saved_at = text("x30 was saved at {}", scene.place(history.save));
-    switch (history.mistake) {
-    case Mistake::half_saved:
-    case Mistake::half_restored:
-        return {history.culprit,
-                {.message = text("{} keeps only half of its return address", routine),
-                 .operand = Register::lr,
-                 .label = "an address has 64 bits",
-                 .fix = "save and restore x30, not w30"}};
-    case Mistake::slot_overwritten:
-        if (history.overwrite || scene.sp == frame.entry_sp) {
-            return {
-                history.culprit,
-                {.message = text("the return address that {} saved is overwritten", routine),
-                 .label = history.overwrite ? "this store hits the saved x30" : "the slot has changed since the save",
-                 .notes = with_suspect(scene, history, {saved_at}),
-                 .fix = "keep variables and buffers clear of the saved x29 and x30; the frame or a buffer may be too "
-                        "small"}};
-        }
-        break;
-    default:
-        break;
+    const bool is_of_slot =
+        history.mistake == Mistake::slot_overwritten && (history.overwrite || scene.sp == frame.entry_sp);
+    if (is_of_slot || history.mistake == Mistake::half_saved || history.mistake == Mistake::half_restored) {
+        Story story = tell_misloaded_link(scene.namer(), entry, history);
+        story.notes = is_of_slot ? with_suspect(scene, history, story.notes) : story.notes;
+        return {history.culprit, story};
     }
-    Story story{.message = text("{} restores x30 from the wrong place", routine),
-                .operand = Register::lr,
-                .label = "this is not the return address",
-                .notes = {saved_at},
-                .fix = wrong_slot_fix};
+    Story story = tell_misloaded_link(scene.namer(), entry, {.mistake = Mistake::wrong_slot, .save = history.save});
     if (scene.sp != frame.entry_sp) {
         story.notes.push_back(
             text("at the return sp is {} than it was at the call", describe_distance(scene.sp, frame.entry_sp)));
@@ -98,7 +49,7 @@ Diagnosis diagnose(const Scene& scene, const Block& last, const RegisterHistory&
     const std::string routine = scene.routine(frame.entry->start);
     if (returns_into_own_body(scene, target) &&
         !(history.save && history.restore && history.restore == history.last_write)) {
-        return diagnose_lost_link(scene, routine, history, target);
+        return {target - instruction_size, tell_lost_link(scene.namer(), frame.entry->start, history)};
     }
     // The code that returns is the caller's own epilogue, reached by a jump.
     const std::size_t outer = scene.stack.find(scene.sp, target);
@@ -113,11 +64,7 @@ Diagnosis diagnose(const Scene& scene, const Block& last, const RegisterHistory&
                          routine)}};
     }
     if (last.exit_register != Register::lr || !history.last_write) {
-        return {scene.exit_of(last),
-                {.message = text("{} does not return to its caller", routine),
-                 .operand = last.exit_register,
-                 .label = "does not hold the return address",
-                 .fix = "keep the value that x30 has on entry where no call changes it, and return to that"}};
+        return {scene.exit_of(last), tell_wrong_way_back(scene.namer(), frame.entry->start, last.exit_register)};
     }
     if (history.last_write == history.restore) {
         Diagnosis diagnosis = diagnose_restore(scene, routine, history);
@@ -128,11 +75,7 @@ Diagnosis diagnose(const Scene& scene, const Block& last, const RegisterHistory&
         }
         return diagnosis;
     }
-    return {history.last_write,
-            {.message = text("{} overwrites x30, its return address", routine),
-             .operand = Register::lr,
-             .label = text("held {} when {} was called", frame.return_address, routine),
-             .fix = text("use another register, or {}", save_link_fix)}};
+    return {history.last_write, tell_overwritten_link(scene.namer(), frame.entry->start, frame.return_address.value)};
 }
 
 } // namespace
@@ -184,12 +127,9 @@ bool report_bad_return(const Scene& scene, const Block& last, Address target) {
 
 bool report_missing_return(const Scene& scene, Address last_instruction) {
     return scene.inquiry.log.report({Rule::return_address, last_instruction, scene.entry_of(last_instruction)}, [&] {
-        return Story{.message = text("{} runs off the end of its code", scene.routine(last_instruction)),
-                     .location = scene.locate(last_instruction),
-                     .label = "the last instruction, and no return",
-                     .notes = {"execution goes on into whatever the linker put next"},
-                     .fix = "add `ret` after it",
-                     .calls = scene.callers()};
+        Story story = tell_missing_return(scene.namer(), last_instruction);
+        story.calls = scene.callers();
+        return story;
     });
 }
 

@@ -40,7 +40,7 @@ void check_red_zone(const Scene& scene, Address instruction, const MemoryAccess&
                     Address sp);
 
 // platform_rules.cpp
-constexpr const char* portability_note = "this is legal on Linux, and is reported because of --portable-to macos";
+
 void report_reserved_register(const Scene& scene, Address instruction);
 /// The top frame, which is public, has just been entered from `caller`.
 void check_frame_record(const Scene& scene, const Block& caller);

@@ -11,6 +11,7 @@
 #include "abi_checks/code/provenance.hpp"
 #include "abi_checks/go/go_flow.hpp"
 #include "abi_checks/heap/heap_blocks.hpp"
+#include "abi_checks/stories/namer.hpp"
 #include "emulator/memory/code.hpp"
 #include <unordered_map>
 
@@ -73,6 +74,10 @@ struct Scene {
     [[nodiscard]] std::string routine(Address address) const { return locate(address).routine(); }
     /// The entry of the routine that holds the instruction, as far as symbols and the open calls tell.
     [[nodiscard]] Address entry_of(Address instruction) const;
+    [[nodiscard]] Namer namer() const {
+        return {[this](Address address) { return locate(address); },
+                [this](Address address) { return entry_of(address); }, &inquiry.policy.platform};
+    }
     /// One mistake at `place`, such as a routine's missing frame, can show at many instructions. It is told at the
     /// first.
     [[nodiscard]] bool is_first_at(Rule rule, Address place, Address instruction) const {

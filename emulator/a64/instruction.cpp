@@ -16,20 +16,24 @@ class RowIndex {
 public:
     RowIndex() {
         for (const auto table : a64::all_encodings()) {
-            for (const Encoding& row : table) {
-                for (unsigned key = 0; key < rows_.size(); ++key) {
-                    if ((key & key_of(row.mask)) == key_of(row.match)) {
-                        rows_.at(key).push_back(&row);
-                    }
-                }
-            }
+            add(table);
         }
+        add(a64::unsupported_encodings());
     }
     [[nodiscard]] const std::vector<const Encoding*>& candidates(std::uint32_t word) const {
         return rows_[key_of(word)];
     }
 
 private:
+    void add(std::span<const Encoding> table) {
+        for (const Encoding& row : table) {
+            for (unsigned key = 0; key < rows_.size(); ++key) {
+                if ((key & key_of(row.mask)) == key_of(row.match)) {
+                    rows_.at(key).push_back(&row);
+                }
+            }
+        }
+    }
     static unsigned key_of(std::uint32_t word) { return Word{word}.bits(29, 24); }
 
     std::array<std::vector<const Encoding*>, 64> rows_;
@@ -87,15 +91,15 @@ std::optional<Sum> sum_of(const Instruction& instruction) {
 }
 
 void add_effects(Instruction& instruction) {
-    instruction.writes = {instruction.d};
-    instruction.reads = {instruction.n, instruction.m, instruction.a, instruction.target};
+    instruction.writes.add(instruction.d);
+    instruction.reads |= {instruction.n, instruction.m, instruction.a, instruction.target};
     if (instruction.has(trait::accumulates | trait::merges) ||
         (instruction.shape == Shape::narrowing && instruction.is_upper)) {
         instruction.reads.add(instruction.d);
     }
     if (instruction.memory) {
         add_memory_effects(instruction, *instruction.memory);
-    } else {
+    } else if (!instruction.sum) {
         instruction.sum = sum_of(instruction);
     }
     if (instruction.is_call()) {
@@ -113,26 +117,44 @@ void add_effects(Instruction& instruction) {
     }
 }
 
-} // namespace
-
-Instruction decode(std::uint32_t word, Address pc) {
+/// Returns the row, if any has the word.
+const Encoding* decode_into(Instruction& instruction, Word word) {
     static const RowIndex index;
-    Instruction instruction;
-    for (const Encoding* row : index.candidates(word)) {
-        if ((word & row->mask) != row->match) {
+    for (const Encoding* row : index.candidates(word.value)) {
+        if ((word.value & row->mask) != row->match) {
             continue;
         }
         instruction.opcode = row->opcode;
         instruction.extension = row->extension;
         instruction.traits = row->traits;
-        if (row->format == nullptr) {
-            break;
+        if (!instruction.is_known()) {
+            return row;
         }
-        if (row->format({word, pc}, instruction) && (row->sizes == 0 || has_allowed_size(*row, {word}, instruction))) {
+        if (row->format(word, instruction) && (row->sizes == 0 || has_allowed_size(*row, word, instruction))) {
             add_effects(instruction);
-            break;
+            return row;
         }
         instruction = {};
+    }
+    return nullptr;
+}
+
+} // namespace
+
+Instruction decode(std::uint32_t word, Address pc) {
+    Instruction instruction;
+    decode_into(instruction, {word, pc});
+    return instruction;
+}
+
+std::optional<Instruction> decode_effects(std::uint32_t word, Address pc, unsigned vector_size) {
+    std::optional<Instruction> instruction(std::in_place);
+    const Encoding* row = decode_into(*instruction, {word, pc});
+    if (row == nullptr || row->format == nullptr) {
+        instruction.reset();
+    } else if (!instruction->is_known()) {
+        row->format({word, pc, vector_size}, *instruction);
+        add_effects(*instruction);
     }
     return instruction;
 }
@@ -168,10 +190,10 @@ bool condition_holds(unsigned condition, unsigned flags) {
 }
 
 std::string_view name_of(Extension extension) {
-    constexpr std::array names{"",        "LSE",  "LOR",   "RCPC",    "RDM",   "FP16",  "FHM",
-                               "DotProd", "FCMA", "JSCVT", "FRINTTS", "FlagM", "PAuth", "SHA512",
-                               "SHA3",    "SM3",  "SM4",   "SVE",     "SME",   "I8MM",  "BF16",
-                               "MTE",     "MOPS", "CSSC",  "LSE128",  "RCPC3", "LS64",  "WFxT"};
+    constexpr std::array names{"",     "LSE",    "LOR",     "RCPC",  "RDM",   "FP16",   "FHM",  "DotProd",
+                               "FCMA", "JSCVT",  "FRINTTS", "FlagM", "PAuth", "SHA512", "SHA3", "SM3",
+                               "SM4",  "SVE",    "SVE2",    "SME",   "I8MM",  "BF16",   "MTE",  "MOPS",
+                               "CSSC", "LSE128", "RCPC3",   "LS64",  "WFxT"};
     static_assert(names.size() == static_cast<std::size_t>(Extension::wfxt) + 1);
     return names.at(static_cast<std::size_t>(extension));
 }

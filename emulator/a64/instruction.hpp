@@ -84,6 +84,19 @@ struct BitField {
     std::uint8_t width = 0;
 };
 
+/// What an instruction does to the signature in a pointer's top bits.
+struct Signing {
+    enum class Action : std::uint8_t { none, sign, authenticate, strip };
+
+    Action action = Action::none;
+    bool uses_key_b = false;
+    Register pointer = Register::none;
+    Register modifier = Register::none;
+};
+
+/// The indirect branches that may arrive at an instruction where BTI is on. In the order of `bti`'s operand.
+enum class LandingPad : std::uint8_t { none, calls, jumps, both };
+
 struct Instruction {
     Opcode opcode = Opcode::unknown;
     Extension extension = Extension::none;
@@ -118,13 +131,15 @@ struct Instruction {
     Register target = Register::none; ///< Of an indirect branch or a return.
     std::int32_t distance = 0;        ///< To the target of a direct one, or to the literal of a prefetch.
     std::optional<MemoryAccess> memory;
+    Signing signing;
+    LandingPad landing_pad = LandingPad::none;
 
     // What follows from the above.
     RegisterSet writes;
     RegisterSet reads; ///< May hold more than is read, never less.
     std::optional<Sum> sum;
 
-    /// An unknown instruction has no effects here, and no engine executes it.
+    /// No engine executes an unknown instruction, and `decode` gives it no effects.
     [[nodiscard]] bool is_known() const { return opcode != Opcode::unknown; }
     /// Whether it has any of these traits.
     [[nodiscard]] bool has(unsigned wanted) const { return (traits & wanted) != 0; }
@@ -152,6 +167,10 @@ struct Instruction {
 };
 
 Instruction decode(std::uint32_t word, Address pc);
+
+/// The same, with the effects of SVE, SME and the other extensions that no engine executes. SVE's vectors have
+/// `vector_size` bytes. Nothing if the word is no instruction, or if its effects are not known.
+std::optional<Instruction> decode_effects(std::uint32_t word, Address pc, unsigned vector_size);
 
 /// Whether the condition holds for NZCV, given as a number below 16.
 bool condition_holds(unsigned condition, unsigned flags);

@@ -218,6 +218,7 @@ constexpr unsigned or_equal = 1U << 10;
 constexpr unsigned by_magnitude = 1U << 11;
 constexpr unsigned prefers_number = 1U << 12; ///< To a quiet NaN.
 constexpr unsigned signals = 1U << 13;        ///< A comparison with any NaN is invalid; a rounding can be inexact.
+constexpr unsigned is_scalable = 1U << 14;    ///< An offset or a constant depends on the length of SVE's vectors.
 } // namespace trait
 
 enum class Rounding : std::uint8_t { nearest_even, up, down, to_zero, nearest_away, to_odd, as_fpcr_says };
@@ -243,6 +244,7 @@ enum class Extension : std::uint8_t {
     sm4,
     // It only names these.
     sve,
+    sve2,
     sme,
     i8mm,
     bf16,

@@ -206,12 +206,12 @@ TEST_CASE("the transfers of each row agree with the engine") {
     for (const auto table : a64::all_encodings()) {
         for (const a64::Encoding& row : table) {
             int ran = 0;
-            for (int attempt = 0; attempt < 30000 && ran < 12 && row.format != nullptr; ++attempt) {
+            for (int attempt = 0; attempt < 30000 && ran < 12; ++attempt) {
                 ran +=
                     prover.prove((static_cast<std::uint32_t>(prover.random().next()) & ~row.mask) | row.match) ? 1 : 0;
             }
-            CHECK_MESSAGE((ran > 0 || group_of(row.opcode) == OpcodeGroup::control || row.format == nullptr),
-                          std::string(row.name), " never ran");
+            CHECK_MESSAGE((ran > 0 || group_of(row.opcode) == OpcodeGroup::control), std::string(row.name),
+                          " never ran");
         }
     }
 }

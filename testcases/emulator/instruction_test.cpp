@@ -109,11 +109,11 @@ TEST_CASE("each row of the decoder agrees with the engine") {
     for (const auto table : a64::all_encodings()) {
         for (const a64::Encoding& row : table) {
             int ran = 0;
-            for (int attempt = 0; attempt < 20000 && ran < 30 && row.format != nullptr; ++attempt) {
+            for (int attempt = 0; attempt < 20000 && ran < 30; ++attempt) {
                 ran += check_word(bench, (static_cast<std::uint32_t>(random.next()) & ~row.mask) | row.match) ? 1 : 0;
             }
-            const bool always_traps = row.format == nullptr || row.opcode == Opcode::raise_exception ||
-                                      row.opcode == Opcode::read_id_register || row.opcode == Opcode::other_system;
+            const bool always_traps = row.opcode == Opcode::raise_exception || row.opcode == Opcode::read_id_register ||
+                                      row.opcode == Opcode::other_system;
             CHECK_MESSAGE((ran > 0 || always_traps), std::string(row.name), " never ran");
         }
     }

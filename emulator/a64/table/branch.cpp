@@ -39,10 +39,36 @@ bool through_register(Word word, Instruction& out) {
     out.flow = flows.at(word.bits(22, 21));
     out.target = x(word.n());
     out.m = word.bit(24) ? x_or_sp(word.d()) : Register::none;
+    if (out.extension == Extension::pauth) {
+        out.signing = {Signing::Action::authenticate, word.bit(10), out.target, out.m};
+    }
     return out.flow != Flow::next;
 }
 
-bool authenticated_return(Word /*word*/, Instruction& out) {
+/// paciasp, autibz and their kin work on x30, and the forms that end in 1716 on x17.
+bool signing_hint(Word word, Instruction& out) {
+    const bool is_of_link = word.bit(9);
+    const Register link_modifier = word.bit(5) ? Register::sp : Register::none;
+    out.signing = {word.bit(7) ? Signing::Action::authenticate : Signing::Action::sign, word.bit(6),
+                   is_of_link ? Register::lr : Register::x17, is_of_link ? link_modifier : Register::x16};
+    if (out.signing.action == Signing::Action::sign && out.signing.modifier == Register::sp) {
+        out.landing_pad = LandingPad::calls;
+    }
+    return is_of_link || !word.bit(5);
+}
+
+bool stripping_hint(Word /*word*/, Instruction& out) {
+    out.signing = {.action = Signing::Action::strip, .pointer = Register::lr};
+    return true;
+}
+
+bool branch_target(Word word, Instruction& out) {
+    out.landing_pad = static_cast<LandingPad>(word.bits(7, 6));
+    return true;
+}
+
+bool authenticated_return(Word word, Instruction& out) {
+    out.signing = {Signing::Action::authenticate, word.bit(10), Register::lr, Register::sp};
     out.flow = Flow::ret;
     out.target = Register::lr;
     out.m = Register::sp;
@@ -82,6 +108,9 @@ constexpr auto branch_table = std::to_array<Encoding>({
     {"svc",            "11010100 000 ........ ........ 000 01",   Opcode::supervisor_call, trapping},
     {"brk, hlt, hvc",  "11010100 ... ........ ........ 000 ..",   Opcode::raise_exception, no_operands},
     // Pointer authentication is off, so paciasp and its kin change nothing.
+    {"paciasp, autiasp", "1101010100 0 00 011 0010 00.1 ... 11111", Opcode::hint, signing_hint},
+    {"xpaclri",        "1101010100 0 00 011 0010 0000 111 11111", Opcode::hint, stripping_hint},
+    {"bti",            "1101010100 0 00 011 0010 0100 ..0 11111", Opcode::hint, branch_target},
     {"nop, other hints", "1101010100 0 00 011 0010 .... ... 11111", Opcode::hint, no_operands},
     {"clrex",          "1101010100 0 00 011 0011 .... 010 11111", Opcode::clear_exclusive, no_operands},
     {"dsb, dmb",       "1101010100 0 00 011 0011 .... 10. 11111", Opcode::memory_barrier, no_operands},

@@ -18,6 +18,7 @@ namespace abide::a64 {
 struct Word {
     std::uint32_t value;
     Address pc;
+    unsigned vector_size = 16; ///< Of an SVE register, in bytes.
 
     [[nodiscard]] constexpr unsigned bits(unsigned high, unsigned low) const {
         return (value >> low) & ((2U << (high - low)) - 1);
@@ -89,9 +90,9 @@ struct Encoding {
     consteval Encoding(const char* mnemonics, std::string_view pattern, Opcode operation, Format operands,
                        Extension part, unsigned steps = 0)
         : Encoding(mnemonics, pattern, operation, operands, steps, 0, part) {}
-    /// For instructions that abide can name the extension of, and no more.
-    consteval Encoding(const char* mnemonics, std::string_view pattern, Extension part)
-        : Encoding(mnemonics, pattern, Opcode::unknown, nullptr, part) {}
+    /// For instructions that abide cannot execute. Without a format, not even their effects are known.
+    consteval Encoding(const char* mnemonics, std::string_view pattern, Extension part, Format effects = nullptr)
+        : Encoding(mnemonics, pattern, Opcode::unknown, effects, part) {}
 
     std::uint32_t mask = 0;
     std::uint32_t match = 0;
@@ -111,9 +112,10 @@ std::span<const Encoding> vector_encodings();
 std::span<const Encoding> crypto_encodings();
 std::span<const Encoding> unsupported_encodings();
 
-inline std::array<std::span<const Encoding>, 7> all_encodings() {
-    return {integer_encodings(), branch_encodings(), memory_encodings(),     floating_encodings(),
-            vector_encodings(),  crypto_encodings(), unsupported_encodings()};
+/// Those that abide executes.
+inline std::array<std::span<const Encoding>, 6> all_encodings() {
+    return {integer_encodings(),  branch_encodings(), memory_encodings(),
+            floating_encodings(), vector_encodings(), crypto_encodings()};
 }
 
 /// The value that an 8-bit floating-point immediate stands for.

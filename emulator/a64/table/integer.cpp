@@ -168,6 +168,8 @@ bool product(Word word, Instruction& out) {
 bool with_modifier(Word word, Instruction& out) {
     one_source(word, out);
     out.n = word.bits(14, 13) == 0 ? x_or_sp(word.n()) : Register::none;
+    const Signing::Action action = word.bit(12) ? Signing::Action::authenticate : Signing::Action::sign;
+    out.signing = {word.bit(14) ? Signing::Action::strip : action, word.bit(10), out.d, out.n};
     return word.bits(14, 13) == 0 || word.n() == 31;
 }
 

@@ -1,0 +1,104 @@
+#include "abi_checks/analysis/frame_state.hpp"
+
+#include <cstring>
+#include <utility>
+
+namespace abide {
+namespace {
+
+constexpr std::int64_t slot_size = 8;
+
+std::pair<std::uint32_t, std::int64_t> position_of(const StackSlot& slot) {
+    return {slot.base, slot.offset};
+}
+
+/// The comparison of bytes is several times as quick, and most registers are the same on both paths.
+bool is_identical(const Value& one, const Value& other) {
+    static_assert(std::has_unique_object_representations_v<Value>);
+    return std::memcmp(&one, &other, sizeof(Value)) == 0;
+}
+
+} // namespace
+
+FrameState::FrameState() {
+    for (unsigned index = 0; index < zero_place; ++index) {
+        registers_.at(index) = Value::on_entry(static_cast<Register>(index));
+    }
+    registers_.back() = Value::of_constant(0);
+}
+
+const StackSlot* FrameState::slot_at(const Value& address) const {
+    const auto found = slots_within(address, 1);
+    return !found.empty() && found.front().offset == address.offset ? &found.front() : nullptr;
+}
+
+std::span<const StackSlot> FrameState::slots_within(const Value& address, std::int64_t size) const {
+    if (!address.is_on_stack()) {
+        return {};
+    }
+    const auto from = [&](std::int64_t distance) {
+        return std::pair(address.base, static_cast<std::int64_t>(address.address().moved(distance).value));
+    };
+    const auto first = std::ranges::upper_bound(slots_, from(-slot_size), {}, position_of);
+    return {first, std::ranges::lower_bound(first, slots_.end(), from(size), {}, position_of)};
+}
+
+void FrameState::forget_slots(const Value& address, std::int64_t size) {
+    if (const auto hit = slots_within(address, size); !hit.empty()) {
+        const auto first = slots_.begin() + (hit.data() - slots_.data());
+        slots_.erase(first, first + std::ssize(hit));
+    }
+}
+
+void FrameState::add_slot(const Value& address, const Value& value) {
+    const StackSlot slot{address.base, address.offset, value};
+    slots_.insert(std::ranges::lower_bound(slots_, position_of(slot), {}, position_of), slot);
+}
+
+void FrameState::mark_slots_below_sp() {
+    for (StackSlot& slot : slots_) {
+        slot.is_stale |= slot.base == sp().base && slot.offset < sp().offset;
+    }
+}
+
+bool FrameState::merge(const FrameState& other, std::uint32_t place) {
+    bool has_changed = false;
+    const auto update = [&](auto& own, const auto& merged) {
+        has_changed |= !(own == merged);
+        own = merged;
+    };
+    for (std::size_t index = 0; index < registers_.size(); ++index) {
+        if (!is_identical(registers_[index], other.registers_[index])) {
+            update(registers_[index], either(registers_[index], other.registers_[index], mixed(place, index)));
+        }
+    }
+    update(comparison, comparison == other.comparison ? comparison : Comparison{});
+    update(bounded_number, bounded_number == other.bounded_number ? bounded_number : 0);
+    update(bound, bounded_number != 0 ? std::max(bound, other.bound) : 0);
+    update(escaped, escaped | other.escaped);
+    return (slots_ != other.slots_ && merge_slots(other.slots_, place)) || has_changed;
+}
+
+bool FrameState::merge_slots(const std::vector<StackSlot>& others, std::uint32_t place) {
+    std::vector<StackSlot> merged;
+    merged.reserve(slots_.size());
+    auto own = slots_.begin();
+    for (auto other = others.begin(); own != slots_.end() || other != others.end();) {
+        const bool takes_own =
+            other == others.end() || (own != slots_.end() && position_of(*own) <= position_of(*other));
+        const bool takes_other =
+            own == slots_.end() || (other != others.end() && position_of(*other) <= position_of(*own));
+        StackSlot slot = takes_own ? *own++ : *other;
+        const StackSlot second = takes_other ? *other++ : StackSlot{};
+        slot.value = either(slot.value, takes_own ? second.value : Value{},
+                            mixed(place, mixed(slot.base, static_cast<std::uint64_t>(slot.offset))));
+        slot.is_stale |= second.is_stale;
+        // A slot that only one path has filled matters only for what it may hold.
+        if ((takes_own && takes_other) || !slot.value.traces.empty()) {
+            merged.push_back(slot);
+        }
+    }
+    return std::exchange(slots_, merged) != merged;
+}
+
+} // namespace abide
