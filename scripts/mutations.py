@@ -160,6 +160,36 @@ def mutants_of(lines: list[str], argument_bits: dict[str, list[int]]) -> Iterato
         yield from dropped_extensions(routine, argument_bits.get(routine.name, []))
 
 
+def hardening_mutants(lines: list[str]) -> Iterator[Mutant]:
+    """For a compiler's output with unwind tables and -mbranch-protection=standard. Each is a break by the way that it is made."""
+    texts = [" ".join(line.split("//")[0].replace("#", "").split()) for line in lines]
+    signs, authenticates, pads = r"^(paciasp|hint #?25)$", r"^(autiasp|hint #?29)$", r"^(bti c|hint #?34)$"
+    for routine in routines_in(lines):
+        first, last = min(routine.code), max(routine.code)
+        if re.match(pads, routine.code[first]):
+            yield Mutant("Drop a landing pad", routine, {first: "nop"}, {"bti-landing-pad"}, {first})
+        for line in routine.matching(r"^(bti j|hint #?36)$") if routine.matching(r"^br ") and not routine.matching(r"^blr? .*(setjmp|alloca)") else []:
+            yield Mutant("Drop a landing pad", routine, {line: "nop"}, {"bti-landing-pad"}, {line})
+        exits = routine.matching(authenticates)
+        rules = {"pac-balanced"}
+        for line in exits:
+            yield Mutant("Drop an authentication", routine, {line: "nop"}, rules, routine.matching(r"^(ret|br? )"))
+            yield Mutant("Authenticate with the other key", routine, {line: "hint 31"}, rules, {line})
+        for line in routine.matching(signs) if exits else []:
+            yield Mutant("Drop a signing", routine, {line: "hint 34"}, rules, exits)
+        # The directives that stand before the first branch hold on every path, and so at every call.
+        calls = {line for line in routine.matching(r"^bl ") if not routine.code[line].split()[1].startswith(".L")}
+        straight_end = min(routine.matching(r"^(b|bl|blr|br|b\.?\w\w|[ct]bn?z|ret)\b") | {last})
+        for line in range(first, straight_end) if calls else []:
+            if match := re.fullmatch(r"(\.cfi_def_cfa_offset|\.cfi_def_cfa \w+,|\.cfi_offset \w+,) (-?\d+)", texts[line]):
+                kind = "Misplace a saved register" if "cfi_offset" in match[1] else "Misstate a frame's size"
+                yield Mutant(kind, routine, {line: f"{match[1]} {int(match[2]) + 16}"}, {"unwind-info"}, set(routine.code))
+            if re.fullmatch(r"\.cfi_offset w?30, -?\d+", texts[line]):
+                yield Mutant("Drop an unwind directive", routine, {line: ""}, {"unwind-info"}, set(routine.code))
+            if texts[line] in (".cfi_window_save", ".cfi_negate_ra_state"):
+                yield Mutant("Drop an unwind directive", routine, {line: ""}, {"unwind-info"}, set(routine.code))
+
+
 def edited(lines: list[str], edits: dict[int, str]) -> list[str]:
     return [edits.get(number, line) for number, line in enumerate(lines)]
 

@@ -75,7 +75,7 @@ Value unknown_result(const FrameState& state, const Instruction& instruction, Ad
     if (may_be_undone(instruction)) {
         for (const Register source : {instruction.n, instruction.m, instruction.a}) {
             result.traces |= state[source].all_traces();
-            result.is_from_code |= state[source].is_from_code;
+            result.code = state[source].is_from_code() ? Value::Code::label : result.code;
             result.is_loaded |= state[source].is_loaded;
         }
     }
@@ -97,12 +97,12 @@ Value logical_result(const FrameState& state, const Instruction& instruction, Ad
     if (is_and && second && first.is_on_stack() && instruction.size == 64 && std::has_single_bit(~*second + 1)) {
         // Rounding down, for a frame that needs more than 16 bytes' alignment.
         const bool is_exact = result.alignment <= first.alignment;
-        const std::int64_t depth = (first.kind == ValueKind::lowered_sp ? first.limit : 0) - first.offset;
+
         return is_exact ? plus(first, -static_cast<std::int64_t>(first.bits() & ~*second))
                         : Value{.kind = ValueKind::lowered_sp,
                                 .alignment = result.alignment,
                                 .base = result.base,
-                                .limit = static_cast<std::uint32_t>(std::clamp<std::int64_t>(depth, 0, INT32_MAX))};
+                                .limit = first.least_depth()};
     }
     if (is_and && second) {
         result.number = mixed(first.number, *second & low_mask(32));
@@ -199,7 +199,7 @@ Value plus(Value value, std::int64_t constant) {
     }
     const auto bits = static_cast<std::uint64_t>(constant);
     if (value.kind == ValueKind::jump_table || value.kind == ValueKind::signed_link) {
-        return {.is_from_code = value.is_from_code, .traces = value.all_traces()};
+        return {.code = value.code, .traces = value.all_traces()};
     }
     value.kind = value.kind == ValueKind::link ? ValueKind::address : value.kind;
     value.offset = static_cast<std::int64_t>(value.bits() + bits);
@@ -332,12 +332,11 @@ std::optional<Value> Evaluator::moved_sp(const Value& from, const Value& amount,
     // The amount is part of the name, so that a name always stands for one lowering.
     const std::uint32_t name = mixed(mixed(pc.value, mixed(from.base, from.bits())), mixed(amount.base, amount.bits()));
     lowerings_[name] = {from, amount};
-    amounts_.insert(amount.base);
-    const std::int64_t depth = (from.kind == ValueKind::lowered_sp ? from.limit : 0) - from.offset;
+
     return Value{.kind = ValueKind::lowered_sp,
                  .alignment = capped_alignment(std::min(from.low_zero_bits(), amount.low_zero_bits())),
                  .base = name,
-                 .limit = static_cast<std::uint32_t>(std::clamp<std::int64_t>(depth, 0, INT32_MAX))};
+                 .limit = from.least_depth()};
 }
 
 Value Evaluator::field_of(const FrameState& state, const Instruction& instruction, Address pc) {
@@ -385,6 +384,11 @@ std::optional<Value> Evaluator::indexed(const FrameState& state, Address origin,
         table.is_subtracted = is_subtracted;
         return as_value(table);
     }
+    return element_of(state, origin, index, shift, is_subtracted);
+}
+
+std::optional<Value> Evaluator::element_of(const FrameState& state, Address origin, const Value& index, unsigned shift,
+                                           bool is_subtracted) {
     if (index.is_address() || index.is_on_stack()) {
         return std::nullopt;
     }
@@ -404,12 +408,21 @@ Value Evaluator::as_value(const JumpTable& table) {
     }
     const Region* region = view_->region_at(table.origin);
     const bool leads_to_code = (region != nullptr && region->is_code) || (table.start && table.origin);
-    return {.kind = ValueKind::jump_table, .is_from_code = leads_to_code, .base = known->second};
+    const bool is_small_entry =
+        table.start && !table.origin && table.shift == 0 && table.entry_size < 4 && !table.is_signed;
+    return {.kind = ValueKind::jump_table,
+            .code = leads_to_code ? Value::Code::label : Value::Code::none,
+            .base = known->second,
+            .number = mixed(known->second, 0),
+            .limit = is_small_entry ? (1U << 8 * table.entry_size) - 1 : Value::no_limit};
 }
 
 Value Evaluator::placed(Value address) const {
     const Region* region = view_->region_at(address.address());
-    address.is_from_code = region != nullptr && region->is_code;
+    address.code = Value::Code::none;
+    if (region != nullptr && region->is_code) {
+        address.code = routines_->is_declared_entry(address.address()) ? Value::Code::routine : Value::Code::label;
+    }
     address.number = 0;
     return address;
 }

@@ -6,6 +6,7 @@
 
 #include "abi_checks/analysis/frame_state.hpp"
 #include "abi_checks/analysis/jump_table.hpp"
+#include "abi_checks/analysis/routines.hpp"
 #include "emulator/a64/instruction.hpp"
 
 #include <map>
@@ -16,7 +17,7 @@ namespace abide {
 /// One serves one routine, since it keeps what a `Value` has no room for.
 class Evaluator {
 public:
-    explicit Evaluator(const CodeView& view) : view_(&view) {}
+    explicit Evaluator(const Routines& routines) : routines_(&routines), view_(&routines.view()) {}
 
     /// For a branch or a call, this does only what happens before control moves on.
     void step(FrameState& state, const Instruction& instruction, Address pc);
@@ -44,22 +45,23 @@ private:
     /// The address plus or minus a value that may be a table's entry, or its index.
     [[nodiscard]] std::optional<Value> indexed(const FrameState& state, Address origin, const Value& index,
                                                unsigned shift, unsigned sign_bits, bool is_subtracted);
+    /// The same for a value that is taken as an index.
+    [[nodiscard]] std::optional<Value> element_of(const FrameState& state, Address origin, const Value& index,
+                                                  unsigned shift, bool is_subtracted = false);
     [[nodiscard]] Value as_value(const JumpTable& table);
     [[nodiscard]] Value placed(Value address) const;
 
     // evaluator_memory.cpp
     void access_memory(FrameState& state, const Instruction& instruction, const MemoryAccess& access, Address pc);
-    void store(FrameState& state, const Instruction& instruction, const MemoryAccess& access,
-               const Value& address) const;
+
     [[nodiscard]] Value load(const FrameState& state, const MemoryAccess& access, const Value& address, Address pc);
     [[nodiscard]] std::optional<Value> load_from_file(const MemoryAccess& access, const Value& address);
-    [[nodiscard]] bool is_worth_keeping(const Value& value) const;
 
+    const Routines* routines_;
     const CodeView* view_;
     std::map<JumpTable, std::uint32_t> table_numbers_;
     std::vector<const JumpTable*> tables_;
     std::map<std::uint32_t, Lowering> lowerings_; ///< By the base of the lowered sp.
-    std::set<std::uint32_t> amounts_;             ///< The bases of their amounts.
 };
 
 /// A value that only the instruction at `pc` makes, in that register.

@@ -6,7 +6,35 @@ namespace {
 
 /// The registers whose whole low 64 bits the access moves.
 std::span<const Register> whole_registers(const MemoryAccess& access) {
-    return std::span(access.data).first(access.data_size >= 8 ? std::min(access.size / access.data_size, 4) : 0);
+    const std::size_t count = access.data_size >= 8 ? std::size_t{access.size} / access.data_size : 0;
+    return std::span(access.data).first(std::min(count, access.data.size()));
+}
+
+/// A variable whose address has been passed on can change unseen, so a constant is not kept, and decides no branch.
+bool is_worth_keeping(const Value& value) {
+    if (value.kind == Value::Kind::opaque) {
+        return !value.traces.empty() || value.is_from_code() ||
+               value.low_zero_bits() >= 4; // The last may be a frame's size.
+    }
+    return value.kind != Value::Kind::constant;
+}
+
+void store(FrameState& state, const Instruction& instruction, const MemoryAccess& access, const Value& address) {
+    state.forget_slots(address, access.size);
+    RegisterSet unplaced = instruction.reads - RegisterSet{access.base, access.index, access.step};
+    if (address.is_on_stack() || (access.data_size != 0 && access.data_size < 8)) {
+        std::int64_t distance = 0;
+        for (const Register reg : whole_registers(access)) {
+            if (is_worth_keeping(state[reg])) {
+                state.add_slot(plus(address, distance), state[reg]);
+            }
+            distance += access.data_size;
+        }
+        unplaced = access.data_size != 0 ? RegisterSet{} : unplaced;
+    }
+    for (const Register reg : unplaced) {
+        state.escaped |= state[reg].all_traces() - RegisterSet{Register::sp};
+    }
 }
 
 } // namespace
@@ -25,11 +53,10 @@ Value Evaluator::address_of(const FrameState& state, const MemoryAccess& access,
     }
     const Value unknown{.traces = base.all_traces() | index.all_traces()};
     if (base.is_address()) {
-        return indexed(state, base.address(), index, access.shift, 0, false).value_or(unknown);
+        return element_of(state, base.address(), index, access.shift).value_or(unknown);
     }
-    return index.is_address() && access.shift == 0
-               ? indexed(state, index.address(), base, 0, 0, false).value_or(unknown)
-               : unknown;
+    return index.is_address() && access.shift == 0 ? element_of(state, index.address(), base, 0).value_or(unknown)
+                                                   : unknown;
 }
 
 void Evaluator::access_memory(FrameState& state, const Instruction& instruction, const MemoryAccess& access,
@@ -60,33 +87,6 @@ void Evaluator::access_memory(FrameState& state, const Instruction& instruction,
     if (writes_base) {
         state.set(access.base, stepped);
     }
-}
-
-void Evaluator::store(FrameState& state, const Instruction& instruction, const MemoryAccess& access,
-                      const Value& address) const {
-    state.forget_slots(address, access.size);
-    RegisterSet unplaced = instruction.reads - RegisterSet{access.base, access.index, access.step};
-    if (address.is_on_stack() || (access.data_size != 0 && access.data_size < 8)) {
-        std::int64_t distance = 0;
-        for (const Register reg : whole_registers(access)) {
-            if (is_worth_keeping(state[reg])) {
-                state.add_slot(plus(address, distance), state[reg]);
-            }
-            distance += access.data_size;
-        }
-        unplaced = access.data_size != 0 ? RegisterSet{} : unplaced;
-    }
-    for (const Register reg : unplaced) {
-        state.escaped |= state[reg].all_traces() - RegisterSet{Register::sp};
-    }
-}
-
-/// A variable whose address has been passed on can change unseen, so a constant is not kept, and decides no branch.
-bool Evaluator::is_worth_keeping(const Value& value) const {
-    if (value.kind == Value::Kind::opaque) {
-        return !value.traces.empty() || value.is_from_code || amounts_.contains(value.base);
-    }
-    return value.kind != Value::Kind::constant;
 }
 
 Value Evaluator::load(const FrameState& state, const MemoryAccess& access, const Value& address, Address pc) {

@@ -17,33 +17,6 @@ void give_up(FlowNode& node, Obstacle obstacle) {
     node.obstacle = obstacle;
 }
 
-bool is_final_system_call(const FrameState& state, Target target) {
-    const Value& number = state[target == Target::macos ? Register::x16 : Register::x8];
-    const auto is_any = [&](std::initializer_list<std::int64_t> numbers) {
-        return number.kind == Value::Kind::constant && std::ranges::count(numbers, number.offset) != 0;
-    };
-    return target == Target::macos ? is_any({1}) : is_any({93, 94, 139}); // exit, exit_group and rt_sigreturn.
-}
-
-Instruction instruction_in(const CodeView& view, Address pc) {
-    return decode(static_cast<std::uint32_t>(view.number_at(pc, instruction_size).value_or(0)), pc);
-}
-
-bool is_padding(const Instruction& instruction) {
-    return instruction.opcode == Opcode::hint && instruction.landing_pad == LandingPad::none &&
-           instruction.signing.action == Signing::Action::none && instruction.n == Register::none;
-}
-
-/// Whether only a jump can get there, which shows that it is the target of some jump.
-bool follows_a_jump(const CodeView& view, Address label) {
-    Address pc = label - instruction_size;
-    while (is_padding(instruction_in(view, pc))) {
-        pc = pc - instruction_size;
-    }
-    const Flow flow = instruction_in(view, pc).flow;
-    return flow == Flow::jump || flow == Flow::indirect_jump || flow == Flow::ret;
-}
-
 bool is_known_to_return(const Callee& callee) {
     return callee.returns == Callee::Returns::surely || library_function(callee.name).has_value();
 }
@@ -71,15 +44,13 @@ void FlowGraph::leave_block(FlowNode& node, FrameState& state) {
     const Instruction& last = node.instructions.back();
     switch (last.flow) {
     case Flow::next:
-        node.ending = last.opcode == Opcode::raise_exception ? Ending::stops : node.ending;
-        return node.ending == Ending::stops ? void() : fall_through(node, state);
-    case Flow::trap:
-        node.ending = is_final_system_call(state, view_->target) ? Ending::stops : node.ending;
-        for (const Register reg : options_.convention.set_by_system_call - RegisterSet{Register::sp}) {
-            state.set(reg, made_at(node.last, reg));
+        if (last.opcode == Opcode::raise_exception) {
+            node.ending = Ending::stops;
+            return;
         }
-        state.comparison = {};
-        return node.ending == Ending::stops ? void() : fall_through(node, state);
+        return may_fork(last) ? fork(node, state) : fall_through(node, state);
+    case Flow::trap:
+        return system_call(node, state);
     case Flow::conditional: {
         const std::optional<bool> is_taken = Evaluator::decide(state, last);
         if (is_taken != false) {
@@ -98,6 +69,37 @@ void FlowGraph::leave_block(FlowNode& node, FrameState& state) {
     default:
         return jump_through_register(node, state);
     }
+}
+
+void FlowGraph::fork(FlowNode& node, FrameState& state) {
+    const Instruction& choice = node.instructions.back();
+    const std::array values{state[choice.n], state[choice.m]};
+    if (!std::ranges::all_of(values, [](const Value& value) { return value.is_address() && value.is_from_code(); })) {
+        evaluator_.step(state, choice, node.last);
+        return fall_through(node, state);
+    }
+    for (const Value& value : values) {
+        state.set(choice.d, value);
+        fall_through(node, state);
+    }
+}
+
+void FlowGraph::system_call(FlowNode& node, FrameState& state) {
+    const bool is_linux = view_->target == Target::linux_os;
+    const Value number = state[is_linux ? Register::x8 : Register::x16];
+    const auto is_any = [&](std::initializer_list<std::int64_t> numbers) {
+        return number.kind == Value::Kind::constant && std::ranges::count(numbers, number.offset) != 0;
+    };
+    if (is_linux ? is_any({93, 94, 139}) : is_any({1})) { // exit, exit_group and rt_sigreturn.
+        node.ending = Ending::stops;
+        return;
+    }
+    for (const Register reg : options_.convention.set_by_system_call - RegisterSet{Register::sp}) {
+        state.set(reg, made_at(node.last, reg));
+    }
+    state.comparison = {};
+    // The child of clone or clone3 goes on from here with another stack.
+    fall_through(node, state, {.is_guess = is_linux && is_any({220, 435})});
 }
 
 Address FlowGraph::target_of(Address pc, const Instruction& branch) const {
@@ -177,14 +179,15 @@ void FlowGraph::jump_through_register(FlowNode& node, const FrameState& state) {
         return;
     }
     const bool is_link = target.all_traces().contains(Register::lr) && target.kind != Value::Kind::opaque;
-    if (is_link || (branch.flow == Flow::ret && !target.is_from_code && node.context == 0) ||
+    if (is_link || (branch.flow == Flow::ret && !target.is_from_code() && node.context == 0) ||
         (target.kind == Value::Kind::link && branch.flow == Flow::ret)) {
         node.ending = Ending::leaves;
         return;
     }
     // With its frame still open, this is more likely a computed goto than a tail call.
     const bool is_balanced = state.sp().equals(entry_state_.sp()) || node.context != 0;
-    if (target.is_from_code || branch.flow == Flow::ret || !is_balanced || target.traces.contains(Register::lr)) {
+    if (target.code == Value::Code::label || branch.flow == Flow::ret || !is_balanced ||
+        target.traces.contains(Register::lr)) {
         return give_up(node, Obstacle::unknown_jump);
     }
     node.callee = routines_->callee(node.last, {});
@@ -198,48 +201,19 @@ AddressRange FlowGraph::extent_at(Address pc) {
                                                                    : routines_->between_entries(pc);
 }
 
-/// Without a bounds check, the table is taken to end at the first entry that does not lead into the routine.
 bool FlowGraph::jump_through_table(FlowNode& node, const JumpTable& table, const FrameState& state) {
-    constexpr std::uint64_t most_entries = 65536;
-    const AddressRange extent = extent_at(node.last);
-    const auto is_code = [&](std::optional<Address> target) {
-        return target && !view_->code_around(*target).bytes.empty();
-    };
-    const bool is_of_pointers = !table.origin;
-    const bool fits_table =
-        !unwind_rows_.contradicts(state, node.last) && node.context == 0 && !routine_->is_hand_written;
-    const auto leads_inside = [&](std::optional<Address> target) {
-        return is_code(target) && extent.contains(*target) && *target != extent.start &&
-               !(fits_table && unwind_rows_.contradicts(state, *target));
-    };
-    // A mask or a byte's range bounds an index too, and says less about the table than a comparison does.
-    bool is_bounded = table.count != 0 && table.count <= most_entries &&
-                      (routine_->is_hand_written || !std::has_single_bit(table.count));
-    for (std::uint64_t index = 0; is_bounded && index < table.count; ++index) {
-        const auto target = table.target(*view_, index);
-        is_bounded = is_of_pointers || !table.start ? leads_inside(target) : is_code(target);
+    const auto [known, is_new] = table_targets_.try_emplace({&node, table});
+    if (is_new) {
+        const bool fits_table =
+            node.context == 0 && !routine_->is_hand_written && !unwind_rows_.contradicts(state, node.last);
+        known->second =
+            read_targets(*routines_, table, extent_at(node.last), routine_->is_hand_written,
+                         [&](Address target) { return !fits_table || !unwind_rows_.contradicts(state, target); });
     }
-    std::set<Address> targets;
-    for (std::uint64_t index = 0;
-         (table.start || is_bounded) &&
-         index < (table.count != 0 ? std::min<std::uint64_t>(table.count, most_entries) : most_entries);
-         ++index) {
-        const auto target = table.target(*view_, index);
-        const bool has_met_code = index != 0 && routines_->at(table.start + index * table.step) != nullptr;
-        if (!target || (!is_bounded && (!leads_inside(target) || has_met_code))) {
-            if (is_of_pointers && target == Address{} && !targets.empty()) {
-                continue;
-            }
-            break;
-        }
-        targets.insert(*target);
-        ++work_;
-    }
-    for (const Address target : targets) {
-        const bool is_sure = is_bounded || (routine_->is_hand_written && follows_a_jump(*view_, target));
+    for (const auto& [target, is_sure] : known->second) {
         jump(node, target, state, {.kind = FlowEdge::Kind::table, .is_guess = !is_sure});
     }
-    return !targets.empty();
+    return !known->second.empty();
 }
 
 bool FlowGraph::follows(const FlowNode& node, const Callee& callee) const {
@@ -304,7 +278,7 @@ void FlowGraph::call(FlowNode& node, FrameState& state) {
     const Value pointer = state[branch.target];
     Address target = pointer.is_address() ? pointer.address() : Address{};
     target = branch.flow == Flow::call ? target_of(node.last, branch) : target;
-    if (target == next) {
+    if (target == next && !routines_->is_declared_entry(next)) {
         state.set(Register::lr, Value::of_address(next)); // It only reads the pc.
         return add_edge(node, next, state);
     }
@@ -330,13 +304,17 @@ void FlowGraph::call(FlowNode& node, FrameState& state) {
                                 row_at(table->rows, next).start == next && unwind_rows_.contradicts(state, next) &&
                                 !unwind_rows_.contradicts(state, node.last);
     // A pointer that the routine has worked out from labels leads to one of its own helpers.
-    node.callee.is_public = node.callee.is_public && (target || !pointer.is_from_code);
+    node.callee.is_public =
+        node.callee.is_public &&
+        (target || (pointer.code != Value::Code::label && !(pointer.is_from_code() && routine_->is_hand_written)));
     clobber(state, node, !node.callee.is_public || (!target && !routine_->is_hand_written));
     state.set(Register::lr, link);
     if (table != nullptr) {
         const auto above = std::ranges::upper_bound(table->landing_pads, node.last, {},
                                                     [](const LandingPadRange& each) { return each.range.start; });
-        if (above != table->landing_pads.begin() && std::prev(above)->range.contains(node.last)) {
+        // A range may span calls that cannot throw, and whose frames do not fit the pad.
+        if (above != table->landing_pads.begin() && std::prev(above)->range.contains(node.last) &&
+            !unwind_rows_.contradicts(state, std::prev(above)->pad)) {
             add_edge(node, std::prev(above)->pad, state, {.kind = FlowEdge::Kind::exception});
         }
     }
@@ -358,7 +336,7 @@ bool FlowGraph::is_last_of_routine(Address call) {
     if (table != nullptr && table->entry->compact_encoding == 0 && !routine_->is_hand_written) {
         return next >= table->entry->range.end;
     }
-    while (!routines_->is_declared_entry(next) && is_padding(instruction_in(*view_, next))) {
+    while (!routines_->is_declared_entry(next) && is_padding(instruction_at(*view_, next))) {
         next = next + instruction_size;
     }
     return routines_->is_declared_entry(next) || view_->code_around(next).bytes.empty() ||

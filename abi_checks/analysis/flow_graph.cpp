@@ -20,7 +20,7 @@ Value widened_sp(const Value& sp, Address place) {
 } // namespace
 
 FlowGraph::FlowGraph(const Routines& routines, const Routine& routine, const FlowOptions& options)
-    : routines_(&routines), view_(&routines.view()), routine_(&routine), options_(options), evaluator_(*view_),
+    : routines_(&routines), view_(&routines.view()), routine_(&routine), options_(options), evaluator_(routines),
       unwind_rows_(*view_) {
     if (routine.is_go) {
         // Go keeps the caller's frame pointer just below sp, and a leaf works it out again from that.
@@ -51,9 +51,9 @@ void FlowGraph::run(std::uint32_t number) {
     FlowNode& node = nodes_[number];
     FrameState state = node.state;
     Address pc = node.start;
-    // The last instruction's edges need the state before it: `retaa`, for one, changes x30.
+    // The edges of a branch or a fork need the state before it.
     for (const Instruction& instruction : node.instructions) {
-        if (instruction.flow == Flow::next) {
+        if (instruction.flow == Flow::next && !may_fork(instruction)) {
             evaluator_.step(state, instruction, pc);
         }
         pc = pc + instruction_size;
@@ -88,7 +88,8 @@ std::span<const Instruction> FlowGraph::block_at(Address start) {
         }
         instructions.push_back(*instruction);
         is_scalable_ |= instruction->has(trait::is_scalable);
-        if (instruction->flow != Flow::next || instruction->opcode == Opcode::raise_exception) {
+        if (instruction->flow != Flow::next || instruction->opcode == Opcode::raise_exception ||
+            may_fork(*instruction)) {
             break;
         }
     }
@@ -98,13 +99,15 @@ std::span<const Instruction> FlowGraph::block_at(Address start) {
 
 std::uint64_t FlowGraph::key_of(const FrameState& state) const {
     const auto name_of_value = [](const Value& value) { return mixed(value.base, value.bits()); };
-    std::uint64_t key = name_of_value(state.sp());
+    // In the coarse graph, all the places to which `alloca` may have lowered sp count as one.
+    const bool is_lowered = state.sp().kind == Value::Kind::lowered_sp && !options_.is_fine;
+    std::uint64_t key = is_lowered ? std::min(state.sp().low_zero_bits(), 4U) : name_of_value(state.sp());
     if (!options_.is_fine) {
         return key;
     }
     const auto add = [&](std::uint64_t place, const Value& value) {
         const RegisterSet held = value.all_traces() & options_.watched;
-        if (value.is_address() && value.is_from_code) {
+        if (value.is_address() && value.is_from_code()) {
             key += std::uint64_t{mixed(place, value.bits())} << 16;
         } else if (!held.empty()) {
             key += std::uint64_t{mixed(place, value.kind == Value::Kind::opaque ? held.bits() : name_of_value(value))}

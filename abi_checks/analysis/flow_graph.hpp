@@ -137,10 +137,17 @@ private:
     /// `branch` is set for a node that stands for a tail call.
     std::uint32_t arrive(Address start, std::uint32_t context, const FrameState& state, Address branch = {});
     [[nodiscard]] std::uint64_t key_of(const FrameState& state) const;
+    /// In the fine graph, a choice between two addresses of code splits the path as a branch does.
+    [[nodiscard]] bool may_fork(const Instruction& instruction) const {
+        return options_.is_fine && instruction.opcode == Opcode::select && instruction.size == 64 &&
+               instruction.traits == 0;
+    }
     void find_reachable();
 
     // flow_edges.cpp
     void leave_block(FlowNode& node, FrameState& state);
+    void fork(FlowNode& node, FrameState& state);
+    void system_call(FlowNode& node, FrameState& state);
     void add_edge(FlowNode& node, Address target, const FrameState& state, FlowEdge edge = {});
     void fall_through(FlowNode& node, const FrameState& state, FlowEdge edge = {});
     void jump(FlowNode& node, Address target, const FrameState& state, FlowEdge edge = {});
@@ -170,6 +177,7 @@ private:
     std::map<std::tuple<std::uint32_t, Address, Address>, std::uint32_t> context_numbers_;
     std::set<std::pair<Address, std::uint32_t>>
         pending_; ///< In order of address, which is mostly the order of running.
+    std::map<std::pair<const FlowNode*, JumpTable>, std::map<Address, bool>> table_targets_;
     std::vector<std::uint32_t> reachable_;
     std::uint64_t code_size_ = 0;
     std::uint64_t work_ = 0;

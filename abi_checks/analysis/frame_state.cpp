@@ -7,6 +7,8 @@ namespace abide {
 namespace {
 
 constexpr std::int64_t slot_size = 8;
+constexpr RegisterSet preserved =
+    RegisterSet::span(x_register(19), Register::lr) | RegisterSet::span(v_register(8), v_register(15));
 
 std::pair<std::uint32_t, std::int64_t> position_of(const StackSlot& slot) {
     return {slot.base, slot.offset};
@@ -28,8 +30,9 @@ FrameState::FrameState() {
 }
 
 const StackSlot* FrameState::slot_at(const Value& address) const {
-    const auto found = slots_within(address, 1);
-    return !found.empty() && found.front().offset == address.offset ? &found.front() : nullptr;
+    const std::pair wanted(address.base, address.offset);
+    const auto found = std::ranges::lower_bound(slots_, wanted, {}, position_of);
+    return address.is_on_stack() && found != slots_.end() && position_of(*found) == wanted ? &*found : nullptr;
 }
 
 std::span<const StackSlot> FrameState::slots_within(const Value& address, std::int64_t size) const {
@@ -94,7 +97,7 @@ bool FrameState::merge_slots(const std::vector<StackSlot>& others, std::uint32_t
                             mixed(place, mixed(slot.base, static_cast<std::uint64_t>(slot.offset))));
         slot.is_stale |= second.is_stale;
         // A slot that only one path has filled matters only for what it may hold.
-        if ((takes_own && takes_other) || !slot.value.traces.empty()) {
+        if ((takes_own && takes_other) || slot.value.traces.intersects(preserved)) {
             merged.push_back(slot);
         }
     }

@@ -11,7 +11,7 @@
 // A `JumpTable` describes such a value at any of these stages.
 #pragma once
 
-#include "loader/view/code_view.hpp"
+#include "abi_checks/analysis/routines.hpp"
 
 namespace abide {
 
@@ -29,20 +29,12 @@ struct JumpTable {
     friend auto operator<=>(const JumpTable&, const JumpTable&) = default;
 
     /// Nothing if the entry lies outside the file.
-    [[nodiscard]] std::optional<Address> target(const CodeView& view, std::uint64_t index) const {
-        const Address place = start + index * step;
-        std::optional<std::uint64_t> entry = start ? view.number_at(place, entry_size) : place.value;
-        if (const auto pointer = entry_size == sizeof(Address) ? view.pointer_at(place) : std::nullopt) {
-            entry = pointer->value;
-        }
-        if (!entry) {
-            return std::nullopt;
-        }
-        const unsigned unused = is_signed ? 64 - 8U * entry_size : 0;
-        const auto distance = static_cast<std::uint64_t>(static_cast<std::int64_t>(*entry << unused) >> unused)
-                              << shift;
-        return is_subtracted ? origin - distance : origin + distance;
-    }
+    [[nodiscard]] std::optional<Address> target(const CodeView& view, std::uint64_t index) const;
 };
+
+/// Where a jump through the table can go, each target with whether that is certain. Without a bounds check the table is
+/// taken to end at the first entry that leads out of `routine`, or to a place of which `fits` does not hold.
+std::map<Address, bool> read_targets(const Routines& routines, const JumpTable& table, AddressRange routine,
+                                     bool is_hand_written, const std::function<bool(Address)>& fits);
 
 } // namespace abide

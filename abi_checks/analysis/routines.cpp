@@ -152,10 +152,9 @@ Address Routines::behind_stubs(Address target) const {
     constexpr int longest_stub = 6;
     constexpr RegisterSet for_stubs{Register::x16, Register::x17};
     std::optional<FrameState> state;
-    Evaluator evaluator(*view_);
+    Evaluator evaluator(*this);
     for (Address pc = target; pc < target + longest_stub * instruction_size; pc = pc + instruction_size) {
-        const auto word = static_cast<std::uint32_t>(view_->number_at(pc, instruction_size).value_or(0));
-        const Instruction instruction = decode(word, pc);
+        const Instruction instruction = instruction_at(*view_, pc);
         if (instruction.flow == Flow::indirect_jump && state && for_stubs.contains(instruction.target)) {
             const Value& reached = (*state)[instruction.target];
             const Symbol* symbol = view_->symbols.at(target);

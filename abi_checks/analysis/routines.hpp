@@ -7,10 +7,20 @@
 
 #include "abi_checks/code/provenance.hpp"
 #include "abi_checks/go/go_code.hpp"
-#include "emulator/a64/registers.hpp"
+#include "emulator/a64/instruction.hpp"
 #include "loader/view/code_view.hpp"
 
 namespace abide {
+
+/// No instruction at all, if nothing lies there.
+inline Instruction instruction_at(const CodeView& view, Address pc) {
+    return decode(static_cast<std::uint32_t>(view.number_at(pc, instruction_size).value_or(0)), pc);
+}
+
+inline bool is_padding(const Instruction& instruction) {
+    return instruction.opcode == Opcode::hint && instruction.landing_pad == LandingPad::none &&
+           instruction.signing.action == Signing::Action::none && instruction.n == Register::none;
+}
 
 /// A store above a routine's frame: to its stack arguments, or by mistake to its caller's frame.
 struct StoreAboveFrame {
@@ -27,7 +37,8 @@ struct Summary {
 
     Conduct conduct = Conduct::not_analysed;
     bool may_return = true;
-    RegisterSet keeps; ///< They come back unchanged on every path, scratch registers too.
+    RegisterSet keeps;   ///< They come back unchanged on every path, scratch registers too.
+    RegisterSet updates; ///< Scratch registers whose new value comes from the old, such as a pointer that it steps on.
     std::vector<StoreAboveFrame> stores_above_frame;
 
     friend bool operator==(const Summary&, const Summary&) = default;

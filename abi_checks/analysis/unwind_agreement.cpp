@@ -14,8 +14,11 @@ std::optional<UnwindMismatch> compare_frame_address(const FrameState& state, con
     if (!row.cfa_is_expression && plus(value, row.cfa_offset).equals(Value::on_entry(Register::sp))) {
         return std::nullopt;
     }
+    // A routine such as longjmp describes the frame that it is about to go to, by a pointer to its buffer.
     const bool has_lost_track =
-        value.kind == Value::Kind::opaque && (value.traces.contains(Register::sp) || value.is_loaded);
+        (value.kind == Value::Kind::opaque && (value.traces.contains(Register::sp) || value.is_loaded)) ||
+        (base != Register::sp && base != Register::fp && !value.is_on_stack()) ||
+        (value.kind == Value::Kind::entry && value.base < index_of(Register::x8));
     return UnwindMismatch{UnwindMismatch::Kind::frame_address, base, !row.cfa_is_expression && !has_lost_track};
 }
 
@@ -25,13 +28,16 @@ std::optional<UnwindMismatch> compare_place(const FrameState& state, const Unwin
     if (kind == PlaceKind::undefined) {
         return std::nullopt;
     }
-    Value found = state[kind == PlaceKind::in_register ? register_of_column(static_cast<unsigned>(where)) : reg];
+    const Value missing{.traces = state.escaped};
+    const Value* held = &state[kind == PlaceKind::in_register ? register_of_column(static_cast<unsigned>(where)) : reg];
     if (kind == PlaceKind::on_stack) {
-        const StackSlot* slot = state.slot_at(plus(Value::on_entry(Register::sp), where));
-        found = slot != nullptr ? slot->value : Value{.traces = state.escaped};
+        const StackSlot* slot =
+            state.slot_at({.kind = Value::Kind::entry, .base = index_of(Register::sp), .offset = where});
+        held = slot != nullptr ? &slot->value : &missing;
     }
+    const Value& found = *held;
     const bool is_signed = reg == Register::lr && found.kind == Value::Kind::signed_link;
-    if (kind == PlaceKind::expression || (!is_signed && !found.equals(Value::on_entry(reg)))) {
+    if (kind == PlaceKind::expression || (!is_signed && !(found.is_entry_of(reg) && found.offset == 0))) {
         const bool has_lost_track = found.kind == Value::Kind::opaque && found.traces.contains(reg);
         return UnwindMismatch{UnwindMismatch::Kind::place_of_register, reg,
                               kind != PlaceKind::expression && !has_lost_track};
@@ -66,15 +72,17 @@ std::optional<UnwindMismatch> compare_with_row(const FrameState& state, const Un
     }
     const bool has_same_frame = previous != nullptr && previous->cfa_register == row.cfa_register &&
                                 previous->cfa_offset == row.cfa_offset && !previous->cfa_is_expression;
-    std::optional<UnwindMismatch> mismatch = has_same_frame ? std::nullopt : compare_frame_address(state, row);
+    if (const auto mismatch = has_same_frame ? std::nullopt : compare_frame_address(state, row)) {
+        return mismatch;
+    }
     for (const Register reg : unwound_registers) {
         const bool is_new = previous == nullptr || place_in_row(*previous, reg) != place_in_row(row, reg) ||
                             (reg == Register::lr && previous->is_link_signed != row.is_link_signed);
-        if (!mismatch && is_new) {
-            mismatch = compare_place(state, row, reg);
+        if (const auto mismatch = is_new ? compare_place(state, row, reg) : std::nullopt) {
+            return mismatch;
         }
     }
-    return mismatch;
+    return std::nullopt;
 }
 
 std::optional<UnwindMismatch> compare_at_call(const FrameState& state, const UnwindRow& row) {
@@ -99,6 +107,10 @@ const UnwindRows::Table* UnwindRows::table_at(Address address) {
     auto known = tables_.find(entry);
     if (known == tables_.end()) {
         Table table{entry, rows_of(*entry, file->name)};
+        table.describes_an_epilogue =
+            std::ranges::adjacent_find(table.rows, [](const UnwindRow& one, const UnwindRow& next) {
+                return one.cfa_offset != 0 && next.cfa_offset == 0 && next.cfa_register == UnwindRow::sp;
+            }) != table.rows.end();
         if (const Address pads = entry->landing_pad_table) {
             table.landing_pads = read_landing_pads(*entry, {pads, view_->bytes_from(pads)}, file->name);
         }

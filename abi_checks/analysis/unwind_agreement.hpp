@@ -33,6 +33,8 @@ public:
         const UnwindEntry* entry = nullptr;
         std::vector<UnwindRow> rows;
         std::vector<LandingPadRange> landing_pads;
+        /// Some compilers describe only the state after the prologue. Such a table claims to hold only at calls.
+        bool describes_an_epilogue = false;
     };
 
     explicit UnwindRows(const CodeView& view) : view_(&view) {}

@@ -24,12 +24,14 @@ struct Value {
         signed_link, ///< x30 on entry, signed with the key `base` and with sp at the offset from where it was.
         jump_table,  ///< One of the targets or entries of the table with the number `base`.
     };
+    /// The kind of code whose address it is, or may have been worked out from.
+    enum class Code : std::uint8_t { none, routine, label };
     static constexpr std::uint32_t no_limit = ~0U;
 
     Kind kind = Kind::opaque;
     std::uint8_t alignment = 0; ///< How many low bits are known to be zero, before the offset is added.
-    bool is_from_code = false;  ///< It may have been worked out from the address of an instruction.
-    bool is_loaded = false;     ///< It came from memory outside the stack.
+    Code code = Code::none;
+    bool is_loaded = false; ///< It came from memory outside the stack.
     std::uint32_t base = 0;
     std::int64_t offset = 0;
     RegisterSet traces;             ///< The entry values that it may hold in some other form.
@@ -56,6 +58,13 @@ struct Value {
     [[nodiscard]] bool is_address() const { return kind == Kind::address || kind == Kind::link; }
     [[nodiscard]] bool is_entry_of(Register reg) const { return kind == Kind::entry && base == index_of(reg); }
     [[nodiscard]] bool is_on_stack() const { return is_entry_of(Register::sp) || kind == Kind::lowered_sp; }
+    [[nodiscard]] bool is_from_code() const { return code != Code::none; }
+    /// How far at least a place on the stack lies below sp on entry.
+    [[nodiscard]] std::uint32_t least_depth() const {
+        constexpr std::int64_t most = INT32_MAX;
+        return static_cast<std::uint32_t>(std::clamp<std::int64_t>(
+            (kind == Kind::lowered_sp ? limit : 0) - std::clamp(offset, -most, most), 0, most));
+    }
     /// Whether the two differ by a known constant.
     [[nodiscard]] bool shares_base(const Value& other) const {
         return kind == other.kind && base == other.base && (kind != Kind::opaque || base != 0) &&
@@ -88,12 +97,22 @@ constexpr std::uint32_t mixed(std::uint64_t one, std::uint64_t other) {
 
 /// What is known of a value that is one or the other. `name` is the number for it, if theirs differ.
 inline Value either(const Value& one, const Value& other, std::uint32_t name) {
-    const bool is_same = one.equals(other) || (one.kind == Value::Kind::jump_table && one == other);
+    const bool is_same =
+        one.equals(other) || (one.kind == Value::Kind::jump_table && other.kind == one.kind && one.base == other.base);
+    if (!is_same && one.is_on_stack() && other.is_on_stack() &&
+        (one.kind == Value::Kind::lowered_sp || other.kind == Value::Kind::lowered_sp)) {
+        // A depth that keeps shrinking is given up at once, so that a loop's states settle.
+        const bool shrinks_again = one.base == name && other.least_depth() < one.least_depth();
+        return {.kind = Value::Kind::lowered_sp,
+                .alignment = static_cast<std::uint8_t>(std::min(one.low_zero_bits(), other.low_zero_bits())),
+                .base = name,
+                .limit = shrinks_again ? 0 : std::min(one.least_depth(), other.least_depth())};
+    }
     Value both = is_same ? one : Value{.base = name};
     both.traces = is_same ? one.traces | other.traces : one.all_traces() | other.all_traces();
     both.alignment = static_cast<std::uint8_t>(is_same ? std::min(one.alignment, other.alignment)
                                                        : std::min(one.low_zero_bits(), other.low_zero_bits()));
-    both.is_from_code = one.is_from_code || other.is_from_code;
+    both.code = std::max(one.code, other.code);
     both.is_loaded = one.is_loaded || other.is_loaded;
     both.number = one.number == other.number ? one.number : name;
     const auto most = [](const Value& value) {

@@ -102,6 +102,10 @@ private:
 } // namespace
 
 RoutineCheck check_routine(const Routines& routines, const Routine& routine, const SignatureOf& signature_of) try {
+    if (UnwindRows(routines.view()).contradicts(FrameState(), routine.entry)) {
+        return {.summary = {Summary::Conduct::unknown},
+                .doubt = Doubt{"its unwind table says that it is not entered by a call", {}}};
+    }
     RoutineChecker checker(routines, routine, signature_of);
     RoutineCheck result = checker.check(routine.is_hand_written);
     // In a stripped file, code with no unwind table may be hand-written too, and may rely on what its helpers do.

@@ -194,8 +194,7 @@ private:
         const CodeFile* file = view_->file_at(entry);
         const bool is_pointed_to = surveyed.is_pointed_to_by_code || surveyed.is_pointed_to_by_data;
         const bool is_global = surveyed.routine->visibility == Visibility::global;
-        const Instruction first =
-            decode(static_cast<std::uint32_t>(view_->number_at(entry, instruction_size).value_or(0)), entry);
+        const Instruction first = instruction_at(*view_, entry);
         const bool is_of_table = first.landing_pad == LandingPad::jumps && !is_global;
         if (file == nullptr || !file->has_landing_pads || (!is_global && !is_pointed_to) || accepts_call(first) ||
             is_of_table) {

@@ -27,6 +27,14 @@ bool is_surely_not(const Value& value, Register reg) {
     return value.kind != Value::Kind::opaque ? !value.traces.contains(reg) : !value.all_traces().contains(reg);
 }
 
+/// The register in which the instruction may leave the address of a routine. `adr` is for labels and tables.
+Register pointer_made_by(const Instruction& instruction) {
+    if (instruction.memory) {
+        return instruction.memory->reads ? instruction.memory->data[0] : Register::none;
+    }
+    return instruction.opcode == Opcode::add ? instruction.d : Register::none;
+}
+
 class FrameChecks {
 public:
     FrameChecks(FlowGraph& graph, const Signature* signature)
@@ -60,10 +68,7 @@ private:
         Register written = Register::none;
         const FrameState after =
             graph_->replay(node, [&](Address pc, const Instruction& instruction, const FrameState& state) {
-                note_pointer(state[std::exchange(written, instruction.d != Register::none || !instruction.memory
-                                                              ? instruction.d
-                                                              : instruction.memory->data[0])],
-                             pc);
+                note_pointer(state[std::exchange(written, pointer_made_by(instruction))], pc);
                 check_instruction(node, pc, instruction, state);
                 if (instruction.flow != Flow::next) {
                     finish(state);
@@ -81,7 +86,7 @@ private:
         }
         const UnwindRows::Table* table = graph_->unwind_rows().table_at(pc);
         const Import* import = graph_->routines().view().import_at(value.address());
-        if (value.is_from_code && (table == nullptr || !table->entry->range.contains(value.address()))) {
+        if (value.is_from_code() && (table == nullptr || !table->entry->range.contains(value.address()))) {
             found_.references.pointed_to.push_back(value.address());
         } else if (import != nullptr && import->definition) {
             found_.references.pointed_to.push_back(import->definition);
@@ -194,11 +199,12 @@ private:
         }
         const UnwindRow& row = row_at(table->rows, pc);
         std::optional<UnwindMismatch> mismatch;
-        if (is_call && node.callee.is_public) {
+        if (is_call &&
+            (node.callee.is_public || node.callee.routine == nullptr || node.callee.routine->has_unwind_entry)) {
             mismatch = compare_at_call(state, row);
-        } else if (is_call || (instruction.flow == Flow::ret && describes_an_epilogue(*table))) {
-            mismatch = table->entry->compact_encoding == 0 ? compare_with_row(state, row) : std::nullopt;
-        } else if (row.start == pc && &row != table->rows.data()) {
+        } else if (table->describes_an_epilogue && (is_call || instruction.flow == Flow::ret)) {
+            mismatch = compare_with_row(state, row);
+        } else if (table->describes_an_epilogue && row.start == pc && &row != table->rows.data()) {
             mismatch = compare_with_row(state, row, std::prev(&row));
         }
         if (mismatch &&
@@ -209,13 +215,6 @@ private:
                      .is_sure = mismatch->is_sure,
                      .mismatch = mismatch->kind});
         }
-    }
-
-    /// Some compilers describe only the prologue. Such a table claims nothing for the returns.
-    static bool describes_an_epilogue(const UnwindRows::Table& table) {
-        return std::ranges::adjacent_find(table.rows, [](const UnwindRow& one, const UnwindRow& next) {
-                   return one.cfa_offset != 0 && next.cfa_offset == 0 && next.cfa_register == UnwindRow::sp;
-               }) != table.rows.end();
     }
 
     /// No table can describe a value that is lost. That is a break of another rule, unless the routine never returns.
@@ -313,7 +312,12 @@ private:
     void check_exit(const FlowNode& node, const FrameState& state) {
         const FrameState& entry = graph_->entry_state();
         Summary& summary = found_.summary;
-        summary.may_return = true;
+        summary.may_return = found_.references.has_exit = true;
+for (const Register reg :
+             routine_->is_hand_written ? RegisterSet::span(Register::x0, Register::x17) : RegisterSet{}) {
+            summary.updates |=
+                !state[reg].equals(entry[reg]) ? state[reg].all_traces() & RegisterSet{reg} : RegisterSet{};
+        }
         for (const Register reg : summary.keeps) {
             if (!state[reg].equals(entry[reg])) {
                 summary.keeps.remove(reg);
@@ -325,7 +329,15 @@ private:
                             (convention_->callee_saved | (callee != nullptr ? callee->summary.keeps : RegisterSet{}));
         }
         // With sp or the return address wrong, what else is wrong follows from that.
-        if (!check_sp_at_exit(node, state) || !check_link_at_exit(node, state)) {
+        const std::optional<Suspect> of_link = suspect_link(node, state);
+        const bool may_be_jump = of_link && !of_link->is_sure;
+        if (!may_be_jump && !check_sp_at_exit(node, state)) {
+            return;
+        }
+        if (of_link) {
+            suspect(*of_link);
+        }
+        if (may_be_jump) {
             return;
         }
         for (const Register reg : convention_->callee_saved) {
@@ -361,19 +373,16 @@ private:
         return false;
     }
 
-    /// Returns false if control may go somewhere other than to the caller.
-    bool check_link_at_exit(const FlowNode& node, const FrameState& state) {
+    [[nodiscard]] std::optional<Suspect> suspect_link(const FlowNode& node, const FrameState& state) const {
         const bool is_return = node.ending == FlowNode::Ending::leaves && !node.instructions.empty();
         const Register through = is_return ? node.instructions.back().target : Register::lr;
         const Value& link = state[through];
-        if (link.kind == Value::Kind::signed_link) {
-            if (!is_return || node.instructions.back().signing.action == Signing::Action::none) {
-                suspect({.rule = Rule::pac_balanced, .reg = Register::lr, .instruction = node.last});
-            }
-            return true;
+        if (link.kind == Value::Kind::signed_link &&
+            (!is_return || node.instructions.back().signing.action == Signing::Action::none)) {
+            return Suspect{.rule = Rule::pac_balanced, .reg = Register::lr, .instruction = node.last};
         }
-        if (link.equals(Value::on_entry(Register::lr))) {
-            return true;
+        if (link.kind == Value::Kind::signed_link || link.equals(Value::on_entry(Register::lr))) {
+            return std::nullopt;
         }
         // An argument, a constant or a value from the heap is more likely meant as the target of a jump.
         const bool is_swapped =
@@ -382,8 +391,7 @@ private:
         const bool is_scratch = link.kind == Value::Kind::constant && link.offset != 0;
         const bool is_sure = link.kind == Value::Kind::link || ((is_swapped || is_junk || is_scratch) &&
                                                                 (through == Register::lr || routine_->is_hand_written));
-        suspect({.rule = Rule::return_address, .reg = through, .instruction = node.last, .is_sure = is_sure});
-        return is_sure;
+        return Suspect{.rule = Rule::return_address, .reg = through, .instruction = node.last, .is_sure = is_sure};
     }
 
     FlowGraph* graph_;

@@ -67,9 +67,7 @@ private:
         }
     }
 
-    [[nodiscard]] bool is_compiled(const Routine& routine) const {
-        return !routine.is_hand_written && (routine.has_unwind_entry || !routines_->view().image);
-    }
+    static bool is_compiled(const Routine& routine) { return !routine.is_hand_written && routine.has_unwind_entry; }
 
     /// A proof for compiled code holds whatever a callee that keeps the convention does.
     void publish_summary(std::size_t number) {
@@ -140,7 +138,9 @@ bool is_public(const SurveyedRoutine& surveyed, const Policy& policy) {
     if (routine.visibility == Visibility::hidden) {
         return surveyed.is_used_by_compiled_code || !surveyed.is_used_by_assembly;
     }
-    return routine.is_hand_written ? surveyed.is_used_by_compiled_code : surveyed.is_pointed_to_by_code;
+    // With no symbol and no table, what C points to among the code may be data. Then it has no path to a return.
+    const bool may_be_data = routine.symbol == nullptr && !routine.has_unwind_entry && !surveyed.check.references.has_exit;
+    return routine.is_hand_written ? surveyed.is_used_by_compiled_code : surveyed.is_pointed_to_by_code && !may_be_data;
 }
 
 } // namespace abide

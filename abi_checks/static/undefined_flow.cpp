@@ -244,6 +244,7 @@ private:
             MaybeUndefined lost = left_by(event, reg, keeps_low_half ? ~low_bits(64) : ~Bits{0});
             lost.set_at = before.bits == 0 ? state.last_write(reg) : Address{};
             const bool may_be_result = (signature == nullptr && possible_results.contains(reg)) || !callee.is_public ||
+                                       (is_neighbour && callee.routine->summary.updates.contains(reg)) ||
                                        (is_known && !lost.set_at && !kept.contains(reg) && before.bits == 0);
             if (may_be_result) {
                 state.replace(reg, keeps_low_half ? before : MaybeUndefined{});

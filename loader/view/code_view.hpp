@@ -21,6 +21,7 @@ struct CodeFile {
     AddressRange range;
     bool is_hand_written = false; ///< Only an object tells that of itself as a whole.
     // What an ELF file claims for itself.
+    bool names_compiler = false;
     bool has_landing_pads = false;
     bool signs_return_addresses = false;
     bool has_stack_note = false;

@@ -55,6 +55,7 @@ public:
             const std::string_view name = elf_.name_of(section);
             const PlacedBytes placed{start_of(section), elf_.contents(section)};
             file.has_stack_note |= name == ".note.GNU-stack";
+            file.names_compiler |= name == ".comment";
             if (name == ".note.gnu.property") {
                 read_properties(file, placed.bytes);
             } else if (name == ".eh_frame") {

@@ -39,6 +39,19 @@ std::uint32_t patched_instruction(Patch kind, std::uint32_t word, Address place,
     return is_adr ? with_adr_offset(word, target - place) : with_field(word, 5, 19, (target - place) / 4);
 }
 
+/// `strip` removes the other signs. Where most objects have unwind tables, a compiler would have written one here too.
+void mark_files_without_tables(CodeView& view) {
+    const auto has_table = [&](const CodeFile& file) {
+        const auto first = std::ranges::lower_bound(view.unwind_entries, file.range.start, {},
+                                                    [](const UnwindEntry& entry) { return entry.range.start; });
+        return first != view.unwind_entries.end() && file.range.contains(first->range.start);
+    };
+    const bool are_tables_usual = 2 * std::ranges::count_if(view.files, has_table) > std::ssize(view.files);
+    for (CodeFile& file : view.files) {
+        file.is_hand_written |= are_tables_usual && !file.names_compiler && !has_table(file);
+    }
+}
+
 template <typename T>
 void overwrite(std::span<std::byte> bytes, T value) {
     std::memcpy(bytes.data(), &value, std::min(sizeof value, bytes.size()));
@@ -83,6 +96,9 @@ std::unique_ptr<CodeView> ObjectLinker::finish() {
     }
     view_->symbols = SymbolTable(std::move(symbols_));
     view_->sort();
+    if (view_->target == Target::linux_os) {
+        mark_files_without_tables(*view_);
+    }
     return std::move(view_);
 }
 

@@ -146,6 +146,48 @@ TEST_CASE("the decoder knows the words that Capstone knows, or else their extens
     }
 }
 
+TEST_CASE("the registers that SVE, SME and the other unsupported instructions write are those that LLVM names first") {
+    const Workspace workspace;
+    Random random(4, Random::Purpose::test);
+    std::string bytes;
+    for (const a64::Encoding& row : a64::unsupported_encodings()) {
+        for (int count = 0; count < 400; ++count) {
+            const std::uint32_t word = (static_cast<std::uint32_t>(random.next()) & ~row.mask) | row.match;
+            bytes += text("[{:#x},{:#x},{:#x},{:#x}]\n", word & 0xff, word >> 8 & 0xff, word >> 16 & 0xff, word >> 24);
+        }
+    }
+    // It fails for the words that are no instruction.
+    const CommandResult listing = run_command({"llvm-mc-19", "-triple=aarch64", "--disassemble", "--show-encoding", write_file("words", bytes),
+         "-mattr=+sve2,+sve2-aes,+sve2-sha3,+sve2-sm4,+sve2-bitperm,+sme,+sme-i16i64,+sme-f64f64,+i8mm,+bf16,+f32mm,+f64mm,+mte,+cssc,+pauth"});
+    int compared = 0;
+    for (const std::string_view line : split_lines(listing.output)) {
+        std::array<unsigned, 4> parts{};
+        const auto encoding = line.find("encoding: [");
+        // NOLINTNEXTLINE(cert-err34-c): the count of conversions is checked
+        if (encoding == std::string_view::npos || std::sscanf(std::string(line.substr(encoding)).c_str(), "encoding: [%x,%x,%x,%x]", parts.data(), &parts[1], &parts[2], &parts[3]) != 4) {
+            continue;
+        }
+        const std::string_view mnemonic = line.substr(1, line.find('\t', 1) - 1);
+        const std::string operands(trimmed(line.substr(mnemonic.size() + 1)));
+        const std::string first = operands.substr(operands.starts_with("{ ") ? 2 : 0);
+        const auto instruction = decode_effects(parts[0] | parts[1] << 8 | parts[2] << 16 | parts[3] << 24, code, 32);
+        INFO(line);
+        REQUIRE(instruction);
+        RegisterSet expected;
+        const auto number = static_cast<unsigned>(std::strtoul(first.c_str() + 1, nullptr, 10));
+        const bool only_reads = mnemonic.starts_with("st") || mnemonic.starts_with("cterm") || mnemonic.starts_with("cmpp") || mnemonic == "msr";
+        const unsigned count = mnemonic.starts_with("ld") && std::isdigit(mnemonic[2]) != 0 ? static_cast<unsigned>(mnemonic[2] - '0') : 1;
+        for (unsigned index = 0; index < count && !only_reads && std::isdigit(first[1]) != 0 && first[0] != 'p' && first[0] != '#'; ++index) {
+            expected.add(first[0] == 'x' || first[0] == 'w' ? x_register(number) : v_register(number + index));
+        }
+        if (!only_reads && !mnemonic.starts_with("smst")) {
+            CHECK_EQ(prose_list(names_of(instruction->writes - RegisterSet{Register::sp})), prose_list(names_of(expected)));
+            ++compared;
+        }
+    }
+    CHECK_GT(compared, 10000);
+}
+
 TEST_CASE("the decoder is right where Capstone's register lists are wrong") {
     const auto writes = [](std::uint32_t word) { return decode(word, code).writes; };
     CHECK(writes(0xf100067f).empty()); // cmp x19, #1

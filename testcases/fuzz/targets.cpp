@@ -14,6 +14,8 @@
 #include "support/c_format.hpp"
 #include "support/error.hpp"
 #include "support/temporary_folder.hpp"
+#include "abi_checks/static/check_view.hpp"
+#include "loader/view/object_linker.hpp"
 
 #include <algorithm>
 #include <fstream>
@@ -45,12 +47,36 @@ void read_whole_image(const Path& path) {
     }
 }
 
+/// The unwind tables, the relocations, and then the code as `abide check` follows it.
+void check_whole_file(const Path& path) {
+    ObjectLinker linker;
+    const auto view = is_linked_image(path) ? view_linked_file(path) : (linker.add(path, path), linker.finish());
+    LibraryCheck result;
+    check_view(*view, {.platform = platform_of(view->target)}, {}, result);
+}
+
+/// The bytes as each kind of table.
+void read_unwind_tables(std::string_view characters) {
+    const auto bytes = std::as_bytes(std::span(characters));
+    const std::string file;
+    const auto read_rows = [&](const std::vector<UnwindEntry>& entries) {
+        for (const UnwindEntry& entry : entries) {
+            allowing_refusal([&] { compare_with_row({}, row_at(rows_of(entry, file), entry.range.end - 1)); });
+        }
+    };
+    allowing_refusal([&] { read_rows(read_eh_frame({{page_size}, bytes}, file)); });
+    allowing_refusal([&] { read_rows(read_unwind_info(bytes, {page_size}, file)); });
+    allowing_refusal([&] { read_rows(read_compact_unwind(bytes, file)); });
+    allowing_refusal([&] { read_landing_pads({}, {{page_size}, bytes}, file); });
+}
+
 /// ELF, Mach-O and archives.
 void read_binary(std::string_view bytes) {
     const Path path = scratch() / "file";
     std::ofstream(path) << bytes;
     allowing_refusal([&] { read_whole_image(path); });
     allowing_refusal([&] { summarize_objects(path); });
+    allowing_refusal([&] { check_whole_file(path); });
     allowing_refusal([&] {
         const MappedFile file(path);
         const ByteReader reader(file.bytes(), path);
@@ -118,7 +144,7 @@ void answer_packets(std::string_view bytes) {
 const std::map<std::string_view, void (*)(std::string_view)>& fuzz_targets() {
     static const std::map<std::string_view, void (*)(std::string_view)> targets{
         {"elf", read_binary},         {"macho", read_binary},    {"values", read_values},
-        {"arg", read_specifications}, {"formats", read_formats}, {"packets", answer_packets}};
+        {"arg", read_specifications}, {"formats", read_formats}, {"packets", answer_packets}, {"unwind", read_unwind_tables}};
     return targets;
 }
 
