@@ -202,18 +202,24 @@ AddressRange FlowGraph::extent_at(Address pc) {
 }
 
 bool FlowGraph::jump_through_table(FlowNode& node, const JumpTable& table, const FrameState& state) {
-    const auto [known, is_new] = table_targets_.try_emplace({&node, table});
+    // An interpreter has hundreds of jumps through one table. In the coarse graph they share a state and their edges.
+    const auto [known, is_new] = dispatches_.try_emplace({table, node.context, key_of(state), options_.is_fine ? &node : nullptr});
+    Dispatch& dispatch = known->second;
     if (is_new) {
-        const bool fits_table =
-            node.context == 0 && !routine_->is_hand_written && !unwind_rows_.contradicts(state, node.last);
-        known->second =
-            read_targets(*routines_, table, extent_at(node.last), routine_->is_hand_written,
-                         [&](Address target) { return !fits_table || !unwind_rows_.contradicts(state, target); });
+        const bool fits_table = node.context == 0 && !routine_->is_hand_written && !unwind_rows_.contradicts(state, node.last);
+        dispatch.targets = read_targets(*routines_, table, extent_at(node.last), routine_->is_hand_written, [&](Address target) {
+            return !fits_table || !unwind_rows_.contradicts(state, target);
+        });
+        dispatch.state = state;
     }
-    for (const auto& [target, is_sure] : known->second) {
-        jump(node, target, state, {.kind = FlowEdge::Kind::table, .is_guess = !is_sure});
+    if (is_new || dispatch.state.merge(state, mixed(table.start.value, 0))) {
+        for (const auto& [target, is_sure] : dispatch.targets) {
+            jump(node, target, dispatch.state, {.kind = FlowEdge::Kind::table, .is_guess = !is_sure});
+        }
+        dispatch.edges = node.edges;
     }
-    return !known->second.empty();
+    node.edges = dispatch.edges;
+    return !dispatch.targets.empty();
 }
 
 bool FlowGraph::follows(const FlowNode& node, const Callee& callee) const {
@@ -240,10 +246,9 @@ void FlowGraph::clobber(FrameState& state, const FlowNode& node, bool may_be_hel
     const RegisterSet kept = options_.convention.callee_saved | options_.convention.reserved |
                              RegisterSet{Register::sp, Register::lr} |
                              (routine != nullptr ? routine->summary.keeps : RegisterSet{});
-    const Value fresh = made_at(node.last, Register::none);
     for (const Register reg : RegisterSet::span(Register::x0, v_register(31)) - kept) {
-        Value value = fresh;
-        value.base = value.number = fresh.base + 2 * index_of(reg);
+        // Only a result needs a name. Without one the others look the same on all paths, and cost nothing to merge.
+        Value value = reg <= Register::x1 ? made_at(node.last, reg) : Value{};
         if (may_be_helper) {
             value.traces =
                 state[reg].all_traces() & (options_.convention.callee_saved | RegisterSet{Register::sp, Register::lr});

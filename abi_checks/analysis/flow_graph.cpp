@@ -33,8 +33,8 @@ FlowGraph::FlowGraph(const Routines& routines, const Routine& routine, const Flo
 
 void FlowGraph::explore() {
     constexpr std::size_t most_nodes = 100'000;
-    constexpr std::uint64_t work_for_any_routine = 200'000;
-    constexpr std::uint64_t work_for_each_instruction = 200;
+    constexpr std::uint64_t work_for_any_routine = 100'000;
+    constexpr std::uint64_t work_for_each_instruction = 100;
     while (!pending_.empty()) {
         if (work_ > work_for_any_routine + work_for_each_instruction * code_size_ || nodes_.size() > most_nodes) {
             nodes_.erase(nodes_.begin() + 1, nodes_.end());
@@ -77,8 +77,8 @@ std::span<const Instruction> FlowGraph::block_at(Address start) {
     if (const UnwindRows::Table* table = unwind_rows_.table_at(start)) {
         end = std::min(end, table->entry->range.end);
     }
-    std::vector<Instruction>& instructions = block->second;
-    instructions.reserve(8);
+    
+    decoded_.clear();
     for (Address pc = start; pc + instruction_size <= end; pc = pc + instruction_size) {
         std::uint32_t word = 0;
         std::memcpy(&word, &code.bytes[pc - code.address], sizeof word);
@@ -86,15 +86,15 @@ std::span<const Instruction> FlowGraph::block_at(Address start) {
         if (!instruction) {
             break;
         }
-        instructions.push_back(*instruction);
+        decoded_.push_back(*instruction);
         is_scalable_ |= instruction->has(trait::is_scalable);
         if (instruction->flow != Flow::next || instruction->opcode == Opcode::raise_exception ||
             may_fork(*instruction)) {
             break;
         }
     }
-    code_size_ += instructions.size();
-    return instructions;
+    code_size_ += decoded_.size();
+    return block->second = decoded_;
 }
 
 std::uint64_t FlowGraph::key_of(const FrameState& state) const {

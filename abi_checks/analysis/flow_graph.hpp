@@ -127,6 +127,12 @@ private:
         Address return_address;
         unsigned depth = 0;
     };
+    /// The jumps through one table.
+    struct Dispatch {
+        std::map<Address, bool> targets; ///< Each with whether it is certain.
+        FrameState state;
+        std::vector<FlowEdge> edges;
+    };
     /// The nodes of one block in one context, each with what keeps it apart from the others.
     using Variants = std::vector<std::pair<std::uint64_t, std::uint32_t>>;
 
@@ -171,13 +177,14 @@ private:
     UnwindRows unwind_rows_;
     FrameState entry_state_;
     std::map<Address, std::vector<Instruction>> blocks_;
+    std::vector<Instruction> decoded_; ///< Of the block that is being read.
     std::deque<FlowNode> nodes_;
     std::map<std::pair<Address, std::uint32_t>, Variants> variants_;
     std::vector<Context> contexts_{1};
     std::map<std::tuple<std::uint32_t, Address, Address>, std::uint32_t> context_numbers_;
     std::set<std::pair<Address, std::uint32_t>>
         pending_; ///< In order of address, which is mostly the order of running.
-    std::map<std::pair<const FlowNode*, JumpTable>, std::map<Address, bool>> table_targets_;
+    std::map<std::tuple<JumpTable, std::uint32_t, std::uint64_t, const FlowNode*>, Dispatch> dispatches_;
     std::vector<std::uint32_t> reachable_;
     std::uint64_t code_size_ = 0;
     std::uint64_t work_ = 0;

@@ -23,10 +23,15 @@ bool is_identical(const Value& one, const Value& other) {
 } // namespace
 
 FrameState::FrameState() {
-    for (unsigned index = 0; index < zero_place; ++index) {
-        registers_.at(index) = Value::on_entry(static_cast<Register>(index));
-    }
-    registers_.back() = Value::of_constant(0);
+    static const auto on_entry = [] {
+        decltype(registers_) all;
+        for (unsigned index = 0; index < zero_place; ++index) {
+            all.at(index) = Value::on_entry(static_cast<Register>(index));
+        }
+        all.back() = Value::of_constant(0);
+        return all;
+    }();
+    registers_ = on_entry;
 }
 
 const StackSlot* FrameState::slot_at(const Value& address) const {

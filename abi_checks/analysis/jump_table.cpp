@@ -1,17 +1,85 @@
 #include "abi_checks/analysis/jump_table.hpp"
 
+#include <set>
+
 namespace abide {
 namespace {
 
-/// Whether only a jump can get there, which shows that it is the target of some jump.
+/// Whether the instruction before may never go on to it, which suggests that it is the target of some jump.
 bool follows_a_jump(const CodeView& view, Address label) {
     Address pc = label - instruction_size;
     while (is_padding(instruction_at(view, pc))) {
         pc = pc - instruction_size;
     }
-    const Flow flow = instruction_at(view, pc).flow;
-    return flow == Flow::jump || flow == Flow::indirect_jump || flow == Flow::ret;
+    const Instruction before = instruction_at(view, pc);
+    return before.flow >= Flow::jump || !before.is_known() || before.opcode == Opcode::raise_exception;
 }
+
+struct TableReader {
+    static constexpr std::uint64_t most_entries = 65536;
+
+    const Routines* routines;
+    const JumpTable* table;
+    AddressRange routine;
+    bool is_hand_written;
+
+    [[nodiscard]] bool is_code(Address target) const { return !routines->view().code_around(target).bytes.empty(); }
+    [[nodiscard]] bool is_inside(Address target) const { return routine.contains(target) && target != routine.start && is_code(target); }
+
+    /// None if the index has no bound that fits the table.
+    [[nodiscard]] std::map<Address, bool> within_bounds() const {
+        // A mask or a byte's range bounds an index too, and says less about a compiler's table than a comparison does.
+        if (table->count > most_entries || (!is_hand_written && std::has_single_bit(table->count))) {
+return {};
+}
+        std::map<Address, bool> targets;
+        for (std::uint64_t index = 0; index < table->count; ++index) {
+            // A compiler may have moved a case out of the function, into its cold part.
+            const Address target = table->target(routines->view(), index).value_or(Address{});
+            if (targets.emplace(target, true).second && !(table->origin && table->start ? is_code(target) : is_inside(target))) {
+                return {};
+            }
+        }
+        return targets;
+    }
+
+    /// The bytes after a compiler's table are mostly those of the next one, and lead into the middle of blocks. So of
+    /// its entries only those count that nothing falls into. The code at any other is reached anyway.
+    [[nodiscard]] std::map<Address, bool> up_to_first_misfit(const std::function<bool(Address)>& fits) const {
+        constexpr unsigned most_passed_over = 12;
+        constexpr unsigned most_repeats = 1024;
+        std::map<Address, bool> targets;
+        std::set<Address> seen;
+        unsigned passed_over = 0;
+        unsigned repeats = 0;
+        const std::uint64_t count = table->count != 0 ? std::min<std::uint64_t>(table->count, most_entries) : most_entries;
+        for (std::uint64_t index = 0; index < count && passed_over < most_passed_over && repeats < most_repeats; ++index) {
+            const std::optional<Address> target = table->target(routines->view(), index);
+            if (!target || (index != 0 && is_code(table->start) && routines->at(table->start + index * table->step) != nullptr)) {
+                break;
+            }
+            const bool is_gap = !table->origin && !*target && index != 0;
+            if (is_gap || !seen.insert(*target).second) {
+                ++repeats;
+                continue;
+            }
+            if (!is_inside(*target)) {
+                break;
+            }
+            const bool is_label = follows_a_jump(routines->view(), *target);
+            if (!is_label && !is_hand_written && table->origin) {
+                ++passed_over;
+                continue;
+            }
+            if (!fits(*target)) {
+                break;
+            }
+            targets[*target] = is_hand_written && is_label;
+            passed_over = repeats = 0;
+        }
+        return targets;
+    }
+};
 
 } // namespace
 
@@ -29,47 +97,11 @@ std::optional<Address> JumpTable::target(const CodeView& view, std::uint64_t ind
     return is_subtracted ? origin - distance : origin + distance;
 }
 
-std::map<Address, bool> read_targets(const Routines& routines, const JumpTable& table, AddressRange routine,
-                                     bool is_hand_written, const std::function<bool(Address)>& fits) {
-    constexpr std::uint64_t most_entries = 65536;
-    const CodeView& view = routines.view();
-    const auto is_code = [&](Address target) { return !view.code_around(target).bytes.empty(); };
-    const auto is_inside = [&](Address target) {
-        return routine.contains(target) && target != routine.start && is_code(target);
-    };
-    const bool is_of_pointers = !table.origin;
-    std::map<Address, bool> targets;
-
-    // A mask or a byte's range bounds an index too, and says less about a compiler's table than a comparison does.
-    bool is_bounded =
-        table.count != 0 && table.count <= most_entries && (is_hand_written || !std::has_single_bit(table.count));
-    for (std::uint64_t index = 0; is_bounded && index < table.count; ++index) {
-        // A compiler may have moved a case out of the function, into its cold part.
-        const Address target = table.target(view, index).value_or(Address{});
-        is_bounded = !targets.emplace(target, true).second ||
-                     (is_of_pointers || !table.start ? is_inside(target) : is_code(target));
-    }
-    if (is_bounded) {
-        return targets;
-    }
-    targets.clear();
-    const std::uint64_t count = table.count != 0 ? std::min<std::uint64_t>(table.count, most_entries) : most_entries;
-    for (std::uint64_t index = 0; table.start && index < count; ++index) {
-        const std::optional<Address> target = table.target(view, index);
-        const Address place = table.start + index * table.step;
-        if (!target || (index != 0 && routines.at(place) != nullptr)) {
-            break;
-        }
-        const bool is_gap = is_of_pointers && !*target && !targets.empty();
-        if (is_gap || targets.contains(*target)) {
-            continue;
-        }
-        if (!is_inside(*target) || !fits(*target)) {
-            break;
-        }
-        targets[*target] = is_hand_written && follows_a_jump(view, *target);
-    }
-    return targets;
+std::map<Address, bool> read_targets(const Routines& routines, const JumpTable& table, AddressRange routine, bool is_hand_written,
+                                     const std::function<bool(Address)>& fits) {
+    const TableReader reader{&routines, &table, routine, is_hand_written};
+    std::map<Address, bool> targets = reader.within_bounds();
+    return targets.empty() && table.start ? reader.up_to_first_misfit(fits) : targets;
 }
 
 } // namespace abide

@@ -149,14 +149,26 @@ TEST_CASE("each rule's wrong example breaks that rule, and its right one none") 
         const auto program = rule.target == Target::macos ? apple_main_calling_f : main_calling_f;
         const auto run = [&](std::string_view body) {
             const Words declared = rule.prototype.empty() ? Words{} : Words{"--proto", std::string(rule.prototype)};
+            if (rule.rule == Rule::asm_clobber) {
+                return abide_job("check", {write_file("example.c", text("void f(void) {{ {} }}", body))});
+            }
+            if (rule.rule >= Rule::pac_balanced) {
+                const Words others = rule.rule == Rule::property_note ? Words{write_file("other.c", "void g(void) {}")} : Words{};
+                return abide_job("check", others + Words{write_file("example.s", text(".globl f\nf: {}\n", body))});
+            }
             const Words words = declared + Words{write_file("example.s", program(std::string(body)))};
+            if (rule.rule == Rule::secret_dependence) {
+                return abide_job("call", words + Words{"--secret", "key", "--", "1"});
+            }
             return rule.rule == Rule::buffer_bounds ? abide_job("call", words + Words{"--", "[1]"}) : abide_run(words);
-        };
+};
         const Run wrong = run(rule.wrong);
         INFO(wrong.errors);
         CHECK_EQ(wrong.report["findings"].size(), 1);
         CHECK_EQ(wrong.report["findings"][0]["rule"], std::string(rule.name));
-        run(rule.right).check_clean();
+        const Run right = run(rule.right);
+        CHECK_EQ(right.status, 0);
+        CHECK_MESSAGE(right.report["findings"].empty(), right.errors);
     }
 }
 
