@@ -203,13 +203,15 @@ AddressRange FlowGraph::extent_at(Address pc) {
 
 bool FlowGraph::jump_through_table(FlowNode& node, const JumpTable& table, const FrameState& state) {
     // An interpreter has hundreds of jumps through one table. In the coarse graph they share a state and their edges.
-    const auto [known, is_new] = dispatches_.try_emplace({table, node.context, key_of(state), options_.is_fine ? &node : nullptr});
+    const auto [known, is_new] =
+        dispatches_.try_emplace({table, node.context, key_of(state), options_.is_fine ? &node : nullptr});
     Dispatch& dispatch = known->second;
     if (is_new) {
-        const bool fits_table = node.context == 0 && !routine_->is_hand_written && !unwind_rows_.contradicts(state, node.last);
-        dispatch.targets = read_targets(*routines_, table, extent_at(node.last), routine_->is_hand_written, [&](Address target) {
-            return !fits_table || !unwind_rows_.contradicts(state, target);
-        });
+        const bool fits_table =
+            node.context == 0 && !routine_->is_hand_written && !unwind_rows_.contradicts(state, node.last);
+        dispatch.targets =
+            read_targets(*routines_, table, extent_at(node.last), routine_->is_hand_written,
+                         [&](Address target) { return !fits_table || !unwind_rows_.contradicts(state, target); });
         dispatch.state = state;
     }
     if (is_new || dispatch.state.merge(state, mixed(table.start.value, 0))) {

@@ -77,7 +77,7 @@ std::span<const Instruction> FlowGraph::block_at(Address start) {
     if (const UnwindRows::Table* table = unwind_rows_.table_at(start)) {
         end = std::min(end, table->entry->range.end);
     }
-    
+
     decoded_.clear();
     for (Address pc = start; pc + instruction_size <= end; pc = pc + instruction_size) {
         std::uint32_t word = 0;

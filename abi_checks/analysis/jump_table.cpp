@@ -24,19 +24,22 @@ struct TableReader {
     bool is_hand_written;
 
     [[nodiscard]] bool is_code(Address target) const { return !routines->view().code_around(target).bytes.empty(); }
-    [[nodiscard]] bool is_inside(Address target) const { return routine.contains(target) && target != routine.start && is_code(target); }
+    [[nodiscard]] bool is_inside(Address target) const {
+        return routine.contains(target) && target != routine.start && is_code(target);
+    }
 
     /// None if the index has no bound that fits the table.
     [[nodiscard]] std::map<Address, bool> within_bounds() const {
         // A mask or a byte's range bounds an index too, and says less about a compiler's table than a comparison does.
         if (table->count > most_entries || (!is_hand_written && std::has_single_bit(table->count))) {
-return {};
-}
+            return {};
+        }
         std::map<Address, bool> targets;
         for (std::uint64_t index = 0; index < table->count; ++index) {
             // A compiler may have moved a case out of the function, into its cold part.
             const Address target = table->target(routines->view(), index).value_or(Address{});
-            if (targets.emplace(target, true).second && !(table->origin && table->start ? is_code(target) : is_inside(target))) {
+            if (targets.emplace(target, true).second &&
+                !(table->origin && table->start ? is_code(target) : is_inside(target))) {
                 return {};
             }
         }
@@ -52,10 +55,13 @@ return {};
         std::set<Address> seen;
         unsigned passed_over = 0;
         unsigned repeats = 0;
-        const std::uint64_t count = table->count != 0 ? std::min<std::uint64_t>(table->count, most_entries) : most_entries;
-        for (std::uint64_t index = 0; index < count && passed_over < most_passed_over && repeats < most_repeats; ++index) {
+        const std::uint64_t count =
+            table->count != 0 ? std::min<std::uint64_t>(table->count, most_entries) : most_entries;
+        for (std::uint64_t index = 0; index < count && passed_over < most_passed_over && repeats < most_repeats;
+             ++index) {
             const std::optional<Address> target = table->target(routines->view(), index);
-            if (!target || (index != 0 && is_code(table->start) && routines->at(table->start + index * table->step) != nullptr)) {
+            if (!target ||
+                (index != 0 && is_code(table->start) && routines->at(table->start + index * table->step) != nullptr)) {
                 break;
             }
             const bool is_gap = !table->origin && !*target && index != 0;
@@ -97,8 +103,8 @@ std::optional<Address> JumpTable::target(const CodeView& view, std::uint64_t ind
     return is_subtracted ? origin - distance : origin + distance;
 }
 
-std::map<Address, bool> read_targets(const Routines& routines, const JumpTable& table, AddressRange routine, bool is_hand_written,
-                                     const std::function<bool(Address)>& fits) {
+std::map<Address, bool> read_targets(const Routines& routines, const JumpTable& table, AddressRange routine,
+                                     bool is_hand_written, const std::function<bool(Address)>& fits) {
     const TableReader reader{&routines, &table, routine, is_hand_written};
     std::map<Address, bool> targets = reader.within_bounds();
     return targets.empty() && table.start ? reader.up_to_first_misfit(fits) : targets;

@@ -313,7 +313,7 @@ private:
         const FrameState& entry = graph_->entry_state();
         Summary& summary = found_.summary;
         summary.may_return = found_.references.has_exit = true;
-for (const Register reg :
+        for (const Register reg :
              routine_->is_hand_written ? RegisterSet::span(Register::x0, Register::x17) : RegisterSet{}) {
             summary.updates |=
                 !state[reg].equals(entry[reg]) ? state[reg].all_traces() & RegisterSet{reg} : RegisterSet{};

@@ -8,9 +8,9 @@ namespace abide {
 
 /// What a routine's code refers to.
 struct References {
-    std::vector<Address> callees;            ///< In the view, by a call or a jump.
-    std::vector<Address> pointed_to;         ///< Code outside the routine whose address it works out.
-    Address first_call;                      ///< That comes back, and is not to a helper.
+    std::vector<Address> callees;    ///< In the view, by a call or a jump.
+    std::vector<Address> pointed_to; ///< Code outside the routine whose address it works out.
+    Address first_call;              ///< That comes back, and is not to a helper.
     bool has_exit = false;
     std::map<Extension, Address> extensions; ///< Each with an instruction of it.
 };

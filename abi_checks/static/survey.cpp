@@ -139,7 +139,8 @@ bool is_public(const SurveyedRoutine& surveyed, const Policy& policy) {
         return surveyed.is_used_by_compiled_code || !surveyed.is_used_by_assembly;
     }
     // With no symbol and no table, what C points to among the code may be data. Then it has no path to a return.
-    const bool may_be_data = routine.symbol == nullptr && !routine.has_unwind_entry && !surveyed.check.references.has_exit;
+    const bool may_be_data =
+        routine.symbol == nullptr && !routine.has_unwind_entry && !surveyed.check.references.has_exit;
     return routine.is_hand_written ? surveyed.is_used_by_compiled_code : surveyed.is_pointed_to_by_code && !may_be_data;
 }
 

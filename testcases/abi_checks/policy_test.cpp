@@ -153,7 +153,8 @@ TEST_CASE("each rule's wrong example breaks that rule, and its right one none") 
                 return abide_job("check", {write_file("example.c", text("void f(void) {{ {} }}", body))});
             }
             if (rule.rule >= Rule::pac_balanced) {
-                const Words others = rule.rule == Rule::property_note ? Words{write_file("other.c", "void g(void) {}")} : Words{};
+                const Words others =
+                    rule.rule == Rule::property_note ? Words{write_file("other.c", "void g(void) {}")} : Words{};
                 return abide_job("check", others + Words{write_file("example.s", text(".globl f\nf: {}\n", body))});
             }
             const Words words = declared + Words{write_file("example.s", program(std::string(body)))};
@@ -161,7 +162,7 @@ TEST_CASE("each rule's wrong example breaks that rule, and its right one none") 
                 return abide_job("call", words + Words{"--secret", "key", "--", "1"});
             }
             return rule.rule == Rule::buffer_bounds ? abide_job("call", words + Words{"--", "[1]"}) : abide_run(words);
-};
+        };
         const Run wrong = run(rule.wrong);
         INFO(wrong.errors);
         CHECK_EQ(wrong.report["findings"].size(), 1);

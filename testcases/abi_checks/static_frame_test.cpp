@@ -6,13 +6,21 @@ namespace abide::test::statics {
 
 TEST_CASE("check names the mistake that loses a register") {
     broken("mov x19, #1 // <- callee-saved-gpr\nmov x20, #2\nret").check_says("overwrites x19 and x20");
-    broken("str x19, [sp, #-16]!\nmov x19, x0 // <- callee-saved-gpr\ncbz x0, 1f\nldr x19, [sp]\n1: add sp, sp, #16\nret").check_says("not loaded again");
-    broken("mov x19, x0 // <- callee-saved-gpr\nstr x19, [sp, #-16]!\nldr x19, [sp], #16\nret").check_says("before saving");
-    broken("str w19, [sp, #-16]! // <- callee-saved-gpr\nmov x19, x0\nldr w19, [sp], #16\nret").check_says("saves only part");
-    broken("str d8, [sp, #-16]!\nmovi v8.4s, #1\nldr s8, [sp], #16 // <- callee-saved-fpr\nret").check_says("restores only part");
-    broken("stp x19, x20, [sp, #-16]!\nldp x20, x19, [sp], #16 // <- callee-saved-gpr\nret").check_says("gets the saved");
-    broken("str x19, [sp, #-16]!\nstr w0, [sp, #4] // <- callee-saved-gpr\nldr x19, [sp], #16\nret").check_says("hits the saved x19");
-    broken("str x19, [sp, #-16]!\nldr x19, [sp], #16\nmov x19, x0 // <- callee-saved-gpr\nret").check_says("last loaded");
+    broken(
+        "str x19, [sp, #-16]!\nmov x19, x0 // <- callee-saved-gpr\ncbz x0, 1f\nldr x19, [sp]\n1: add sp, sp, #16\nret")
+        .check_says("not loaded again");
+    broken("mov x19, x0 // <- callee-saved-gpr\nstr x19, [sp, #-16]!\nldr x19, [sp], #16\nret")
+        .check_says("before saving");
+    broken("str w19, [sp, #-16]! // <- callee-saved-gpr\nmov x19, x0\nldr w19, [sp], #16\nret")
+        .check_says("saves only part");
+    broken("str d8, [sp, #-16]!\nmovi v8.4s, #1\nldr s8, [sp], #16 // <- callee-saved-fpr\nret")
+        .check_says("restores only part");
+    broken("stp x19, x20, [sp, #-16]!\nldp x20, x19, [sp], #16 // <- callee-saved-gpr\nret")
+        .check_says("gets the saved");
+    broken("str x19, [sp, #-16]!\nstr w0, [sp, #4] // <- callee-saved-gpr\nldr x19, [sp], #16\nret")
+        .check_says("hits the saved x19");
+    broken("str x19, [sp, #-16]!\nldr x19, [sp], #16\nmov x19, x0 // <- callee-saved-gpr\nret")
+        .check_says("last loaded");
     broken("ld1 {v8.s}[1], [x0] // <- callee-saved-fpr\nret");
     broken("mov x29, sp // <- frame-pointer-restored\nb other");
     broken("mrs x9, fpcr\norr x9, x9, #1 << 24\nmsr fpcr, x9 // <- fpcr-preserved\nret");
@@ -22,7 +30,8 @@ TEST_CASE("check follows a saved value wherever it is put") {
     proved("mov x9, x19\nmov x19, x0\nmov x19, x9\nret");
     proved("fmov d16, x19\nmov x19, x0\nfmov x19, d16\nret");
     proved("mov v16.16b, v8.16b\nmovi v8.4s, #1\nmov v8.16b, v16.16b\nret");
-    proved("sub sp, sp, #64\nmov x9, sp\nst1 {v8.1d-v11.1d}, [x9], #32\nmovi v9.4s, #1\nld1 {v8.1d-v11.1d}, [sp], #32\nadd sp, sp, #32\nret");
+    proved("sub sp, sp, #64\nmov x9, sp\nst1 {v8.1d-v11.1d}, [x9], #32\nmovi v9.4s, #1\nld1 {v8.1d-v11.1d}, [sp], "
+           "#32\nadd sp, sp, #32\nret");
     proved("add x19, x19, #8\nsub x19, x19, #8\nret");
     proved("ld1 {v8.s}[2], [x0]\nxtn2 v9.16b, v0.8h\nmov v10.d[1], x0\nret");
     proved("mrs x9, fpcr\norr x10, x9, #1 << 24\nmsr fpcr, x10\nmsr fpcr, x9\nret");
@@ -32,7 +41,8 @@ TEST_CASE("check follows a saved value wherever it is put") {
 }
 
 TEST_CASE("check follows sp") {
-    broken("sub sp, sp, #32\ncbz x0, 1f\nadd sp, sp, #32\nret\n1: add sp, sp, #16\nret // <- sp-restored").check_says("path: from the entry it branches at case.s:6");
+    broken("sub sp, sp, #32\ncbz x0, 1f\nadd sp, sp, #32\nret\n1: add sp, sp, #16\nret // <- sp-restored")
+        .check_says("path: from the entry it branches at case.s:6");
     broken(enter + "sub sp, sp, #8 // <- sp-aligned-call\nbl other\nadd sp, sp, #8\n" + leave);
     broken("str x0, [sp, #-8]! // <- sp-aligned-access\nldr x0, [sp], #8\nret");
     broken("stur x0, [sp, #-8] // <- below-sp-write\nret");
@@ -41,7 +51,8 @@ TEST_CASE("check follows sp") {
     proved("and x9, x0, #-16\nsub sp, sp, x9\nstr x0, [sp]\nadd sp, sp, x9\nret");
     proved(enter + "sub x9, sp, #100\nand sp, x9, #-64\nbl other\nmov sp, x29\n" + leave);
     proved(enter + "1: str x0, [sp, #-16]!\nsubs x0, x0, #1\nb.ne 1b\nmov sp, x29\n" + leave);
-    proved("sub x9, sp, #64, lsl #12\n1: sub sp, sp, #4096\nstr xzr, [sp]\ncmp sp, x9\nb.ne 1b\nadd sp, sp, #64, lsl #12\nret");
+    proved("sub x9, sp, #64, lsl #12\n1: sub sp, sp, #4096\nstr xzr, [sp]\ncmp sp, x9\nb.ne 1b\nadd sp, sp, #64, lsl "
+           "#12\nret");
     unknown(enter + "sub sp, sp, x0\nbl other\nmov sp, x29\n" + leave).check_says("alignment of sp");
 }
 
@@ -52,7 +63,8 @@ TEST_CASE("check follows the return address") {
     broken("add x30, x0, x1 // <- return-address\nret");
     broken("mov x0, #1 // <- return-address");
     proved("mov x15, x30\nbl helper\nret x15\nhelper: add x0, x0, #1\nret");
-    proved("mov x15, x30\nadr x9, one\nadr x10, two\ncmp x0, #0\ncsel x9, x9, x10, eq\nblr x9\nbr x15\none: ret\ntwo: ret");
+    proved("mov x15, x30\nadr x9, one\nadr x10, two\ncmp x0, #0\ncsel x9, x9, x10, eq\nblr x9\nbr x15\none: ret\ntwo: "
+           "ret");
     proved("str x30, [sp, #-16]!\nadr x30, 1f\nb other\n1: ldr x30, [sp], #16\nret");
     proved("mov x9, x30\nbl 1f\n1: mov x0, x30\nret x9");
     proved("br x1");
@@ -73,31 +85,44 @@ TEST_CASE("an error needs a path that can happen") {
 
 TEST_CASE("check reads jump tables") {
     const std::string arms = "\n1: ret\n2: mov x19, #1 // <- callee-saved-gpr\nret\n";
-    broken("cmp w0, #1\nb.hi 1f\nadr x9, 3f\nldrb w10, [x9, w0, uxtw]\nadr x9, 1f\nadd x9, x9, w10, sxtb #2\nbr x9" + arms + "3: .byte 0, (2b - 1b) / 4").check_says("jumps from");
-    broken("clz w0, w0\nadr x9, 3f\nldrh w10, [x9, w0, uxtw #1]\nsub x9, x9, w10, uxtw\nbr x9" + arms + "3: .hword 3b - 1b, 3b - 2b");
+    broken("cmp w0, #1\nb.hi 1f\nadr x9, 3f\nldrb w10, [x9, w0, uxtw]\nadr x9, 1f\nadd x9, x9, w10, sxtb #2\nbr x9" +
+           arms + "3: .byte 0, (2b - 1b) / 4")
+        .check_says("jumps from");
+    broken("clz w0, w0\nadr x9, 3f\nldrh w10, [x9, w0, uxtw #1]\nsub x9, x9, w10, uxtw\nbr x9" + arms +
+           "3: .hword 3b - 1b, 3b - 2b");
     broken("adrp x9, 3f\nadd x9, x9, :lo12:3f\nldr x9, [x9, x0, lsl #3]\nbr x9" + arms + ".data\n3: .quad 1b, 2b");
-    broken("adrp x9, 3f\nadd x9, x9, :lo12:3f\nldrsw x10, [x9, x0, lsl #2]\nadd x9, x9, x10\nbr x9" + arms + ".section .rodata\n3: .word 1b - 3b, 2b - 3b");
+    broken("adrp x9, 3f\nadd x9, x9, :lo12:3f\nldrsw x10, [x9, x0, lsl #2]\nadd x9, x9, x10\nbr x9" + arms +
+           ".section .rodata\n3: .word 1b - 3b, 2b - 3b");
     broken("and x0, x0, #1\nadr x9, 1f\nadd x9, x9, x0, lsl #2\nbr x9" + arms);
     // The bounds check keeps the jump from the last entry.
-    proved("cmp w0, #0\nb.hi 1f\nadr x9, 3f\nldrb w10, [x9, w0, uxtw]\nadr x9, 1f\nadd x9, x9, x10\nbr x9\n1: ret\n2: mov x19, #1\nret\n3: .byte 0, 2b - 1b");
+    proved("cmp w0, #0\nb.hi 1f\nadr x9, 3f\nldrb w10, [x9, w0, uxtw]\nadr x9, 1f\nadd x9, x9, x10\nbr x9\n1: ret\n2: "
+           "mov x19, #1\nret\n3: .byte 0, 2b - 1b");
     unknown("adr x9, 1f\nadd x9, x9, x0\nbr x9\n1: ret").check_says("targets of the jump");
 }
 
 TEST_CASE("a helper is judged as a part of its caller") {
-    broken("mov x15, x30\nbl helper\nret x15\nhelper: mov x19, #1 // <- callee-saved-gpr\nret").check_says("lets the change out");
+    broken("mov x15, x30\nbl helper\nret x15\nhelper: mov x19, #1 // <- callee-saved-gpr\nret")
+        .check_says("lets the change out");
     const std::string saves = "stp x19, x30, [sp, #-16]!\nbl helper\nldp x19, x30, [sp], #16\nret\n";
     CHECK_EQ(verdict_of(proved(saves + "helper: mov x19, #1\nret"), "helper"), "not listed");
-    CHECK_EQ(verdict_of(proved(saves + ".globl helper\n.hidden helper\nhelper: mov x19, #1\nret"), "helper"), "unknown");
-    CHECK_EQ(verdict_of(proved(saves + "helper: mov x19, #1 // <- callee-saved-gpr\nret", {"--strict"}), "helper"), "broken");
+    CHECK_EQ(verdict_of(proved(saves + ".globl helper\n.hidden helper\nhelper: mov x19, #1\nret"), "helper"),
+             "unknown");
+    CHECK_EQ(verdict_of(proved(saves + "helper: mov x19, #1 // <- callee-saved-gpr\nret", {"--strict"}), "helper"),
+             "broken");
     proved("str x19, [sp, #-16]!\nmov x19, #1\nb tail\n.type tail, %function\ntail: ldr x19, [sp], #16\nret");
     proved("cbz x0, 1f\n" + enter + "sub x0, x0, #1\nbl f\nldp x29, x30, [sp], #16\n1: ret");
-    CHECK_EQ(verdict_of(unknown(enter + "bl g\n" + leave + ".globl g\ng: str x0, [sp, #8] // <- saved-slot-overwrite\nret"), "g"), "broken");
+    CHECK_EQ(
+        verdict_of(unknown(enter + "bl g\n" + leave + ".globl g\ng: str x0, [sp, #8] // <- saved-slot-overwrite\nret"),
+                   "g"),
+        "broken");
     broken("str x0, [sp] // <- caller-frame-write\nret", {"--proto", "void f(long)"});
 }
 
 TEST_CASE("check knows what SVE and SME do to the frame") {
     const std::string sve = ".arch armv9-a+sme\n";
-    proved(sve + "addvl sp, sp, #-2\nstr z8, [sp, #1, mul vl]\ndup z8.s, #5\nldr z8, [sp, #1, mul vl]\naddvl sp, sp, #2\nret");
+    proved(
+        sve +
+        "addvl sp, sp, #-2\nstr z8, [sp, #1, mul vl]\ndup z8.s, #5\nldr z8, [sp, #1, mul vl]\naddvl sp, sp, #2\nret");
     proved(sve + "cntb x9\nsub sp, sp, x9\naddvl sp, sp, #1\nret");
     // It is right only for the shortest vectors.
     broken(sve + "addvl sp, sp, #-1\nadd sp, sp, #16\nret // <- sp-restored");
@@ -111,7 +136,9 @@ TEST_CASE("check holds code for macOS to Apple's rules") {
     const Words macos{"--target", "macos"};
     proved("stur x0, [sp, #-128]\nret", macos);
     broken("mov x18, #1 // <- platform-register\nret", macos);
-    broken("str x30, [sp, #-16]!\nstur x0, [sp, #-8] // <- red-zone-across-call\nbl _other\nldur x0, [sp, #-8]\nldr x30, [sp], #16\nret", macos);
+    broken("str x30, [sp, #-16]!\nstur x0, [sp, #-8] // <- red-zone-across-call\nbl _other\nldur x0, [sp, #-8]\nldr "
+           "x30, [sp], #16\nret",
+           macos);
     broken("stp x29, x30, [sp, #-16]!\nadd x29, sp, #8 // <- frame-record\nbl _other\n" + leave, macos);
     unknown("mov x18, #1 // <- warning platform-register\nret", {"--portable-to", "macos"});
 }
@@ -120,10 +147,12 @@ namespace {
 
 /// Steps that branch on the three low bits of x0. Most are right, alone or in pairs that hang on one bit.
 std::string random_routine(Random& random, int number) {
-    const Words opening{"stp x19, x20, [sp, #-16]!\nmov x19, #1", "str d8, [sp, #-16]!\nfmov d8, #2.0", "mov x9, x21\nmov x21, #3", "sub sp, sp, #32"};
+    const Words opening{"stp x19, x20, [sp, #-16]!\nmov x19, #1", "str d8, [sp, #-16]!\nfmov d8, #2.0",
+                        "mov x9, x21\nmov x21, #3", "sub sp, sp, #32"};
     const Words closing{"ldp x19, x20, [sp], #16", "ldr d8, [sp], #16", "mov x21, x9", "add sp, sp, #32"};
     const auto guarded = [&](std::uint64_t guard, const std::string& step) {
-        return guard < 6 ? text("tb{}z x0, #{}, 1f\n{}\n1:\n", guard % 2 == 0 ? "" : "n", guard / 2, step) : step + "\n";
+        return guard < 6 ? text("tb{}z x0, #{}, 1f\n{}\n1:\n", guard % 2 == 0 ? "" : "n", guard / 2, step)
+                         : step + "\n";
     };
     std::string prologue;
     std::string epilogue;
@@ -154,13 +183,16 @@ TEST_CASE("the verdicts on random routines agree with running every input under 
     Random random(17, Random::Purpose::test);
     Words routines;
     std::string caller = "int keeps_all(long, void*), putchar(int);\n"
-                         "void try(void* f) { int all = 1; for (int n = 0; n < 8; ++n) all &= keeps_all(n, f); putchar('0' + all); }\nint main() {";
+                         "void try(void* f) { int all = 1; for (int n = 0; n < 8; ++n) all &= keeps_all(n, f); "
+                         "putchar('0' + all); }\nint main() {";
     for (int number = 0; number < count; ++number) {
         routines.push_back(random_routine(random, number));
         caller += text("void f{0}(); try(f{0});", number);
     }
     write_file("routines.s", join(routines, ""));
-    const std::string keeps = tool({"qemu-aarch64", gcc("all", {"-static", "routines.s", write_file("watcher.s", watcher), write_file("main.c", caller + "}")})});
+    const std::string keeps = tool(
+        {"qemu-aarch64",
+         gcc("all", {"-static", "routines.s", write_file("watcher.s", watcher), write_file("main.c", caller + "}")})});
     const Run run = abide_job("check", {"routines.s"});
     std::map<std::string, int> verdicts;
     for (std::size_t number = 0; number < count; ++number) {

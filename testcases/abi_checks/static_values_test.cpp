@@ -4,7 +4,9 @@
 namespace abide::test::statics {
 
 TEST_CASE("check finds scratch registers and flags that are kept across a call") {
-    const auto across_call = [](const std::string& before, const std::string& after) { return text("{}{}\nbl other\n{}\n{}", enter, before, after, leave); };
+    const auto across_call = [](const std::string& before, const std::string& after) {
+        return text("{}{}\nbl other\n{}\n{}", enter, before, after, leave);
+    };
     broken(across_call("mov x9, x0", "ldr x0, [x9] // <- caller-saved-use"));
     broken(across_call("mov x9, x0", "add x0, x0, x9 // <- caller-saved-use")).check_says("handed back");
     broken(across_call("mov x9, x0", "str x9, [x0] // <- caller-saved-use"));
@@ -32,7 +34,8 @@ TEST_CASE("with a prototype, check finds narrow and unpassed arguments, and unse
     broken("cmp w1, #100\nb.lt 1f\ncmp x1, #200 // <- narrow-argument-bits\nb.lt 1f\nnop\n1: ret", indexes);
     broken("str x1, [sp, #-16]!\nldr x9, [sp], #16\nldr x0, [x0, x9] // <- narrow-argument-bits\nret", indexes);
     broken("cbz x2, 1f // <- unpassed-register-use\n1: ret", indexes);
-    broken("ldr x9, [sp]\nldr x0, [x0, x9] // <- narrow-argument-bits\nret", {"--proto", "long f(char*, long, long, long, long, long, long, long, int n)"});
+    broken("ldr x9, [sp]\nldr x0, [x0, x9] // <- narrow-argument-bits\nret",
+           {"--proto", "long f(char*, long, long, long, long, long, long, long, int n)"});
     broken("cbz x0, 1f\nfmov d0, #1.0\nret\n1: ret // <- result-set", {"--proto", "double f(long n)"});
     broken(enter + "bl getchar\nldr x0, [x29, x0] // <- narrow-result-bits\n" + leave);
 
@@ -56,7 +59,11 @@ long pinned(long a) { register long x0 __asm__("x0") = a; __asm__ volatile("svc 
 int jumps(long a) { __asm__ goto("cbz %0, %l1" : : "r"(a) : : out); return 1; out: return 2; }
 double both(double d) { __asm__("1: fadd %d0, %d0, %d0; fcmp %d0, #0.0; b.mi 1b" : "+w"(d) : : "cc"); return d; }
 )c";
-    for (const Words& options : {Words{}, {"--cflags", "-O2"}, {"--cc", "clang-19"}, {"--cc", "clang-19", "--cflags", "-O2"}, {"--target", "macos"}}) {
+    for (const Words& options : {Words{},
+                                 {"--cflags", "-O2"},
+                                 {"--cc", "clang-19"},
+                                 {"--cc", "clang-19", "--cflags", "-O2"},
+                                 {"--target", "macos"}}) {
         INFO(join(options, " "));
         const Run run = check_file("inline.c", source, options);
         run.check_says("add \"cc\" to its clobbers");

@@ -5,7 +5,8 @@
 namespace abide::test::statics {
 namespace {
 
-constexpr const char* loses_x19 = ".globl f\nf: cbz x0, 1f\nmov x19, #1\n1: ret\n.section .note.GNU-stack, \"\", %progbits\n";
+constexpr const char* loses_x19 =
+    ".globl f\nf: cbz x0, 1f\nmov x19, #1\n1: ret\n.section .note.GNU-stack, \"\", %progbits\n";
 
 /// A switch, a call that does not return, an exception, alloca and a function pointer.
 constexpr const char* ordinary_code = R"(extern "C" { [[noreturn]] void abort(); int f(int), other(int, void*); }
@@ -32,7 +33,8 @@ TEST_CASE("check takes objects, archives, libraries and executables, stripped or
         build("libwork.so", {"-shared", "work.o", "f.o"});
         build("stripped.so", {"-shared", "-s", "work.o", "f.o"});
         build("prog", {"main.c", "work.o", "f.o", "-lstdc++"});
-        for (const Words& files : {Words{"work.o", "f.o"}, {"libwork.a"}, {"libwork.so", "./libwork.so"}, {"stripped.so"}, {"prog"}}) {
+        for (const Words& files :
+             {Words{"work.o", "f.o"}, {"libwork.a"}, {"libwork.so", "./libwork.so"}, {"stripped.so"}, {"prog"}}) {
             const Run run = abide_job("check", files);
             INFO(files.front(), "\n", run.errors);
             CHECK_EQ(run.status, 86);
@@ -40,7 +42,8 @@ TEST_CASE("check takes objects, archives, libraries and executables, stripped or
             CHECK_EQ(verdict_of(run, "f"), "broken");
             CHECK_FALSE(run.says("unknown"));
             REQUIRE_EQ(run.report["findings"].size(), 1);
-            CHECK_EQ(run.report["findings"][0]["line"], files.front() == "stripped.so" ? nlohmann::json() : nlohmann::json(3));
+            CHECK_EQ(run.report["findings"][0]["line"],
+                     files.front() == "stripped.so" ? nlohmann::json() : nlohmann::json(3));
         }
     }
 }
@@ -65,9 +68,11 @@ TEST_CASE("check takes Mach-O files") {
 
 TEST_CASE("check finds a routine that only a pointer in stripped C shows") {
     const Workspace workspace;
-    write_file("f.s", ".globl f\n.hidden f\nf: movi v8.4s, #0\nret\n.globl table\n.hidden table\ntable: .quad -1, -1\n");
-    write_file("init.c", "#pragma GCC visibility push(hidden)\nvoid f(void); extern char table[];\n#pragma GCC visibility pop\n"
-                         "void init(void** p) { p[0] = f; p[1] = table; }");
+    write_file("f.s",
+               ".globl f\n.hidden f\nf: movi v8.4s, #0\nret\n.globl table\n.hidden table\ntable: .quad -1, -1\n");
+    write_file("init.c",
+               "#pragma GCC visibility push(hidden)\nvoid f(void); extern char table[];\n#pragma GCC visibility pop\n"
+               "void init(void** p) { p[0] = f; p[1] = table; }");
     const Run run = abide_job("check", {gcc("lib.so", {"-O2", "-shared", "-fPIC", "-s", "init.c", "f.s"})});
     REQUIRE_EQ(run.report["findings"].size(), 1);
     CHECK_EQ(run.report["findings"][0]["rule"], "callee-saved-fpr");
@@ -101,7 +106,8 @@ TEST_CASE("check's status, allowances, baseline and reports") {
 
 TEST_CASE("check lists the routines that a core cannot run") {
     const Workspace workspace;
-    write_file("f.s", ".arch armv9-a\n.globl plain, dot, wide\nplain: ret\ndot: udot v0.4s, v1.16b, v2.16b\nret\nwide: ptrue p0.b\nsqrdmlah z0.h, z1.h, z2.h\nret\n");
+    write_file("f.s", ".arch armv9-a\n.globl plain, dot, wide\nplain: ret\ndot: udot v0.4s, v1.16b, v2.16b\nret\nwide: "
+                      "ptrue p0.b\nsqrdmlah z0.h, z1.h, z2.h\nret\n");
     const auto missing = [](const std::string& core) {
         std::string all;
         const Run run = abide_job("check", {"f.s", "--cpu", core});
@@ -140,7 +146,8 @@ TEST_CASE("a routine with very many paths gets its verdict") {
     proved(enter + tangle + "mov sp, x29\n" + leave);
     std::string helpers = "b h0\n";
     for (int depth = 0; depth < 11; ++depth) {
-        helpers += text("h{}: stp x19, x30, [sp, #-16]!\n.rept 8\nbl h{}\n.endr\nldp x19, x30, [sp], #16\nret\n", depth, depth + 1);
+        helpers += text("h{}: stp x19, x30, [sp, #-16]!\n.rept 8\nbl h{}\n.endr\nldp x19, x30, [sp], #16\nret\n", depth,
+                        depth + 1);
     }
     proved(helpers + "h11: mov x19, #0\nret");
 }
@@ -161,7 +168,8 @@ TEST_CASE("CMake and Meson run check as a test") {
     tool({"cmake", "-B", "c", "-G", "Ninja", "-DCMAKE_ASM_COMPILER=aarch64-linux-gnu-gcc"});
     tool({"cmake", "--build", "c"});
     CHECK_EQ(shell("ctest --test-dir c -R abide-check-right --no-tests=error").status, 0);
-    CHECK_NE(shell("ctest --test-dir c -R wrong --output-on-failure").output.find("error[callee-saved-gpr]"), std::string::npos);
+    CHECK_NE(shell("ctest --test-dir c -R wrong --output-on-failure").output.find("error[callee-saved-gpr]"),
+             std::string::npos);
 
     write_file("meson.build", "project('one', 'c')\nlibfoo = static_library('foo', 'wrong.s')\n"
                               "test('abi', find_program('abide', native: true), args: ['check', libfoo])\n");

@@ -157,14 +157,18 @@ TEST_CASE("the registers that SVE, SME and the other unsupported instructions wr
         }
     }
     // It fails for the words that are no instruction.
-    const CommandResult listing = run_command({"llvm-mc-19", "-triple=aarch64", "--disassemble", "--show-encoding", write_file("words", bytes),
-         "-mattr=+sve2,+sve2-aes,+sve2-sha3,+sve2-sm4,+sve2-bitperm,+sme,+sme-i16i64,+sme-f64f64,+i8mm,+bf16,+f32mm,+f64mm,+mte,+cssc,+pauth"});
+    const CommandResult listing =
+        run_command({"llvm-mc-19", "-triple=aarch64", "--disassemble", "--show-encoding", write_file("words", bytes),
+                     "-mattr=+sve2,+sve2-aes,+sve2-sha3,+sve2-sm4,+sve2-bitperm,+sme,+sme-i16i64,+sme-f64f64,+i8mm,+"
+                     "bf16,+f32mm,+f64mm,+mte,+cssc,+pauth"});
     int compared = 0;
     for (const std::string_view line : split_lines(listing.output)) {
         std::array<unsigned, 4> parts{};
         const auto encoding = line.find("encoding: [");
         // NOLINTNEXTLINE(cert-err34-c): the count of conversions is checked
-        if (encoding == std::string_view::npos || std::sscanf(std::string(line.substr(encoding)).c_str(), "encoding: [%x,%x,%x,%x]", parts.data(), &parts[1], &parts[2], &parts[3]) != 4) {
+        if (encoding == std::string_view::npos ||
+            std::sscanf(std::string(line.substr(encoding)).c_str(), "encoding: [%x,%x,%x,%x]", parts.data(), &parts[1],
+                        &parts[2], &parts[3]) != 4) {
             continue;
         }
         const std::string_view mnemonic = line.substr(1, line.find('\t', 1) - 1);
@@ -175,13 +179,18 @@ TEST_CASE("the registers that SVE, SME and the other unsupported instructions wr
         REQUIRE(instruction);
         RegisterSet expected;
         const auto number = static_cast<unsigned>(std::strtoul(first.c_str() + 1, nullptr, 10));
-        const bool only_reads = mnemonic.starts_with("st") || mnemonic.starts_with("cterm") || mnemonic.starts_with("cmpp") || mnemonic == "msr";
-        const unsigned count = mnemonic.starts_with("ld") && std::isdigit(mnemonic[2]) != 0 ? static_cast<unsigned>(mnemonic[2] - '0') : 1;
-        for (unsigned index = 0; index < count && !only_reads && std::isdigit(first[1]) != 0 && first[0] != 'p' && first[0] != '#'; ++index) {
+        const bool only_reads = mnemonic.starts_with("st") || mnemonic.starts_with("cterm") ||
+                                mnemonic.starts_with("cmpp") || mnemonic == "msr";
+        const unsigned count =
+            mnemonic.starts_with("ld") && std::isdigit(mnemonic[2]) != 0 ? static_cast<unsigned>(mnemonic[2] - '0') : 1;
+        for (unsigned index = 0;
+             index < count && !only_reads && std::isdigit(first[1]) != 0 && first[0] != 'p' && first[0] != '#';
+             ++index) {
             expected.add(first[0] == 'x' || first[0] == 'w' ? x_register(number) : v_register(number + index));
         }
         if (!only_reads && !mnemonic.starts_with("smst")) {
-            CHECK_EQ(prose_list(names_of(instruction->writes - RegisterSet{Register::sp})), prose_list(names_of(expected)));
+            CHECK_EQ(prose_list(names_of(instruction->writes - RegisterSet{Register::sp})),
+                     prose_list(names_of(expected)));
             ++compared;
         }
     }

@@ -1,5 +1,6 @@
 #include "fuzz/targets.hpp"
 
+#include "abi_checks/static/check_view.hpp"
 #include "emulator/debugger/stub.hpp"
 #include "harness/declarations.hpp"
 #include "harness/routine/domain.hpp"
@@ -11,11 +12,10 @@
 #include "loader/macho/fixups.hpp"
 #include "loader/macho/macho_image.hpp"
 #include "loader/object_summary.hpp"
+#include "loader/view/object_linker.hpp"
 #include "support/c_format.hpp"
 #include "support/error.hpp"
 #include "support/temporary_folder.hpp"
-#include "abi_checks/static/check_view.hpp"
-#include "loader/view/object_linker.hpp"
 
 #include <algorithm>
 #include <fstream>
@@ -143,8 +143,9 @@ void answer_packets(std::string_view bytes) {
 
 const std::map<std::string_view, void (*)(std::string_view)>& fuzz_targets() {
     static const std::map<std::string_view, void (*)(std::string_view)> targets{
-        {"elf", read_binary},         {"macho", read_binary},    {"values", read_values},
-        {"arg", read_specifications}, {"formats", read_formats}, {"packets", answer_packets}, {"unwind", read_unwind_tables}};
+        {"elf", read_binary},          {"macho", read_binary},    {"values", read_values},
+        {"arg", read_specifications},  {"formats", read_formats}, {"packets", answer_packets},
+        {"unwind", read_unwind_tables}};
     return targets;
 }
 

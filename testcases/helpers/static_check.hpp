@@ -33,7 +33,8 @@ inline Run check_file(const std::string& name, const std::string& source, const 
     REQUIRE(run.report.is_object());
     std::multiset<std::string> found;
     for (const auto& finding : run.report["findings"]) {
-        found.insert(text("{} {} at {}", finding["severity"].get<std::string>(), finding["rule"].get<std::string>(), finding["line"].dump()));
+        found.insert(text("{} {} at {}", finding["severity"].get<std::string>(), finding["rule"].get<std::string>(),
+                          finding["line"].dump()));
     }
     CHECK_EQ(join(Words(found.begin(), found.end()), "; "), join(Words(expected.begin(), expected.end()), "; "));
     CHECK_EQ(run.status, expected.empty() || !expected.begin()->starts_with("error") ? 0 : 86);
@@ -44,7 +45,8 @@ inline Run check_file(const std::string& name, const std::string& source, const 
 inline Run expect(const std::string& verdict, const std::string& body, const Words& more = {}) {
     const Workspace workspace;
     const bool is_for_macos = std::ranges::count(more, "macos") != 0 && std::ranges::count(more, "--target") != 0;
-    Run run = check_file("case.s", text(".text\n.globl {0}\n.p2align 2\n{0}:\n{1}\n", is_for_macos ? "_f" : "f", body), more);
+    Run run =
+        check_file("case.s", text(".text\n.globl {0}\n.p2align 2\n{0}:\n{1}\n", is_for_macos ? "_f" : "f", body), more);
     INFO(body, "\n", run.errors);
     CHECK_EQ(verdict_of(run, "f"), verdict);
     return run;
