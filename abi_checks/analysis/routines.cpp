@@ -113,7 +113,8 @@ Routine* Routines::add(Address entry) {
     // Nothing calls a program's entry point, so it owes nobody anything.
     const bool is_start = (view_->image && entry == view_->image->plan().entry && entry != Address{}) ||
                           (symbol != nullptr && symbol->name == "_start");
-    if (is_fragment || (is_start && (symbol == nullptr || symbol->name.ends_with("start")))) {
+    const bool is_of_toolchain = provenance_ && provenance_->origin_of(entry).trusted;
+    if (is_fragment || is_of_toolchain || (is_start && (symbol == nullptr || symbol->name.ends_with("start")))) {
         return nullptr;
     }
     by_entry_[entry] = &routines_.emplace_back(std::move(routine));

@@ -154,9 +154,10 @@ private:
         causes_.push_back(std::move(cause));
     }
 
-    static Break::Telling telling_of(const LostRegister& loss) {
-        return [loss](const Namer& namer) {
+    [[nodiscard]] Break::Telling telling_of(const LostRegister& loss) const {
+        return [loss, is_go = graph_->routine().is_go](const Namer& namer) {
             Story story = tell_lost_register(namer, loss);
+            story.fix = is_go ? "use one of R0-R17 or R19-R26, none of which Go expects back" : story.fix;
             story.notes.push_back(text("it leaves at {}", namer.place(loss.exit)));
             return Told{{rule_for_preserving(loss.reg), loss.history.culprit}, story};
         };

@@ -128,7 +128,7 @@ void PathHistory::walk(const Visit& visit) const {
         const FlowNode& node = graph_->nodes()[witness_->vertices[index]];
         const bool is_last = index + 1 == witness_->vertices.size();
         graph_->replay(node, [&](Address pc, const Instruction& instruction, const FrameState& before) {
-            if (!is_last || pc < end_ || (pc == end_ && node.is_exit() && instruction.flow == Flow::next)) {
+            if (!is_last || pc < end_) {
                 FrameState after = before;
                 graph_->evaluator().step(after, instruction, pc);
                 visit(pc, instruction, before, after);

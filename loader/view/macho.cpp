@@ -92,18 +92,31 @@ public:
             }
         }
         add_macho_sections(linker_->view(), mach_, start_.value, start_);
-        file_->debug_info = [mach = mach_, placement = Placement{{start_, start_ + size_}, {}},
+        file_->debug_info = [mach = mach_, placements = placements(),
                              read = std::make_shared<std::optional<DebugInfo>>()]() -> const DebugInfo& {
             if (*read) {
                 return **read;
             }
             std::vector<DwarfFile> files{macho::dwarf_in(mach)};
-            files.front().placements = {placement};
+            files.front().placements = placements;
             return read->emplace(std::move(files));
         };
     }
 
 private:
+    /// One for the code from each symbol to the next.
+    [[nodiscard]] std::vector<Placement> placements() const {
+        std::set<Address> starts{{size_}};
+        for (const auto& [name, entry] : symbols_) {
+            starts.insert({entry.is_in_section() ? std::min(entry.value, size_) : size_});
+        }
+        std::vector<Placement> all;
+        for (auto each = starts.begin(); std::next(each) != starts.end(); ++each) {
+            all.push_back({{start_ + each->value, start_ + std::next(each)->value}, *each});
+        }
+        return all;
+    }
+
     void define(std::string_view name, const macho::SymbolEntry& entry) const {
         const macho::Section* section = entry.is_in_section() ? mach_.section_of(entry) : nullptr;
         if (section == nullptr || !has_contents(*section) || name.empty() || name.starts_with("ltmp") ||

@@ -73,7 +73,7 @@ TEST_CASE("check compares Apple's compact encoding with the code, in an object a
     for (const int offset : {16, 32}) {
         apple_clang("f.o", {"-c", write_file("f.s", source(offset))});
         for (const std::string& file :
-             {std::string("f.o"), apple_clang("by-lld", {"f.o"}), apple_ld("by-apple", {"f.o"})}) {
+             {std::string("f.o"), apple_clang("by-lld", {"f.o"}), apple_ld("by-apple", {"f.o", "-lSystem"})}) {
             const Run run = abide_job("check", {file});
             INFO(file, run.errors);
             CHECK_EQ(verdict_of(run, "main"), offset == 16 ? "proved" : "broken");
@@ -106,7 +106,7 @@ TEST_CASE("check compares Go's frame sizes with the code, and holds Go's assembl
 
 TEST_CASE("check warns of what one object lacks and the others have") {
     const Workspace workspace;
-    const Words others{write_file("a.c", "int f(void); int a(void) { return f() + 1; }"), "--cflags",
+    const Words others{write_file("a.c", "void f(void); int a(void) { f(); return 1; }"), "--cflags",
                        "-mbranch-protection=standard"};
     const std::string stack_note = "\n.section .note.GNU-stack, \"\", %progbits";
     check_file("f.s", ".globl f\nf: ret // <- warning property-note" + stack_note, others).check_says("BTI and PAC");

@@ -17,7 +17,7 @@ TEST_CASE("check finds scratch registers and flags that are kept across a call")
     proved(across_call("mov x9, x0\nstr x9, [sp, #-16]!", "ldr x9, [sp], #16\nldr x0, [x9]"));
     unknown(across_call("mov x9, x0", "cmp x0, #0\ncsel x1, x9, x0, eq\nldr x0, [x1]"));
     // The call and the use may hang on opposite conditions.
-    unknown(enter + "mov x9, x1\ncbz x0, 1f\nbl puts\n1: cbnz x0, 2f\nldr x0, [x9]\n2:\n" + leave);
+    unknown(enter + "mov x9, x1\ncbz x0, 1f\nbl puts\n1: cbnz w0, 2f\nldr x0, [x9]\n2:\n" + leave);
 
     const std::string keeps = enter + "mov x9, x0\nbl g\nldr x0, [x9]";
     proved(keeps + "\n" + leave + "g: ret");
@@ -52,12 +52,12 @@ long scratch(long a) { __asm__ volatile("mov x12, %0" : : "r"(a) : "x11"); retur
 long saved(long a) { __asm__ volatile("mov x19, #1" : :); return a; } // <- asm-clobber
 void vector(void) { __asm__ volatile("movi v20.4s, #0" : : : "v21"); } // <- asm-clobber
 void input(char* p) { __asm__ volatile("strb wzr, [%0], #1" : : "r"(p) : "memory"); } // <- asm-clobber
-long declared(long a) { __asm__("" : "+r"(a)); __asm__("adds x9, %0, #1; mov %0, x9; movi v20.4s, #0" : "+r"(a) : : "x9", "v20", "cc"); return a; }
+long declared(long a) { __asm__("" : "+r"(a)); __asm__("adds x9, %0, #1\nmov %0, x9\nmovi v20.4s, #0" : "+r"(a) : : "x9", "v20", "cc"); return a; }
 int flag_output(long a) { int zero; __asm__("cmp %1, #0" : "=@cceq"(zero) : "r"(a)); return zero; }
-void restores(void) { __asm__ volatile("str x12, [sp, #-16]!; mov x12, #1; ldr x12, [sp], #16" : :); }
+void restores(void) { __asm__ volatile("str x12, [sp, #-16]!\nmov x12, #1\nldr x12, [sp], #16" : :); }
 long pinned(long a) { register long x0 __asm__("x0") = a; __asm__ volatile("svc #0" : "+r"(x0)); return x0; }
 int jumps(long a) { __asm__ goto("cbz %0, %l1" : : "r"(a) : : out); return 1; out: return 2; }
-double both(double d) { __asm__("1: fadd %d0, %d0, %d0; fcmp %d0, #0.0; b.mi 1b" : "+w"(d) : : "cc"); return d; }
+double both(double d) { __asm__("1: fadd %d0, %d0, %d0\nfcmp %d0, #0.0\nb.mi 1b" : "+w"(d) : : "cc"); return d; }
 )c";
     for (const Words& options : {Words{},
                                  {"--cflags", "-O2"},
