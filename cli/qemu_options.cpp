@@ -22,6 +22,7 @@ constexpr auto qemu_options = std::to_array<QemuOption>({
     {"-U", "--unset-env", "QEMU_UNSET_ENV"},
     {"-0", "--argv0", "QEMU_ARGV0"},
     {"-s", "--stack-size", "QEMU_STACK_SIZE"},
+    {"-p", "--page-size", "QEMU_PAGESIZE"},
     {"-strace", "--strace", "QEMU_STRACE"},
     {"-seed", "--seed", "QEMU_RAND_SEED"},
     {"-r", "--uname", "QEMU_UNAME"},

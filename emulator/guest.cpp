@@ -107,8 +107,9 @@ void Guest::start_time_slices() {
 }
 
 void Guest::lay_out(std::uint64_t stack_size, bool executable_stack) {
-    stack_size = options.stack_size.value_or(stack_size);
+    stack_size = machine.memory.whole_pages({}, options.stack_size.value_or(stack_size)).size();
     layout = choose_layout(options.aslr ? std::optional(options.seed) : std::nullopt, stack_size);
+    layout.stack_top = layout.stack_top.rounded_down(machine.memory.guest_page_size);
     machine.stack = {layout.stack_top - stack_size, layout.stack_top};
     machine.memory.map(machine.stack, {.read = true, .write = true, .execute = executable_stack}, {.name = "[stack]"});
 }

@@ -57,8 +57,9 @@ struct ProcessOptions {
     Limits limits;
     const CpuModel* cpu = &default_cpu();
     std::optional<std::uint64_t> stack_size;
-    std::string kernel_release;       ///< For uname, in place of the host's.
-    std::optional<Heritage> heritage; ///< Absent for the program that the user named.
+    std::uint64_t guest_page_size = page_size; ///< For Linux: 4, 16 or 64 KiB.
+    std::string kernel_release;                ///< For uname, in place of the host's.
+    std::optional<Heritage> heritage;          ///< Absent for the program that the user named.
     ProcessEvents events;
 };
 

@@ -10,18 +10,23 @@ namespace {
 
 void map_segment(AddressSpace& memory, const OpenImage& source, const Segment& segment, std::uint64_t slide) {
     const Address start = segment.range.start + slide;
-    const AddressRange pages = pages_of(start, segment.range.size());
+    const AddressRange pages = memory.whole_pages(start, segment.range.size());
     const auto offset = static_cast<std::uint64_t>(segment.offset);
     const std::uint64_t lead = start - pages.start;
     if (segment.file_size == 0 || segment.file_size < segment.range.size()) {
         memory.map(pages, read_write);
     }
     if (segment.file_size != 0) {
-        if (offset % page_size != lead) {
+        if (offset % page_size == lead % page_size && offset % memory.guest_page_size != lead) {
+            throw Error(source.image->path(),
+                        text("was linked for pages smaller than {} KiB", memory.guest_page_size / kibibyte),
+                        "link it again with -z max-page-size=65536");
+        }
+        if (offset % memory.guest_page_size != lead) {
             throw Error(source.image->path(), "malformed: a segment's address and file offset differ within a page",
                         "link it again, without -N or -n");
         }
-        const AddressRange from_file = pages_of(start, segment.file_size);
+        const AddressRange from_file = memory.whole_pages(start, segment.file_size);
         memory.map(from_file, read_write,
                    {.descriptor = source.file.number(),
                     .offset = offset - lead,
@@ -43,7 +48,8 @@ void require_execute_permission(const Path& program) {
 
 const Module& map_image(Machine& machine, OpenImage source, Address base) {
     const LoadPlan& plan = source.image->plan();
-    const std::uint64_t slide = plan.position_independent ? base - plan.pages().start : 0;
+    const std::uint64_t slide =
+        plan.position_independent ? base - plan.pages().start.rounded_down(machine.memory.guest_page_size) : 0;
     try {
         for (const Segment& segment : plan.segments) {
             map_segment(machine.memory, source, segment, slide);

@@ -22,7 +22,7 @@ Layout choose_layout(std::optional<std::uint64_t> seed, std::uint64_t stack_size
     Layout layout;
     layout.executable_base = Address{340 * gibibyte} + slide(4 * gibibyte, usual_segment_alignment);
     layout.heap_gap = slide(32 * mebibyte, page_size);
-    layout.stack_top = address_space_end - gibibyte - slide(gibibyte, page_size);
+    layout.stack_top = usual_address_space_end - gibibyte - slide(gibibyte, page_size);
     layout.mappings_top = layout.stack_top - stack_size - gap_below_stack - slide(gibibyte, page_size);
     layout.darwin_slide = 16 * mebibyte + slide(64 * mebibyte, darwin_page_size);
     return layout;

@@ -10,7 +10,10 @@
 
 namespace abide {
 
-constexpr Address address_space_end{512 * gibibyte};
+/// The stack and everything that abide places lie below this. Sanitizers choose their own layout by that.
+constexpr Address usual_address_space_end{512 * gibibyte};
+/// What lies between the two is for a mapping that asks for such an address, or is too large for any other.
+constexpr Address address_space_end{2048 * gibibyte};
 /// Nothing is mapped below this, so that a null pointer plus an offset faults.
 constexpr Address lowest_mapping{32 * kibibyte};
 

@@ -33,6 +33,13 @@ struct Core {
     /// branch that `may_close_loop`.
     std::optional<std::int64_t> budget;
     std::atomic<bool> is_halted = false;
+
+    /// Call it before the observer hears of a block that is new to the engine, or has changed.
+    void note_fetch(AddressRange block) const {
+        if (const auto stale = observer != nullptr ? memory->note_fetch(block) : std::nullopt) {
+            observer->on_stale_code(*stale);
+        }
+    }
 };
 
 /// Every loop has such a branch, so it is enough to look at the budget there.

@@ -10,6 +10,7 @@ namespace abide {
 class InlineChecks;
 struct Fault;
 struct Module;
+struct StaleInstruction;
 
 using ThreadNumber = std::uint64_t;
 
@@ -38,6 +39,8 @@ public:
     virtual void on_module_loaded(const Module& module) = 0;
     /// What was learnt about the code in the range no longer holds.
     virtual void on_code_changed(AddressRange range) = 0;
+    /// The next block holds an instruction that was rewritten and not flushed.
+    virtual void on_stale_code(const StaleInstruction& /*stale*/) {}
     /// Another thread runs from now on. The first is number 0, and one that is new starts with an empty `stack`.
     virtual void on_thread_switch(ThreadNumber next, StackExtent stack) = 0;
     /// The thread that has just been left will not run again.

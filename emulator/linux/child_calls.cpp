@@ -60,6 +60,7 @@ SystemCallRows child_calls() {
         {260, "wait4", {integer, pointer, integer, pointer}, wait_for_child<SYS_wait4, 2>},
         {95, "waitid", {integer, integer, pointer, integer, pointer}, wait_for_child<SYS_waitid, 3>},
         {434, "pidfd_open", {integer, integer}, SYS_pidfd_open},
+        {438, "pidfd_getfd", {descriptor, descriptor, integer}, SYS_pidfd_getfd},
     });
     return rows;
 }

@@ -12,7 +12,7 @@ namespace {
 
 std::int64_t close_descriptor(SystemCall& call) {
     const int descriptor = call.descriptor(0);
-    take_thread_name(call.process, descriptor);
+    close_proc_file(call.process, descriptor);
     return close(descriptor) == 0 || errno == EINTR ? 0 : -errno;
 }
 
@@ -65,6 +65,9 @@ std::int64_t control_file(SystemCall& call) {
     case F_DUPFD_CLOEXEC:
     case F_GETFD:
     case F_SETFD:
+    case F_NOTIFY:
+    case F_GETLEASE:
+    case F_SETLEASE:
     case F_GETPIPE_SZ:
     case F_SETPIPE_SZ:
     case F_ADD_SEALS:
@@ -73,6 +76,13 @@ std::int64_t control_file(SystemCall& call) {
     default:
         return call.unsupported(text("fcntl command {}", command), EINVAL);
     }
+}
+
+std::int64_t duplicate_onto(SystemCall& call) {
+    if (!call.process.options.confined) {
+        HiddenDescriptor::vacate(call.integer(1));
+    }
+    return forward(call, SYS_dup3, {arg::descriptor, arg::descriptor});
 }
 
 std::int64_t make_pipe(SystemCall& call) {
@@ -101,7 +111,7 @@ SystemCallRows descriptor_calls() {
         {59, "pipe2", {pointer, integer}, make_pipe},
         {80, "fstat", {descriptor, pointer}, status_of_descriptor, allowed::on_own_descriptor},
         {23, "dup", {descriptor}, SYS_dup, allowed::if_it_owns_folder},
-        {24, "dup3", {descriptor, descriptor, maybe(integer)}, SYS_dup3, allowed::if_it_owns_folder},
+        {24, "dup3", {descriptor, descriptor, maybe(integer)}, duplicate_onto, allowed::if_it_owns_folder},
         {62, "lseek", {descriptor, number, integer}, SYS_lseek, allowed::on_own_descriptor},
         {82, "fsync", {descriptor}, SYS_fsync, allowed::if_it_owns_folder},
         {83, "fdatasync", {descriptor}, SYS_fdatasync},
@@ -125,6 +135,8 @@ SystemCallRows descriptor_calls() {
         {13, "flistxattr", {descriptor, output(1, 2), number}, SYS_flistxattr},
         {16, "fremovexattr", {descriptor, path}, SYS_fremovexattr},
         {279, "memfd_create", {path, integer}, SYS_memfd_create},
+        {262, "fanotify_init", {integer, integer}, SYS_fanotify_init},
+        {263, "fanotify_mark", {descriptor, integer, number, descriptor, path}, SYS_fanotify_mark},
     });
     return rows;
 }

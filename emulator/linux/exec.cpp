@@ -2,6 +2,7 @@
 // auxiliary vector, and the strings that those point to. See "Process initialization" in Arm's SYSVABI64.
 #include "emulator/linux/exec.hpp"
 
+#include "emulator/linux/signal_frame.hpp"
 #include "emulator/loading.hpp"
 
 #include <elf.h>
@@ -34,6 +35,8 @@ Address build_stack(Process& process, const Module& program) {
     const Address file_name = stack.push(process.options.program.native());
     const auto environment = stack.push_all(process.options.environment);
     const auto arguments = stack.push_all(process.options.arguments);
+    process.environment_strings = {environment.front() != 0 ? Address{environment.front()} : file_name, file_name};
+    process.argument_strings = {{arguments.front()}, process.environment_strings.start};
     const Address platform = stack.push("aarch64");
     std::array<std::byte, 16> random_bytes{};
     process.entropy.fill(random_bytes);
@@ -45,7 +48,8 @@ Address build_stack(Process& process, const Module& program) {
     const std::size_t before_vector = words.size();
     for (const auto& [type, value] : std::initializer_list<std::pair<std::uint64_t, std::uint64_t>>{
              {AT_HWCAP, process.machine.cpu.model().capabilities},
-             {AT_PAGESZ, page_size},
+             {AT_MINSIGSTKSZ, least_signal_stack},
+             {AT_PAGESZ, process.memory().guest_page_size},
              {AT_CLKTCK, clock_ticks},
              {AT_PHDR, program.slid(plan.program_headers).value},
              {AT_PHENT, sizeof(Elf64_Phdr)},
@@ -74,6 +78,7 @@ Address build_stack(Process& process, const Module& program) {
 void exec(Process& process) {
     Machine& machine = process.machine;
     const ProcessOptions& options = process.options;
+    machine.memory.guest_page_size = options.guest_page_size;
     OpenImage source = open_image(options.program);
     require_runnable(*source.image);
     const LoadPlan& plan = source.image->plan();
@@ -92,7 +97,7 @@ void exec(Process& process) {
     const Layout& layout = process.layout;
 
     const Module& program = map_image(machine, std::move(source), base_of_program(plan, layout, Target::linux_os));
-    process.heap_start = process.heap_end = program.range().end + layout.heap_gap;
+    process.heap_start = process.heap_end = (program.range().end + layout.heap_gap).rounded_up(options.guest_page_size);
     if (!plan.interpreter.empty()) {
         OpenImage linker = open_image(process.sysroot.resolve(plan.interpreter));
         const LoadPlan& linker_plan = linker.image->plan();
@@ -102,7 +107,8 @@ void exec(Process& process) {
     }
 
     const Module& first = process.interpreter != nullptr ? *process.interpreter : program;
-    machine.cpu.write(Register::sp, build_stack(process, program).value);
+    process.first_sp = build_stack(process, program);
+    machine.cpu.write(Register::sp, process.first_sp.value);
     machine.cpu.write(Register::pc, first.slid(first.image->plan().entry).value);
 }
 

@@ -13,24 +13,25 @@ std::int64_t as_result(Address address) {
     return static_cast<std::int64_t>(address.value);
 }
 
-std::uint64_t whole_pages(std::uint64_t size) {
+std::uint64_t whole_pages(const SystemCall& call, std::uint64_t size) {
     if (size > address_space_end.value) {
         fail_with(ENOMEM);
     }
-    return pages_of({}, size).size();
+    return call.memory().whole_pages({}, size).size();
 }
 
 /// The range that the first two arguments name.
 AddressRange named_pages(const SystemCall& call) {
-    if (!call.address(0).aligned_to(page_size)) {
+    if (!call.address(0).aligned_to(call.memory().guest_page_size)) {
         fail_with(EINVAL);
     }
-    return {call.address(0), call.address(0) + whole_pages(call.number(1))};
+    return {call.address(0), call.address(0) + whole_pages(call, call.number(1))};
 }
 
 /// The dynamic linker loads libraries with mmap, so a mapping of an image's code is how abide learns of one.
 void notice_library(Process& process, Address start, const MappingSource& source) {
     Machine& machine = process.machine;
+    const std::uint64_t page = machine.memory.guest_page_size;
     struct stat file{};
     fstat(source.descriptor, &file);
     auto& image = process.libraries[{file.st_dev, file.st_ino, file.st_ctim.tv_sec, file.st_ctim.tv_nsec}];
@@ -40,9 +41,8 @@ void notice_library(Process& process, Address start, const MappingSource& source
         return; // Code from any other kind of file runs without names.
     }
     for (const Segment& segment : image->plan().segments) {
-        if (segment.permissions.execute &&
-            static_cast<std::uint64_t>(segment.offset) / page_size == source.offset / page_size) {
-            const std::uint64_t slide = start - segment.range.start.rounded_down(page_size);
+        if (segment.permissions.execute && static_cast<std::uint64_t>(segment.offset) / page == source.offset / page) {
+            const std::uint64_t slide = start - segment.range.start.rounded_down(page);
             if (const Module* known = machine.modules.at(start); known == nullptr || known->slide != slide) {
                 machine.add_module({image, slide});
             }
@@ -60,7 +60,7 @@ Address place_mapping(const SystemCall& call, std::uint64_t size) {
         }
         return wanted.start;
     }
-    const Address hint = call.address(0).rounded_down(page_size);
+    const Address hint = call.address(0).rounded_down(call.memory().guest_page_size);
     return call.memory().is_free({hint, hint + size}) ? hint
                                                       : call.memory().find_free(size, call.process.layout.mappings_top);
 }
@@ -68,8 +68,8 @@ Address place_mapping(const SystemCall& call, std::uint64_t size) {
 std::int64_t map_memory(SystemCall& call) {
     const int flags = call.integer(3);
     const int type = flags & MAP_TYPE;
-    const std::uint64_t size = whole_pages(call.number(1));
-    if (size == 0 || call.number(5) % page_size != 0 ||
+    const std::uint64_t size = whole_pages(call, call.number(1));
+    if (size == 0 || call.number(5) % call.memory().guest_page_size != 0 ||
         (type != MAP_PRIVATE && type != MAP_SHARED && type != MAP_SHARED_VALIDATE)) {
         return -EINVAL;
     }
@@ -124,25 +124,33 @@ std::int64_t protect_memory(SystemCall& call) {
 
 std::int64_t remap_memory(SystemCall& call) {
     const AddressRange from = named_pages(call);
-    const std::uint64_t size = whole_pages(call.number(2));
+    const std::uint64_t size = whole_pages(call, call.number(2));
     const int flags = call.integer(3);
-    if (size == 0 || from.size() == 0 ||
-        (flags != 0 && flags != MREMAP_MAYMOVE && flags != (MREMAP_MAYMOVE | MREMAP_FIXED))) {
+    const bool keeps_source = (flags & MREMAP_DONTUNMAP) != 0;
+    if (size == 0 || (flags & ~(MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ||
+        (flags != 0 && (flags & MREMAP_MAYMOVE) == 0) || (keeps_source && size != from.size())) {
         return -EINVAL;
     }
     Address start = from.start;
     if ((flags & MREMAP_FIXED) != 0) {
         start = call.address(4);
-        if (!start.aligned_to(page_size) || from.overlaps({start, start + size})) {
+        if (!start.aligned_to(call.memory().guest_page_size) || from.overlaps({start, start + size})) {
             return -EINVAL;
         }
-    } else if (size > from.size() && !call.memory().is_free({from.end, from.start + size})) {
+    } else if (keeps_source || (size > from.size() && !call.memory().is_free({from.end, from.start + size}))) {
         if (flags == 0) {
             return -ENOMEM;
         }
         start = call.memory().find_free(size, call.process.layout.mappings_top);
     }
-    call.memory().remap(from, {start, start + size});
+    if (start == from.start && size <= from.size()) { // What shrinks may span several mappings.
+        if (call.memory().find(start) == nullptr) {
+            return -EFAULT;
+        }
+        call.memory().unmap({start + size, from.end});
+        return as_result(start);
+    }
+    call.memory().remap(from, {start, start + size}, keeps_source);
     return as_result(start);
 }
 
@@ -151,7 +159,8 @@ std::int64_t move_heap_end(SystemCall& call) {
     Process& process = call.process;
     const Address wanted = call.address(0);
     if (wanted >= process.heap_start && wanted < address_space_end) {
-        const AddressRange growth{process.heap_end.rounded_up(page_size), wanted.rounded_up(page_size)};
+        const AddressRange growth{process.heap_end.rounded_up(call.memory().guest_page_size),
+                                  wanted.rounded_up(call.memory().guest_page_size)};
         try {
             if (growth.end <= growth.start) {
                 call.memory().unmap({growth.end, growth.start});
@@ -198,19 +207,33 @@ std::int64_t advise_memory(SystemCall& call) {
 
 template <long HostNumber>
 std::int64_t on_mapped_pages(SystemCall& call) {
-    if (whole_pages(call.number(1)) == 0) {
+    if (whole_pages(call, call.number(1)) == 0) {
         return 0;
     }
-    const AddressRange range = pages_of(call.address(0), call.number(1));
+    const AddressRange range = call.memory().whole_pages(call.address(0), call.number(1));
+    if (HostNumber == SYS_msync && range.start != call.address(0)) {
+        return -EINVAL;
+    }
     if (!call.memory().is_mapped(range)) {
         return -ENOMEM;
     }
-    call.arguments[0] = reinterpret_cast<std::uintptr_t>(call.memory().window() + call.address(0).value);
-    if constexpr (HostNumber == SYS_mincore) {
-        const auto residency = call.memory().writable_bytes(call.address(2), range.size() / page_size);
-        call.arguments[2] = reinterpret_cast<std::uintptr_t>(residency.data());
+    return result_of(syscall(HostNumber, call.memory().window() + range.start.value, range.size(), call.number(2)));
+}
+
+std::int64_t tell_residency(SystemCall& call) {
+    const AddressRange range = named_pages(call);
+    if (range.size() != 0 && !call.memory().is_mapped(range)) {
+        return -ENOMEM;
     }
-    return forward(call, HostNumber, {});
+    const std::uint64_t page = call.memory().guest_page_size;
+    const auto answers = call.memory().writable_bytes(call.address(2), range.size() / page);
+    std::vector<unsigned char> on_host(range.size() / page_size);
+    const std::int64_t result =
+        result_of(mincore(call.memory().window() + range.start.value, range.size(), on_host.data()));
+    for (std::size_t index = 0; index < answers.size(); ++index) {
+        answers[index] = std::byte{on_host[index * (page / page_size)]};
+    }
+    return result;
 }
 
 } // namespace
@@ -234,7 +257,7 @@ SystemCallRows memory_calls() {
         {229, "munlock", {pointer, number}, on_mapped_pages<SYS_munlock>},
         {230, "mlockall", {integer}, [](SystemCall&) -> std::int64_t { return 0; }},
         {231, "munlockall", {}, [](SystemCall&) -> std::int64_t { return 0; }},
-        {232, "mincore", {pointer, number, pointer}, on_mapped_pages<SYS_mincore>},
+        {232, "mincore", {pointer, number, pointer}, tell_residency},
     });
     return rows;
 }

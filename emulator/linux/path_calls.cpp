@@ -7,7 +7,7 @@
 #include "emulator/os/files.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
+#include <linux/openat2.h>
 #include <sys/statfs.h>
 
 #include <algorithm>
@@ -15,31 +15,56 @@
 namespace abide::linux_os {
 namespace {
 
-std::int64_t open_generated(const std::string& contents, int flags) {
-    Descriptor file(memfd_create("proc", (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0));
-    if (file.number() < 0 || pwrite(file.number(), contents.data(), contents.size(), 0) < 0) {
-        return -errno;
+std::int64_t finish_opening(const SystemCall& call, std::int64_t result) {
+    if (result >= 0) {
+        call.process.last_opened = static_cast<int>(result);
+        substitute_proc_file(call.process, call.process.last_opened, call.integer(0), call.path(1));
     }
-    return file.release();
+    return result;
 }
 
 std::int64_t open_path(SystemCall& call) {
     const int flags = host_open_flags(call.integer(2));
     const bool only_reads = (flags & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY;
-    if (const auto contents = only_reads ? proc_file_contents(call.process, call.path(1)) : std::nullopt) {
-        return open_generated(*contents, flags);
+    const std::string path =
+        only_reads ? call.path_to_read(1) : without_thread_id(call.process, call.integer(0), call.path(1));
+    return finish_opening(call, open_file(call.process, call.descriptor(0), path.c_str(), flags, call.integer(3)));
+}
+
+/// The host follows the rules for resolving the path. The sysroot has no part in that.
+std::int64_t open_path_by_rules(SystemCall& call) {
+    if (call.number(3) < sizeof(open_how)) {
+        return -EINVAL;
     }
-    if (const Thread* named = thread_named_by(call.process, call.path(1))) {
-        const std::int64_t file = open_generated(named->name + '\n', flags);
-        call.process.name_files[static_cast<int>(file)] = named->id;
-        return file;
+    const auto extension = call.memory().bytes(call.address(2), call.number(3)).subspan(sizeof(open_how));
+    if (std::ranges::any_of(extension, [](std::byte each) { return each != std::byte{0}; })) {
+        return -E2BIG;
     }
-    const std::string path = only_reads ? call.path_to_read(1) : call.path(1);
-    const std::int64_t result = open_file(call.process, call.descriptor(0), path.c_str(), flags, call.integer(3));
-    if (result >= 0) {
-        call.process.last_opened = static_cast<int>(result);
-    }
-    return result;
+    auto how = call.memory().read<open_how>(call.address(2));
+    how.flags = how.flags >> 32 << 32 | static_cast<unsigned>(host_open_flags(static_cast<int>(how.flags)));
+    const auto opened =
+        static_cast<int>(syscall(SYS_openat2, call.descriptor(0), call.path(1).c_str(), &how, sizeof how));
+    return finish_opening(call, accept_opened(opened, static_cast<int>(how.flags)));
+}
+
+/// A struct file_handle begins with the size of what follows its header.
+std::uint64_t size_of_handle(const SystemCall& call, unsigned index) {
+    return sizeof(file_handle) + call.memory().read<std::uint32_t>(call.address(index));
+}
+
+std::int64_t make_handle(SystemCall& call) {
+    constexpr int known_flags = AT_EMPTY_PATH | AT_SYMLINK_FOLLOW; // A later one makes the mount's id longer.
+    call.arguments[5] = size_of_handle(call, 2);
+    return (call.integer(4) & ~known_flags) != 0
+               ? -EINVAL
+               : forward(call, SYS_name_to_handle_at,
+                         {arg::descriptor, arg::path, arg::output(1, 5), arg::output(sizeof(int))});
+}
+
+std::int64_t open_handle(SystemCall& call) {
+    call.arguments[2] = static_cast<unsigned>(host_open_flags(call.integer(2)));
+    call.arguments[3] = size_of_handle(call, 1);
+    return forward(call, SYS_open_by_handle_at, {arg::descriptor, arg::input(1, 3)});
 }
 
 std::int64_t status_of_path(SystemCall& call) {
@@ -56,7 +81,7 @@ std::int64_t read_link(SystemCall& call) {
         return -EINVAL;
     }
     call.arguments[3] = static_cast<std::uint64_t>(call.integer(3));
-    if (own_proc_file(call.path(1)) != "exe") {
+    if (!is_own_executable(call.descriptor(0), without_thread_id(call.process, call.integer(0), call.path(1)))) {
         return forward(call, SYS_readlinkat, {arg::descriptor, arg::path_to_read, arg::output(1, 3)});
     }
     const std::string_view target = std::string_view(call.process.executable.native()).substr(0, call.number(3));
@@ -102,6 +127,10 @@ SystemCallRows path_calls() {
         {12, "llistxattr", {path_to_read, output(1, 2), number}, SYS_llistxattr},
         {14, "removexattr", {path, path}, SYS_removexattr},
         {15, "lremovexattr", {path, path}, SYS_lremovexattr},
+        {437, "openat2", {descriptor, path, pointer, number}, open_path_by_rules},
+        {264, "name_to_handle_at", {descriptor, path, pointer, pointer, integer}, make_handle},
+        {265, "open_by_handle_at", {descriptor, pointer, open_flags}, open_handle},
+        {41, "pivot_root", {path, path}, SYS_pivot_root},
     });
     return rows;
 }

@@ -22,6 +22,9 @@ public:
     const Module* interpreter = nullptr;
     std::string interpreter_complaint; ///< The last thing that the dynamic linker wrote to standard error.
     std::string auxiliary_vector;
+    Address first_sp;
+    AddressRange argument_strings;
+    AddressRange environment_strings;
     int last_opened = -1;
     /// By device, inode and time of change, so that a library which is opened again and again is read once.
     std::map<std::tuple<dev_t, ino_t, std::time_t, long>, std::shared_ptr<const Image>> libraries;
@@ -29,8 +32,13 @@ public:
     Address heap_end;
 
     int first_threads_status = 0;
-    std::map<int, int> name_files;        ///< The thread whose name each of these open descriptors sets.
-    std::uint64_t descriptor_signals = 0; ///< Have been asked for with signalfd.
+    struct ProcFile {
+        int thread = 0;
+        bool sets_name = false;
+    };
+    std::map<int, ProcFile> proc_files; ///< By descriptor, those that belong to a thread's folder in /proc.
+    std::map<Address, std::uint64_t> attached_segments; ///< System V's, with their sizes.
+    std::uint64_t descriptor_signals = 0;               ///< Have been asked for with signalfd.
     Address signal_return_code;
 
     [[nodiscard]] bool in_interpreter() const;

@@ -2,6 +2,7 @@
 #include "emulator/linux/confinement.hpp"
 #include "emulator/linux/repeatable.hpp"
 #include "emulator/linux/system_call.hpp"
+#include "emulator/os/transfer.hpp"
 
 #include <sys/prctl.h>
 #include <sys/sysinfo.h>
@@ -35,8 +36,9 @@ std::int64_t random_bytes(SystemCall& call) {
 }
 
 void grow_stack(Machine& machine, std::uint64_t size) {
-    const AddressRange growth{machine.stack.end - std::min(size, largest_stack) / page_size * page_size,
-                              machine.stack.start};
+    const AddressRange growth{
+        (machine.stack.end - std::min(size, largest_stack)).rounded_up(machine.memory.guest_page_size),
+        machine.stack.start};
     if (const Mapping* stack = machine.memory.find(growth.end); stack != nullptr && machine.memory.is_free(growth)) {
         machine.memory.map(growth, stack->permissions, {.reserves_swap = false, .name = stack->name});
         machine.stack.start = growth.start;
@@ -125,6 +127,26 @@ std::int64_t control_process(SystemCall& call) {
 
 constexpr Argument id_out = arg::output(sizeof(uid_t));
 
+/// KCMP_EPOLL_TFD, which is the last kind, takes a pointer.
+std::int64_t compare_processes(SystemCall& call) {
+    constexpr unsigned plain_kinds = 7;
+    return static_cast<unsigned>(call.integer(2)) < plain_kinds ? forward(call, SYS_kcmp, {}) : -EINVAL;
+}
+
+/// Another guest's memory lies elsewhere in its host process, so only the process's own can be named.
+template <bool Writes>
+std::int64_t copy_process_memory(SystemCall& call) {
+    if (call.process.scheduler.find(call.integer(0)) == nullptr) {
+        return call.unsupported("access to another process's memory", EPERM);
+    }
+    const Spans local =
+        host_spans(call.memory(), call.address(1), call.number(2), Writes ? Access::read : Access::write);
+    const Spans remote =
+        host_spans(call.memory(), call.address(3), call.number(4), Writes ? Access::write : Access::read);
+    return result_of(syscall(Writes ? SYS_process_vm_writev : SYS_process_vm_readv, getpid(), local.data(),
+                             local.size(), remote.data(), remote.size(), call.number(5)));
+}
+
 } // namespace
 
 SystemCallRows process_calls() {
@@ -173,6 +195,10 @@ SystemCallRows process_calls() {
         {90, "capget", {output(8), output(24)}, SYS_capget},
         {91, "capset", {output(8), input(24)}, SYS_capset},
         {179, "sysinfo", {output(sizeof(struct sysinfo))}, SYS_sysinfo, allowed::always, tell_memory},
+        {116, "syslog", {integer, maybe(output(1, 2)), integer}, SYS_syslog},
+        {272, "kcmp", {integer, integer, integer, maybe(number), number}, compare_processes},
+        {270, "process_vm_readv", {integer, pointer, number, pointer, number, number}, copy_process_memory<false>},
+        {271, "process_vm_writev", {integer, pointer, number, pointer, number, number}, copy_process_memory<true>},
     });
     return rows;
 }

@@ -53,7 +53,8 @@ Address map_signal_return_code(Process& process) {
     constexpr std::array<std::uint32_t, 3> nop_then_sigreturn{0xd503201f, 0xd2801168, 0xd4000001};
     AddressSpace& memory = process.machine.memory;
     if (!process.signal_return_code) {
-        const AddressRange page = pages_of(memory.find_free(page_size, process.layout.mappings_top), page_size);
+        const AddressRange page =
+            memory.whole_pages(memory.find_free(page_size, process.layout.mappings_top), page_size);
         memory.map(page, read_write, {.name = "[sigreturn]"});
         memory.write(page.start, nop_then_sigreturn);
         memory.protect(page, {.read = true, .execute = true});

@@ -2,7 +2,7 @@
 #include "emulator/linux/system_call.hpp"
 #include "emulator/os/transfer.hpp"
 
-#include <fcntl.h>
+#include <linux/filter.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -78,7 +78,8 @@ void require_plain_option(const SystemCall& call) {
     constexpr int ipv6_netfilter_end = 66;
     const int level = call.integer(1);
     const int option = call.integer(2);
-    bool is_plain = level == IPPROTO_UDP || level == IPPROTO_ICMPV6 || level == SOL_NETLINK || level == SOL_RAW;
+    bool is_plain = level == IPPROTO_UDP || level == IPPROTO_ICMPV6 || level == SOL_NETLINK || level == SOL_RAW ||
+                    level == IPPROTO_UDPLITE || level == SOL_ALG || level == SOL_TLS;
     if (level == SOL_SOCKET) {
         is_plain = option != SO_ATTACH_FILTER && option != SO_ATTACH_REUSEPORT_CBPF;
     } else if (level == IPPROTO_TCP) {
@@ -92,7 +93,21 @@ void require_plain_option(const SystemCall& call) {
     }
 }
 
+std::int64_t attach_filter(const SystemCall& call) {
+    if (call.integer(4) != sizeof(sock_fprog)) {
+        return -EINVAL;
+    }
+    auto program = call.memory().read<sock_fprog>(call.address(3));
+    program.filter = static_cast<sock_filter*>(
+        socket_buffer(call, std::bit_cast<Address>(program.filter), program.len * sizeof(sock_filter), Access::read));
+    return result_of(setsockopt(call.descriptor(0), SOL_SOCKET, call.integer(2), &program, sizeof program));
+}
+
 std::int64_t set_option(SystemCall& call) {
+    if (call.integer(1) == SOL_SOCKET &&
+        (call.integer(2) == SO_ATTACH_FILTER || call.integer(2) == SO_ATTACH_REUSEPORT_CBPF)) {
+        return attach_filter(call);
+    }
     require_plain_option(call);
     call.arguments[4] = static_cast<std::uint32_t>(call.number(4));
     return call.integer(4) < 0

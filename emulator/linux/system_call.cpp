@@ -3,6 +3,8 @@
 #include "emulator/linux/proc_files.hpp"
 #include "emulator/linux/strace.hpp"
 
+#include <fcntl.h>
+
 #include <climits>
 
 namespace abide::linux_os {
@@ -24,12 +26,12 @@ std::uint64_t host_buffer(const SystemCall& call, unsigned index, Argument argum
 
 std::int64_t refuse(const SystemCall& call, const SystemCallRow& row, Refusal refusal) {
     if (refusal.is_expected) {
-        return -ENOSYS;
+        return -refusal.error;
     }
     return call.unsupported(row.number == 0 ? "system call 0 (io_setup); if another was meant, its number belongs in "
                                               "x8, and x16 is for --target macos"
                                             : text("system call {} ({})", row.name, row.number),
-                            ENOSYS);
+                            refusal.error);
 }
 
 std::int64_t carry_out(SystemCall& call, const SystemCallRow& row) try {
@@ -55,7 +57,7 @@ std::int64_t carry_out(SystemCall& call, const SystemCallRow& row) try {
 std::vector<SystemCallRows> all_system_calls() {
     return {descriptor_calls(), path_calls(),   terminal_calls(), memory_calls(), time_calls(),
             process_calls(),    signal_calls(), transfer_calls(), poll_calls(),   socket_calls(),
-            thread_calls(),     futex_calls(),  child_calls(),    refused_calls()};
+            thread_calls(),     futex_calls(),  child_calls(),    ipc_calls(),    refused_calls()};
 }
 
 const SystemCallRow* find_system_call(std::uint32_t number) {
@@ -83,8 +85,9 @@ std::string SystemCall::path(unsigned index) const {
 }
 
 std::string SystemCall::path_to_read(unsigned index) const {
-    const std::string name = path(index);
-    return own_proc_file(name) == "exe" ? process.executable.native() : process.sysroot.resolve(name);
+    const int folder = index == 1 ? integer(0) : AT_FDCWD;
+    const std::string name = without_thread_id(process, folder, path(index));
+    return is_own_executable(folder, name) ? process.executable.native() : process.sysroot.resolve(name);
 }
 
 std::int64_t SystemCall::unsupported(const std::string& what, int error_number) const {

@@ -113,7 +113,8 @@ std::int64_t forward(const SystemCall& call, long host_number, const Signature& 
 /// Why abide does not carry out a call.
 struct Refusal {
     std::string_view reason;
-    bool is_expected = false; ///< The C libraries try the call and do without, so a failed run does not name it.
+    int error = ENOSYS;
+    bool is_expected = false; ///< Libraries try the call and do without, so a failed run does not name it.
 };
 
 struct SystemCallRow {
@@ -143,6 +144,7 @@ SystemCallRows socket_calls();
 SystemCallRows thread_calls();
 SystemCallRows futex_calls();
 SystemCallRows child_calls();
+SystemCallRows ipc_calls();
 SystemCallRows refused_calls();
 
 std::vector<SystemCallRows> all_system_calls();

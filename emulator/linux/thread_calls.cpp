@@ -150,6 +150,13 @@ std::int64_t order_memory(SystemCall& call) {
     return (call.integer(0) & commands) != 0 ? 0 : -EINVAL;
 }
 
+/// The structure begins with its own size, for which 0 stands for the first version's.
+std::int64_t set_scheduling(SystemCall& call) {
+    constexpr std::uint32_t first_size = 48;
+    call.arguments[3] = std::max(call.memory().read<std::uint32_t>(call.address(1)), first_size);
+    return forward(call, SYS_sched_setattr, {arg::thread, arg::output(1, 3)});
+}
+
 } // namespace
 
 SystemCallRows thread_calls() {
@@ -183,6 +190,10 @@ SystemCallRows thread_calls() {
         {127, "sched_rr_get_interval", {thread, output(sizeof(timespec))}, SYS_sched_rr_get_interval},
         {125, "sched_get_priority_max", {integer}, SYS_sched_get_priority_max},
         {126, "sched_get_priority_min", {integer}, SYS_sched_get_priority_min},
+        {274, "sched_setattr", {thread, pointer, integer}, set_scheduling},
+        {275, "sched_getattr", {thread, output(1, 2), integer, integer}, SYS_sched_getattr},
+        {30, "ioprio_set", {integer, thread, integer}, SYS_ioprio_set},
+        {31, "ioprio_get", {integer, thread}, SYS_ioprio_get},
     });
     return rows;
 }

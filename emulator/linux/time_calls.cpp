@@ -5,6 +5,7 @@
 
 #include <sys/time.h>
 #include <sys/times.h>
+#include <sys/timex.h>
 
 namespace abide::linux_os {
 namespace {
@@ -112,6 +113,19 @@ std::int64_t use_timer(SystemCall& call) {
     return forward(call, HostNumber, {arg::number, HostNumber == SYS_timer_gettime ? setting_out : arg::number});
 }
 
+/// A guest may read how the clock is being adjusted, and not adjust it.
+template <bool NamesClock>
+std::int64_t read_adjustment(SystemCall& call) {
+    const Address place = call.address(NamesClock ? 1 : 0);
+    auto state = call.memory().read<timex>(place);
+    if (state.modes != 0 && state.modes != ADJ_OFFSET_SS_READ) {
+        return -EPERM;
+    }
+    const std::int64_t result = result_of(clock_adjtime(NamesClock ? call.integer(0) : CLOCK_REALTIME, &state));
+    call.memory().write(place, state);
+    return result;
+}
+
 } // namespace
 
 SystemCallRows time_calls() {
@@ -134,6 +148,8 @@ SystemCallRows time_calls() {
         {103, "setitimer", {integer, input(sizeof(itimerval)), output(sizeof(itimerval))}, SYS_setitimer},
         {153, "times", {output(sizeof(tms))}, SYS_times, allowed::always, tell_ticks},
         {165, "getrusage", {integer, output(sizeof(rusage))}, SYS_getrusage, allowed::always, tell_usage},
+        {171, "adjtimex", {pointer}, read_adjustment<false>},
+        {266, "clock_adjtime", {integer, pointer}, read_adjustment<true>},
     });
     return rows;
 }

@@ -1,5 +1,6 @@
 // Reading and writing.
 #include "emulator/linux/confinement.hpp"
+#include "emulator/linux/proc_files.hpp"
 #include "emulator/linux/repeatable.hpp"
 #include "emulator/linux/system_call.hpp"
 #include "emulator/os/transfer.hpp"
@@ -64,6 +65,30 @@ std::int64_t move_between(SystemCall& call) {
     return forward(call, HostNumber, HostNumber == SYS_tee ? Signature{} : with_positions);
 }
 
+std::int64_t splice_memory(SystemCall& call) {
+    const int descriptor = call.descriptor(0);
+    if (fcntl(descriptor, F_GETPIPE_SZ) < 0) {
+        return -EBADF;
+    }
+    const bool writes = (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY;
+    const short events = writes ? POLLOUT : POLLIN;
+    const Access access = writes ? Access::read : Access::write;
+    const Spans spans = host_spans(call.memory(), call.address(1), call.number(2), access);
+    if ((call.integer(3) & SPLICE_F_NONBLOCK) == 0 && may_hold_up(call.process, descriptor, events) &&
+        !is_ready(descriptor, events)) {
+        return wait_until_ready(call.process, descriptor, events);
+    }
+    return result_of(
+        syscall(SYS_vmsplice, descriptor, spans.data(), spans.size(), call.integer(3) & SPLICE_F_NONBLOCK));
+}
+
+std::int64_t read_folder(SystemCall& call) {
+    const auto threads =
+        list_threads_in_proc(call.process, call.descriptor(0), call.address(1), static_cast<unsigned>(call.integer(2)));
+    call.arguments[2] = static_cast<unsigned>(call.integer(2));
+    return threads ? *threads : move_bytes_at<SYS_getdents64, Access::write>(call);
+}
+
 } // namespace
 
 SystemCallRows transfer_calls() {
@@ -83,12 +108,7 @@ SystemCallRows transfer_calls() {
          {descriptor, input(1, 2), number, number},
          move_bytes_at<SYS_pwrite64, Access::read>,
          allowed::if_it_owns_folder},
-        {61,
-         "getdents64",
-         {descriptor, pointer, integer},
-         move_bytes_at<SYS_getdents64, Access::write>,
-         allowed::if_it_owns_folder,
-         list_folder},
+        {61, "getdents64", {descriptor, pointer, integer}, read_folder, allowed::if_it_owns_folder, list_folder},
         {69, "preadv", {descriptor, pointer, integer, number}, move_spans_at<SYS_preadv, Access::write>},
         {70, "pwritev", {descriptor, pointer, integer, number}, move_spans_at<SYS_pwritev, Access::read>},
         {286,
@@ -106,6 +126,7 @@ SystemCallRows transfer_calls() {
          {descriptor, pointer, descriptor, pointer, number, integer},
          move_between<SYS_copy_file_range, 0, 2, 4>},
         {77, "tee", {descriptor, descriptor, number, integer}, move_between<SYS_tee, 0, 1, 2>},
+        {75, "vmsplice", {descriptor, pointer, number, integer}, splice_memory},
     });
     return rows;
 }

@@ -4,6 +4,8 @@
 #include "support/error.hpp"
 
 #include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
 
 #include "emulator/memory/host_faults.hpp"
 #include "emulator/memory/shared_memory.hpp"
@@ -16,7 +18,7 @@ namespace abide {
 namespace {
 
 /// Linux places nothing between these by itself, in either of its x86-64 layouts, and neither do the sanitizers.
-constexpr std::uintptr_t first_window = 0x4000'0000'0000;
+constexpr std::uintptr_t first_window = 0x2c00'0000'0000;
 constexpr std::uintptr_t windows_end = 0x5000'0000'0000;
 
 constexpr std::uintptr_t window_distance = 2 * address_space_end.value;
@@ -86,24 +88,44 @@ AddressSpace::~AddressSpace() {
     munmap(window_, address_space_end.value);
 }
 
+bool AddressSpace::map_on_host(AddressRange range, Permissions permissions, const MappingSource& source) const {
+    const int flags = MAP_FIXED | (source.shared ? MAP_SHARED : MAP_PRIVATE) |
+                      (source.descriptor >= 0 ? 0 : MAP_ANONYMOUS) | (source.reserves_swap ? 0 : MAP_NORESERVE);
+    std::byte* start = window_ + range.start.value;
+    if (mmap(start, range.size(), host_protection(permissions), flags, source.descriptor,
+             static_cast<off_t>(source.offset)) == MAP_FAILED) {
+        return false;
+    }
+    if (source.segment >= 0) {
+        return shmat(source.segment, start, SHM_REMAP | (permissions.write ? 0 : SHM_RDONLY)) == start;
+    }
+    // The guest's page that holds the end of a file goes on with zeros, where the host's pages would fault.
+    if (struct stat file{}; guest_page_size != page_size && !source.shared && source.descriptor >= 0 &&
+                            fstat(source.descriptor, &file) == 0 && S_ISREG(file.st_mode) &&
+                            static_cast<std::uint64_t>(file.st_size) - source.offset < range.size()) {
+        const Address end = range.start + static_cast<std::uint64_t>(file.st_size) - source.offset;
+        const AddressRange zeros{end.rounded_up(page_size), std::min(end.rounded_up(guest_page_size), range.end)};
+        return zeros.start >= zeros.end || map_on_host(zeros, permissions, {});
+    }
+    return true;
+}
+
 void AddressSpace::map(AddressRange range, Permissions permissions, const MappingSource& source) {
     require_in_window(range);
     announce_change(range);
+    instruction_cache_.forget(range);
     const bool from_file = source.descriptor >= 0;
-    const int flags = MAP_FIXED | (source.shared ? MAP_SHARED : MAP_PRIVATE) | (from_file ? 0 : MAP_ANONYMOUS) |
-                      (source.reserves_swap ? 0 : MAP_NORESERVE);
-    if (mmap(window_ + range.start.value, range.size(), host_protection(permissions), flags, source.descriptor,
-             static_cast<off_t>(source.offset)) == MAP_FAILED) {
+    if (!map_on_host(range, permissions, source)) {
         const int cause = errno;
         // A failed fixed mapping may already have removed what was there.
-        if (msync(window_ + range.start.value, range.size(), MS_ASYNC) != 0) {
+        if (source.segment >= 0 || msync(window_ + range.start.value, range.size(), MS_ASYNC) != 0) {
             unmap(range);
         }
         fail_with(cause);
     }
     erase(range);
     insert({range, permissions, from_file, source.shared, source.offset, source.name,
-            source.shared ? share_key_of(source.descriptor) : 0});
+            source.shared ? share_key_of(source.descriptor, source.segment) : 0});
 }
 
 void AddressSpace::unmap(AddressRange range) {
@@ -112,6 +134,7 @@ void AddressSpace::unmap(AddressRange range) {
         return;
     }
     announce_change(range);
+    instruction_cache_.forget(range);
     if (munmap(window_ + range.start.value, range.size()) != 0) {
         fail_with(errno);
     }
@@ -142,7 +165,7 @@ void AddressSpace::protect(AddressRange range, Permissions permissions) {
     }
 }
 
-void AddressSpace::remap(AddressRange from, AddressRange to) {
+void AddressSpace::remap(AddressRange from, AddressRange to, bool keeps_source) {
     require_in_window(to);
     const Mapping* source = find(from.start);
     if (source == nullptr || from.end > source->range.end) {
@@ -153,16 +176,20 @@ void AddressSpace::remap(AddressRange from, AddressRange to) {
     moved.range = to;
     moved.executed = false;
     announce_change(from);
+    instruction_cache_.forget(from);
     note_write(from); // The host moves only a range whose pages all have the same protection.
     const bool in_place = to.start == from.start;
     if (!in_place) {
         unmap(to);
     }
-    if (mremap(window_ + from.start.value, from.size(), to.size(), in_place ? 0 : MREMAP_MAYMOVE | MREMAP_FIXED,
+    if (mremap(window_ + from.start.value, from.size(), to.size(),
+               in_place ? 0 : MREMAP_MAYMOVE | MREMAP_FIXED | (keeps_source ? MREMAP_DONTUNMAP : 0),
                window_ + to.start.value) == MAP_FAILED) {
         fail_with(errno);
     }
-    erase(from);
+    if (!keeps_source && from.size() != 0) {
+        erase(from);
+    }
     insert(std::move(moved));
 }
 
@@ -171,6 +198,7 @@ void AddressSpace::advise(AddressRange range, int host_advice) {
         fail_with(ENOMEM);
     }
     announce_code_change(range);
+    instruction_cache_.forget(range);
     if (madvise(window_ + range.start.value, range.size(), host_advice) != 0) {
         fail_with(errno);
     }
@@ -233,13 +261,15 @@ bool AddressSpace::is_mapped(AddressRange range) const {
 }
 
 Address AddressSpace::find_free(std::uint64_t size, Address below, std::uint64_t alignment) {
+    alignment = std::max(alignment, guest_page_size);
+    size = whole_pages({}, size).size();
     // Going on from the last answer keeps this quick however many mappings there are.
-    for (Address top : {search_from_ ? std::min(search_from_, below) : below, below}) {
+    for (Address top : {search_from_ ? std::min(search_from_, below) : below, below, address_space_end}) {
         while (top.value >= size && (top - size).rounded_down(alignment) >= lowest_mapping) {
             const Address start = (top - size).rounded_down(alignment);
             const auto obstacle = first_overlap(start);
             if (obstacle == mappings_.end() || obstacle->first >= start + size) {
-                search_from_ = start;
+                search_from_ = start < below ? start : search_from_;
                 return start;
             }
             top = obstacle->first;
@@ -285,6 +315,7 @@ void AddressSpace::write_bytes(Address start, std::span<const std::byte> source)
 
 void AddressSpace::overwrite(Address start, std::span<const std::byte> source) {
     static_cast<void>(bytes(start, source.size()));
+    instruction_cache_.forget({start, start + source.size()});
     for (Address next = start; next < start + source.size();) {
         const AddressRange page = pages_of(next, 1);
         const Permissions before = find(next)->permissions;

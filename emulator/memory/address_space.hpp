@@ -5,6 +5,7 @@
 #pragma once
 
 #include "emulator/a64/cpu_state.hpp"
+#include "emulator/memory/instruction_cache.hpp"
 #include "loader/image.hpp"
 #include "support/address.hpp"
 
@@ -31,6 +32,7 @@ struct MappingSource {
     bool shared = false;
     bool reserves_swap = true;
     std::string name; ///< A path, a word in brackets such as "[heap]", or nothing.
+    int segment = -1; ///< The id of System V shared memory, in place of a descriptor.
 };
 
 struct Mapping {
@@ -74,12 +76,20 @@ public:
     /// Called before code that has run is overwritten by the host, unmapped or protected.
     std::function<void(AddressRange)> before_code_changes = [](AddressRange) {};
 
+    /// What the guest takes for the size of a page. It is a multiple of the host's, in which this class works.
+    std::uint64_t guest_page_size = page_size;
+    /// The guest's pages that hold `size` bytes from `start`.
+    [[nodiscard]] AddressRange whole_pages(Address start, std::uint64_t size) const {
+        return {start.rounded_down(guest_page_size), (start + size).rounded_up(guest_page_size)};
+    }
+
     /// All ranges are whole pages. Whatever was there is replaced.
     void map(AddressRange range, Permissions permissions, const MappingSource& source = {});
     void unmap(AddressRange range);
     void protect(AddressRange range, Permissions permissions);
-    /// Grows or moves part of one mapping. `to` starts where `from` does, or does not overlap it.
-    void remap(AddressRange from, AddressRange to);
+    /// Grows or moves part of one mapping. `to` starts where `from` does, or does not overlap it. An empty `from`
+    /// asks for a second view of shared memory. With `keeps_source`, empty pages stay behind.
+    void remap(AddressRange from, AddressRange to, bool keeps_source = false);
     /// The whole range must be mapped.
     void advise(AddressRange range, int host_advice);
     void set_inherited(AddressRange range, bool is_inherited);
@@ -90,6 +100,9 @@ public:
     void invalidate_code(AddressRange range);
     /// `before_code_changes` is to hear of the guest's next store to the page that holds the code, too.
     void watch_code(Address code);
+    /// The block is about to run. An engine need say so only when it has no translation of it.
+    std::optional<StaleInstruction> note_fetch(AddressRange block);
+    void note_thread_switch() { instruction_cache_.end_turn(); }
     /// For a store that has faulted on the host. Returns whether it was to a page that is only being watched.
     static bool lift_protection_at(const void* host);
 
@@ -97,6 +110,7 @@ public:
     [[nodiscard]] const std::map<Address, Mapping>& mappings() const { return mappings_; }
     [[nodiscard]] bool is_free(AddressRange range) const;
     [[nodiscard]] bool is_mapped(AddressRange range) const;
+    /// Looks above `below` only if there is no room under it.
     [[nodiscard]] Address find_free(std::uint64_t size, Address below, std::uint64_t alignment = page_size);
     [[nodiscard]] std::uint64_t writable_size() const { return writable_size_; }
 
@@ -157,6 +171,7 @@ private:
     [[nodiscard]] std::span<std::byte> checked(Address start, std::uint64_t size, Access access) const;
     [[nodiscard]] Table::const_iterator first_overlap(Address start) const;
     void announce_change(AddressRange range);
+    [[nodiscard]] bool map_on_host(AddressRange range, Permissions permissions, const MappingSource& source) const;
     void split_at(Address address);
     void erase(AddressRange range);
     void insert(Mapping mapping);
@@ -177,6 +192,7 @@ private:
     std::uint64_t writable_size_ = 0;
     std::uint64_t work_ = 0;
     std::optional<Journal> journal_;
+    InstructionCache instruction_cache_;
     std::set<Address> watched_code_; ///< Writable pages.
 };
 

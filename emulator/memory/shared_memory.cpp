@@ -50,10 +50,12 @@ void wait_for_lock(std::uint64_t byte) {
 
 } // namespace
 
-std::uint64_t share_key_of(int descriptor) {
+std::uint64_t share_key_of(int descriptor, int segment) {
     std::uint64_t key = 0;
     if (struct stat status{}; descriptor >= 0 && fstat(descriptor, &status) == 0) {
         key = (status.st_dev << 40) + status.st_ino;
+    } else if (segment >= 0) {
+        key = static_cast<std::uint64_t>(segment);
     } else {
         getentropy(&key, sizeof key);
     }

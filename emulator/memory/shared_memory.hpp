@@ -12,8 +12,8 @@
 
 namespace abide {
 
-/// The same for all mappings of the file, in any process. A new one for -1, which stands for anonymous memory.
-std::uint64_t share_key_of(int descriptor);
+/// The same for all mappings of the file or the System V segment, in any process. A new one if both are -1.
+std::uint64_t share_key_of(int descriptor, int segment);
 
 class SharedMemoryTurns {
 public:

@@ -22,6 +22,15 @@ void AddressSpace::watch_code(Address code) {
     }
 }
 
+std::optional<StaleInstruction> AddressSpace::note_fetch(AddressRange block) {
+    const Mapping* mapping = find(block.start);
+    // A store through another view of shared memory is not seen, and a file's read-only code is not the guest's work.
+    if (mapping == nullptr || mapping->shared || (mapping->from_file && !mapping->permissions.write)) {
+        return std::nullopt;
+    }
+    return instruction_cache_.fetch(block.start, {window_ + block.start.value, block.size()});
+}
+
 void AddressSpace::note_write(AddressRange range) {
     announce_code_change(range);
     for (Address page = range.start.rounded_down(page_size); journal_ && page < range.end; page = page + page_size) {
@@ -66,7 +75,9 @@ bool AddressSpace::lift_protection(Address address) {
 void AddressSpace::announce_code_change(AddressRange range) {
     for (auto next = first_overlap(range.start); next != mappings_.end() && next->first < range.end; ++next) {
         if (const Mapping& mapping = next->second; mapping.executed && range.start < range.end) {
-            before_code_changes({std::max(range.start, mapping.range.start), std::min(range.end, mapping.range.end)});
+            const AddressRange part{std::max(range.start, mapping.range.start), std::min(range.end, mapping.range.end)};
+            before_code_changes(part);
+            instruction_cache_.note_writing(part);
         }
     }
     while (!watched_code_.empty() && range.start < range.end) {
@@ -79,6 +90,9 @@ void AddressSpace::announce_code_change(AddressRange range) {
 }
 
 void AddressSpace::invalidate_code(AddressRange range) {
+    if (instruction_cache_.forget(range)) {
+        announce_code_change(range); // So that the engine tells of its next fetch.
+    }
     for (auto next = first_overlap(range.start); next != mappings_.end() && next->first < range.end; ++next) {
         const Mapping& named = next->second;
         if (!named.shared && !named.from_file) {
@@ -114,6 +128,7 @@ void AddressSpace::start_journal() {
 
 /// The pages stay in the journal, since the next run is likely to change the same ones.
 void AddressSpace::roll_back() {
+    instruction_cache_ = {};
     for (auto page = journal_ ? journal_->begin() : Journal::iterator{}; journal_ && page != journal_->end(); ++page) {
         write_bytes(page->first, std::span(page->second).first(accessible(page->first, page_size, Access::write)));
     }

@@ -40,8 +40,8 @@ std::int64_t open_named_pipe(Process& process, int folder, const char* path, int
 
 } // namespace
 
-int open_on_host(int folder, const char* path, int flags, int mode) {
-    Descriptor file(openat(folder, path, flags, mode));
+int accept_opened(int descriptor, int flags) {
+    Descriptor file(descriptor);
     if (file.number() < 0) {
         fail_with(errno);
     }
@@ -50,6 +50,10 @@ int open_on_host(int folder, const char* path, int flags, int mode) {
         fail_with(EACCES);
     }
     return file.release();
+}
+
+int open_on_host(int folder, const char* path, int flags, int mode) {
+    return accept_opened(openat(folder, path, flags, mode), flags);
 }
 
 std::int64_t open_file(Process& process, int folder, const char* path, int flags, int mode) {

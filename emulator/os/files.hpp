@@ -7,7 +7,9 @@
 
 namespace abide::os {
 
-/// openat, which blocks on the host. Throws the errno, and EACCES for a way to write to a process's memory.
+/// Takes what the host's open has returned. Throws its errno, or EACCES for a way to write to a process's memory.
+int accept_opened(int descriptor, int flags);
+/// openat, which blocks on the host, and throws in the same way.
 int open_on_host(int folder, const char* path, int flags, int mode);
 /// The same, but other threads run while it waits for the other end of a named pipe.
 std::int64_t open_file(Process& process, int folder, const char* path, int flags, int mode);

@@ -163,6 +163,7 @@ void Scheduler::change_to(Thread& next) {
     }
     left.registers = machine_->cpu.state();
     machine_->cpu.restore(next.registers);
+    machine_->memory.note_thread_switch();
     machine_->cpu.set_read_only_pointer(next.read_only_pointer);
     const auto now = host_processor_time();
     left.processor_time += now - std::exchange(turn_start_, now);

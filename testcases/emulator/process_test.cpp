@@ -52,6 +52,14 @@ TEST_CASE("sockets and polling") {
     check_like_host("sockets.c");
 }
 
+TEST_CASE("shared memory, semaphores and message queues") {
+    check_like_host("interprocess.c");
+}
+
+TEST_CASE("/proc and the CPU clocks describe the guest") {
+    check_like_host("own_description.c");
+}
+
 TEST_CASE("a handler sees and changes the registers at a fault") {
     const Workspace workspace;
     gcc("prog", {"-O1", "-g", in_repository("testcases/programs/contexts.c")});

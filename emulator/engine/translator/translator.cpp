@@ -264,6 +264,7 @@ private:
                 return stop(*fault, target);
             }
             decode_block(start);
+            core_.note_fetch({start, start + instructions_.size() * instruction_size});
         }
         const AddressRange block =
             recent != nullptr ? recent->range : AddressRange{start, start + instructions_.size() * instruction_size};

@@ -107,7 +107,7 @@ std::optional<Fault> access_memory(Core& core, const Instruction& instruction, c
 }
 
 void carry_out_system_instruction(Core& core, const Instruction& instruction) {
-    constexpr std::uint64_t longest_cache_line = 64;
+    constexpr std::uint64_t longest_cache_line = InstructionCache::line_size;
     const auto& sources = core.repeatable_sources;
     if (instruction.opcode == Opcode::invalidate_code) {
         const Address line = untagged({read_operand(core, instruction.n)}).rounded_down(longest_cache_line);

@@ -289,6 +289,7 @@ void UnicornEngine::begin_block(Address start, std::uint32_t size) {
         *core_->budget -= whole_size / std::int64_t{instruction_size};
     }
     if (core_->observer != nullptr) {
+        core_->note_fetch({start, start + whole_size});
         core_->observer->on_block(start, whole_size);
     }
 }
