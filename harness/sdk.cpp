@@ -30,7 +30,11 @@ std::string header_text(std::string_view name, const std::vector<const HeaderPar
         definitions += expanded_definitions(part->definitions);
         for (const darwin::Constants table : part->constants) {
             for (const darwin::Constant& constant : table) {
-                definitions += text("#define {} {}\n", constant.name, constant.darwin);
+                definitions +=
+                    // A request for ioctl is unsigned, and may have its top bit set.
+                    constant.darwin < -0xffff
+                        ? text("#define {} {:#x}U\n", constant.name, static_cast<unsigned>(constant.darwin))
+                        : text("#define {} {}\n", constant.name, constant.darwin);
             }
         }
         for (const darwin::Export& item : part->exports) {
@@ -84,9 +88,14 @@ void write_sdk(const Path& folder) {
         const std::string start = text("#define SYS_{} ", function == "_exit" ? "exit" : function);
         numbers += numbers.find(start) == std::string::npos ? text("{}{}\n", start, number) : "";
     }
+    // Clang asks this file for the SDK's version.
+    files[folder / "SDKSettings.json"] =
+        text(R"({{"DisplayName": "{}", "Version": "11.0", "MaximumDeploymentTarget": "11.0.99"}})"
+             "\n",
+             authorship);
     // On a Mac too, -lm, -lc and -lpthread all mean libSystem.
     const std::string stub = text_stub();
-    for (const char* library : {"System", "c", "m", "pthread"}) {
+    for (const char* library : {"System", "c", "m", "pthread", "dl"}) {
         files[folder / text("usr/lib/lib{}.tbd", library)] = stub;
     }
     std::error_code failure;

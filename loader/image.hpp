@@ -70,6 +70,8 @@ public:
     [[nodiscard]] virtual std::vector<ObjectCode> object_code() const { return {}; }
     /// Null if it holds no Go code.
     [[nodiscard]] virtual const GoTable* go_table() const { return nullptr; }
+    /// Where the image's own code starts to run: the entry point, or on macOS usually `main`.
+    [[nodiscard]] virtual Address first_code() const { return plan().entry; }
     /// For each slot of the PLT, the function that it stands for.
     [[nodiscard]] virtual const std::map<Address, std::string_view>& imports() const;
     [[nodiscard]] std::string_view import_at(Address slot) const;

@@ -143,7 +143,7 @@ std::vector<AddressRange> Provenance::add(const Module& module) {
     }
     const Image& image = *module.image;
     const GoTable* go = image.go_table();
-    if (go != nullptr && go->text().contains(image.plan().entry)) {
+    if (go != nullptr && go->text().contains(image.first_code())) {
         return {}; // No C linker has had a part in it, and its DWARF is slow to read.
     }
     std::vector<AddressRange> ranges;

@@ -40,6 +40,7 @@ void GoFlow::step(Address pc) {
     if (routine_ == nullptr || inquiry_->fatal_finding) {
         return abandon();
     }
+    calls_from_c_.step(*routine_, pc);
     if (!call_) {
         pc == routine_->range.start ? begin() : resume(pc);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "abi_checks/go/calls_from_c.hpp"
 #include "abi_checks/go/go_rules.hpp"
 
 #include <memory>
@@ -15,7 +16,8 @@ using WaitingGoCalls = std::map<std::tuple<std::uint64_t, Address, std::uint64_t
 /// thread stays in it up to a call or the return.
 class GoFlow final : private Operands {
 public:
-    GoFlow(Inquiry& inquiry, Coverage& coverage) : inquiry_(&inquiry), coverage_(&coverage) {}
+    GoFlow(Inquiry& inquiry, Coverage& coverage)
+        : inquiry_(&inquiry), coverage_(&coverage), calls_from_c_(inquiry, coverage) {}
 
     /// Any instruction of Go's may come here.
     void step(Address pc);
@@ -44,6 +46,7 @@ private:
     Coverage* coverage_;
     GoRoutine* routine_ = nullptr; ///< That holds the last instruction.
     std::unique_ptr<GoCall> call_;
+    CallsFromC calls_from_c_;
 };
 
 } // namespace abide

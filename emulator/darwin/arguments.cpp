@@ -10,10 +10,13 @@ const char* Arguments::take_other(std::type_identity<const char*>) {
 }
 
 Fd Arguments::take_other(std::type_identity<Fd>) {
+    return usable_descriptor(*process_, static_cast<int>(word()));
+}
+
+Fd usable_descriptor(const Process& process, int number) {
     constexpr int current_folder = -2;
-    const auto number = static_cast<int>(word());
     if (HiddenDescriptor::all().contains(number) ||
-        (process_->options.confined && !process_->options.owns_folder && number > STDERR_FILENO)) {
+        (process.options.confined && !process.options.owns_folder && number > STDERR_FILENO)) {
         fail_with(EBADF);
     }
     return {number == current_folder ? AT_FDCWD : std::max(number, -1)};

@@ -40,6 +40,9 @@ struct Fd {
     operator int() const { return number; } // NOLINT(google-explicit-constructor)
 };
 
+/// Throws EBADF if it may not.
+Fd usable_descriptor(const Process& process, int number);
+
 /// The name of a file that the guest may reach.
 struct FileName {
     const char* name;
@@ -183,7 +186,7 @@ public:
 private:
     Process* process_;
     Address target_;
-    std::array<std::uint64_t, 4> arguments_;
+    std::array<std::uint64_t, 5> arguments_;
 };
 
 /// `co_await` it to let other threads run. A signal's handler may run meanwhile, and then ends the wait early. Gives

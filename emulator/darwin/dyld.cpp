@@ -34,17 +34,6 @@ Error loader_error(const std::string& subject, const std::string& cause, std::st
     return {subject, "the loader refused it: " + cause, std::move(advice)};
 }
 
-Error missing_part_of_macos(const Path& user, std::string_view library, std::string_view symbol) {
-    std::string part = text("{}, which only a Mac has", library);
-    if (library.find("libobjc") != std::string_view::npos) {
-        part = "the Objective-C runtime";
-    } else if (library.find(".framework/") != std::string_view::npos) {
-        part = text("the framework {}", Path(library).filename());
-    }
-    return loader_error(user, text("it imports {} from {}", symbol, part),
-                        "abide supplies libSystem alone: keep the code under test free of Apple's other libraries");
-}
-
 /// A Mac maps code read-only and slides it, so an address inside it cannot be right. This is `ldr x0, =label`.
 [[noreturn]] void refuse_address_in_code(const Machine& machine, const Module& module, Address place,
                                          std::string target) {
@@ -96,6 +85,46 @@ void Dyld::load_program() {
     }
 }
 
+const LinkedImage& Dyld::open(const std::string& name, const LinkedImage& user, bool may_load) {
+    const std::size_t known = images_.size();
+    try {
+        // A bare name is looked for in the run paths too.
+        Provider provider = provide(user, {name, true}, may_load);
+        if (provider.image == nullptr && name.find('/') == std::string::npos) {
+            provider = provide(user, {"@rpath/" + name, true}, may_load);
+        }
+        if (provider.image == nullptr || name.empty()) {
+            throw Error(name, "image not found", "");
+        }
+        for (std::size_t index = known; index < bottom_up_.size(); ++index) {
+            link(*bottom_up_[index]);
+        }
+        return *provider.image;
+    } catch (const Error&) {
+        bottom_up_.resize(known);
+        for (; images_.size() > known; images_.pop_back()) {
+            guest_->machine.memory.unmap(images_.back().module->range());
+            guest_->machine.modules.unload(images_.back().module->range());
+        }
+        throw;
+    }
+}
+
+Address Dyld::find(const LinkedImage& linked, std::string_view symbol, bool goes_down) const {
+    std::vector<const LinkedImage*> queue{&linked};
+    for (std::size_t next = 0; next < queue.size(); ++next) {
+        if (const auto found = find_in({Provider::Kind::image, queue[next]}, symbol)) {
+            return found->address;
+        }
+        for (const Provider& provider : queue[next]->providers) {
+            if (goes_down && provider.image != nullptr && std::ranges::count(queue, provider.image) == 0) {
+                queue.push_back(provider.image);
+            }
+        }
+    }
+    return {};
+}
+
 void Dyld::load_dependencies(LinkedImage& linked) {
     for (const macho::Dependency& dependency : linked.image->linkage().dependencies) {
         linked.providers.push_back(provide(linked, dependency));
@@ -103,7 +132,7 @@ void Dyld::load_dependencies(LinkedImage& linked) {
     bottom_up_.push_back(&linked);
 }
 
-Provider Dyld::provide(const LinkedImage& user, const macho::Dependency& dependency) {
+Provider Dyld::provide(const LinkedImage& user, const macho::Dependency& dependency, bool may_load) {
     const std::string_view name = dependency.install_name;
     if (is_libsystem(name)) {
         return {Provider::Kind::libsystem};
@@ -126,8 +155,11 @@ Provider Dyld::provide(const LinkedImage& user, const macho::Dependency& depende
         if (const LinkedImage* same = loaded([&](const LinkedImage& each) { return each.real_path == real_path; })) {
             return {Provider::Kind::image, same};
         }
+        if (!may_load) {
+            continue;
+        }
         auto [source, image] = open_mach_image(real_path);
-        if (image->file().header().type != macho::FileType::dylib) {
+        if (image->file().header().type == macho::FileType::executable) {
             throw loader_error(place, "it is not a library", "link it with -dynamiclib");
         }
         const Address base = guest_->machine.memory.find_free(image->plan().pages().size(), guest_->layout.mappings_top,
@@ -196,10 +228,10 @@ Address Dyld::resolve(const LinkedImage& user, const Bind& bind) {
         return {};
     }
     if (provider.kind == Provider::Kind::part_of_macos) {
-        throw missing_part_of_macos(user.image->path(), library, bind.symbol);
+        return stubs_->stand_in_for({bind.symbol, library});
     }
     if (provider.kind == Provider::Kind::libsystem || searches_all) {
-        return stubs_->stand_in_for(bind.symbol);
+        return stubs_->stand_in_for({bind.symbol});
     }
     throw loader_error(user.image->path(), text("it imports {}, which {} does not define", bind.symbol, library),
                        "use the version of the library that it was linked against");
@@ -251,10 +283,10 @@ const LinkedImage* Dyld::image_at(Address address) const {
     return found != images_.end() ? &*found : nullptr;
 }
 
-std::vector<Address> Dyld::functions_in(std::initializer_list<macho::SectionType> types) const {
+std::vector<Address> Dyld::functions_in(std::initializer_list<macho::SectionType> types, std::size_t known) const {
     const AddressSpace& memory = guest_->machine.memory;
     std::vector<Address> functions;
-    for (const LinkedImage* linked : bottom_up_) {
+    for (const LinkedImage* linked : std::span(bottom_up_).subspan(known)) {
         const Address base = linked->module->slid(linked->image->file().base());
         for (const macho::Section& section : linked->image->file().sections()) {
             const bool has_offsets = section.type() == macho::SectionType::initializer_offsets;
@@ -269,12 +301,12 @@ std::vector<Address> Dyld::functions_in(std::initializer_list<macho::SectionType
     return functions;
 }
 
-std::vector<Address> Dyld::initializers() const {
-    return functions_in({macho::SectionType::initializer_pointers, macho::SectionType::initializer_offsets});
+std::vector<Address> Dyld::initializers(std::size_t known) const {
+    return functions_in({macho::SectionType::initializer_pointers, macho::SectionType::initializer_offsets}, known);
 }
 
 std::vector<Address> Dyld::terminators() const {
-    return functions_in({macho::SectionType::terminator_pointers});
+    return functions_in({macho::SectionType::terminator_pointers}, 0);
 }
 
 } // namespace abide::darwin

@@ -35,11 +35,19 @@ public:
     /// Throws an Error that names what is missing or wrong.
     void load_program();
 
+    /// dlopen, without the initializers. With `may_load` false it only finds an image that is there. Throws an Error,
+    /// and leaves the list of images as it was.
+    const LinkedImage& open(const std::string& name, const LinkedImage& user, bool may_load);
+    /// Null if the image does not export it. Its libraries are searched too if `goes_down`, but for libSystem.
+    [[nodiscard]] Address find(const LinkedImage& linked, std::string_view symbol, bool goes_down) const;
+
+    [[nodiscard]] const std::deque<LinkedImage>& images() const { return images_; }
     [[nodiscard]] const LinkedImage& program() const { return images_.front(); }
     /// Null if the address is in none.
     [[nodiscard]] const LinkedImage* image_at(Address address) const;
-    /// In the order in which they are to run: a library's before those of its users.
-    [[nodiscard]] std::vector<Address> initializers() const;
+    /// In the order in which they are to run: a library's before those of its users. The first `known` images
+    /// are left out.
+    [[nodiscard]] std::vector<Address> initializers(std::size_t known = 0) const;
     [[nodiscard]] std::vector<Address> terminators() const;
 
 private:
@@ -49,13 +57,14 @@ private:
     };
 
     void load_dependencies(LinkedImage& linked);
-    Provider provide(const LinkedImage& user, const macho::Dependency& dependency);
+    Provider provide(const LinkedImage& user, const macho::Dependency& dependency, bool may_load = true);
     void link(const LinkedImage& linked);
     Address resolve(const LinkedImage& user, const macho::Bind& bind);
     [[nodiscard]] std::optional<Definition> find_in(const Provider& provider, std::string_view symbol,
                                                     unsigned depth = 0) const;
     [[nodiscard]] std::optional<Definition> find_anywhere(std::string_view symbol, bool strong_first) const;
-    [[nodiscard]] std::vector<Address> functions_in(std::initializer_list<macho::SectionType> types) const;
+    [[nodiscard]] std::vector<Address> functions_in(std::initializer_list<macho::SectionType> types,
+                                                    std::size_t known) const;
 
     Guest* guest_;
     Stubs* stubs_;

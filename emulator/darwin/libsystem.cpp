@@ -9,11 +9,39 @@ namespace abide::darwin {
 const LibSystem& libsystem() {
     static const LibSystem whole = [] {
         LibSystem library;
-        for (const auto parts :
-             {runtime_parts,   type_parts,       stdio_parts,  printf_parts,   scanf_parts,  string_parts,
-              character_parts, allocation_parts, stdlib_parts, number_parts,   math_parts,   time_parts,
-              jump_parts,      descriptor_parts, path_parts,   terminal_parts, option_parts, signal_parts,
-              thread_parts,    lock_parts,       system_parts}) {
+        for (const auto parts : {runtime_parts,
+                                 type_parts,
+                                 stdio_parts,
+                                 printf_parts,
+                                 scanf_parts,
+                                 string_parts,
+                                 character_parts,
+                                 allocation_parts,
+                                 stdlib_parts,
+                                 number_parts,
+                                 math_parts,
+                                 time_parts,
+                                 jump_parts,
+                                 descriptor_parts,
+                                 path_parts,
+                                 terminal_parts,
+                                 option_parts,
+                                 signal_parts,
+                                 thread_parts,
+                                 lock_parts,
+                                 system_parts,
+                                 unwinding_parts,
+                                 dynamic_loading_parts,
+                                 process_parts,
+                                 kqueue_parts,
+                                 socket_parts,
+                                 host_name_parts,
+                                 dispatch_parts,
+                                 wide_string_parts,
+                                 identity_parts,
+                                 machine_fact_parts,
+                                 mapping_parts,
+                                 file_copy_parts}) {
             std::ranges::move(parts(), std::back_inserter(library.parts));
         }
         for (const HeaderPart& part : library.parts) {
@@ -24,6 +52,18 @@ const LibSystem& libsystem() {
         return library;
     }();
     return whole;
+}
+
+Parts unconfined(Parts parts) {
+    for (HeaderPart& part : parts) {
+        std::ranges::transform(part.exports, part.exports.begin(), &Export::unconfined);
+    }
+    return parts;
+}
+
+std::vector<Export> returning_errno(std::vector<Export> functions) {
+    std::ranges::transform(functions, functions.begin(), &Export::returning_errno);
+    return functions;
 }
 
 const Export& LibSystem::function(std::string_view name) const {

@@ -24,11 +24,20 @@ struct Export {
     AnyFunction function = nullptr;
     std::uint64_t failure_value = 0; ///< The result if it throws an errno.
     std::string_view identifier;
+    bool is_unconfined = false; ///< A confined guest gets EACCES.
+    bool returns_errno = false; ///< It returns the errno that it throws, or else 0.
 
     [[nodiscard]] std::string_view name() const { return identifier; }
     void call(Process& process) const { adapter(process, function); }
-    [[nodiscard]] Export failing_with(std::uint64_t value) const {
-        return {declaration, adapter, function, value, identifier};
+    [[nodiscard]] Export failing_with(std::uint64_t value) const { return with(&Export::failure_value, value); }
+    [[nodiscard]] Export unconfined() const { return with(&Export::is_unconfined, true); }
+    [[nodiscard]] Export returning_errno() const { return with(&Export::returns_errno, true); }
+
+    template <typename T>
+    [[nodiscard]] Export with(T Export::* member, T value) const {
+        Export changed = *this;
+        changed.*member = value;
+        return changed;
     }
 };
 

@@ -12,11 +12,30 @@
 #include <unistd.h>
 
 namespace abide::darwin {
+namespace {
+
+[[noreturn]] void refuse_use(const Path& program, const AbsentSymbol& symbol) {
+    if (symbol.library.empty()) {
+        throw ToolFailure(program, text("uses {}, which abide's libSystem does not have", symbol.name),
+                          "do without it: `abide sdk --list` shows what there is");
+    }
+    std::string part = text("{}, which only a Mac has", symbol.library);
+    if (symbol.library.find("libobjc") != std::string_view::npos) {
+        part = "the Objective-C runtime";
+    } else if (symbol.library.find(".framework/") != std::string_view::npos) {
+        part = text("the framework {}", Path(symbol.library).filename());
+    }
+    throw Error(program, text("uses {} from {}", symbol.name, part),
+                "abide supplies libSystem alone: keep the code under test free of Apple's other libraries");
+}
+
+} // namespace
 
 Process::Process(Machine& hardware, ProcessOptions given)
     : os::Process(hardware, std::move(given)), heap(*this), stubs(*this), dyld(*this, stubs) {
     ignored_by_default |= signal_bit(SIGIO) | signal_bit(SIGPWR); // The second stands for SIGINFO.
     dyld.load_program();
+    thread().name.clear();
     thread().stack = {machine.stack};
     add_pthread(thread());
     cpu().set_read_only_pointer(thread().read_only_pointer);
@@ -87,7 +106,20 @@ int Process::guarded(Work work, std::uint64_t failure_value) {
 int Process::carry_out(const Export& function) {
     const std::uint64_t first_argument = cpu().read(Register::x0);
     const GuestRounding rounding(cpu());
-    const int error = guarded([&] { function.call(*this); }, function.failure_value);
+    bool has_returned = false;
+    const int error = guarded(
+        [&] {
+            if (function.is_unconfined && options.confined) {
+                fail_with(EACCES);
+            }
+            function.call(*this);
+            has_returned = true;
+        },
+        function.failure_value);
+    if (function.returns_errno && (has_returned || error != 0)) {
+        cpu().write(Register::x0, has_returned ? 0 : static_cast<std::uint64_t>(darwin_errno(error)));
+        return 0;
+    }
     if (!kernel_result_ && !thread().progress.is_resumed) {
         return error;
     }
@@ -134,6 +166,31 @@ void Process::resume_call(Address stub) {
         calls.push_back(std::move(call));
     }
     set_errno(error);
+}
+
+/// The guest's own code moves sp, so that the checker sees the jump as it would on a Mac.
+void Process::jump_outwards(Address pc, Address sp) {
+    std::erase_if(pthread().open_calls, [&](const OpenCall& call) { return call.sp <= sp; });
+    cpu().write(Register::x16, sp.value);
+    cpu().write(Register::lr, pc.value);
+    cpu().write(Register::pc, stubs.non_local_jump().value);
+}
+
+/// See libsystem/mappings.cpp.
+void Process::before_turn() {
+    const bool is_writable = pthread().writes_jit_memory;
+    if (std::exchange(is_jit_memory_writable_, is_writable) == is_writable || !has_jit_memory) {
+        return;
+    }
+    std::vector<AddressRange> ranges;
+    for (const auto& [start, mapping] : memory().mappings()) {
+        if (mapping.name == switching_jit_name) {
+            ranges.push_back(mapping.range);
+        }
+    }
+    for (const AddressRange range : ranges) {
+        memory().protect(range, {.read = true, .write = is_writable, .execute = !is_writable});
+    }
 }
 
 void Process::set_errno(int host_error) {
@@ -188,9 +245,8 @@ bool Process::is_guest_program(std::unique_ptr<MappedFile> file) {
 }
 
 void Process::on_fault(const Fault& fault) {
-    if (const std::string_view name = stubs.absent_at(fault.page); !name.empty()) {
-        throw ToolFailure(options.program, text("uses {}, which abide's libSystem does not have", name),
-                          "do without it: `abide sdk --list` shows what there is");
+    if (const AbsentSymbol* absent = stubs.absent_at(fault.page)) {
+        refuse_use(options.program, *absent);
     }
     os::Process::on_fault(fault);
 }

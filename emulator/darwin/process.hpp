@@ -21,6 +21,10 @@ struct Abort {
     std::string cause;
 };
 
+// The names of mappings that were made with MAP_JIT. The first was asked to be writable and executable.
+constexpr const char* switching_jit_name = "[JIT memory]";
+constexpr const char* fixed_jit_name = "[reserved JIT memory]";
+
 class Process final : public os::Process {
 public:
     Process(Machine& hardware, ProcessOptions given);
@@ -44,6 +48,8 @@ public:
     int carry_out(const Export& function);
     /// Takes over a function that has to wait, and runs it up to there.
     void open_call(Task task);
+    /// Goes on at `pc` in a function further up the stack, as longjmp does. Changes x16 and x30.
+    void jump_outwards(Address pc, Address sp);
     /// For a function that may have parked its thread, or been interrupted. `prepare` runs if it is to be made again.
     void note_kernel_result(std::int64_t result, std::function<void()> prepare = nullptr) {
         kernel_result_ = result;
@@ -55,12 +61,14 @@ public:
     std::map<Address, Pthread> pthreads; ///< By handle, until they are joined.
     Stubs stubs;
     Dyld dyld;
+    bool has_jit_memory = false;
     bool in_system_call = false; ///< The guest came with its own `svc`, and not through a stub.
 
     [[nodiscard]] std::string_view buffered_output() override;
 
 private:
     void make_call() override;
+    void before_turn() override;
     bool push_signal_frame(const SignalAction& action, const siginfo_t& info, const Fault* fault) override;
     [[nodiscard]] int signal_of(const Fault& fault) const override;
     [[nodiscard]] int holder_of(Address futex) const override;
@@ -78,6 +86,7 @@ private:
     std::unordered_map<std::string, Address> constants_;
     std::optional<std::int64_t> kernel_result_;
     std::function<void()> before_repeating_;
+    bool is_jit_memory_writable_ = false;
 };
 
 } // namespace abide::darwin

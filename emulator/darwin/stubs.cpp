@@ -103,21 +103,21 @@ const Export* Stubs::entered_at(Address address) const {
     return contains(address) && offset % stub_size == 0 ? libsystem().functions[offset / stub_size] : nullptr;
 }
 
-Address Stubs::stand_in_for(std::string_view name) {
+Address Stubs::stand_in_for(AbsentSymbol symbol) {
     AddressSpace& memory = guest_->machine.memory;
-    if (const auto known = std::ranges::find(absent_, name, [](const auto& entry) { return entry.second; });
+    if (const auto known = std::ranges::find(absent_, symbol, [](const auto& entry) { return entry.second; });
         known != absent_.end()) {
         return known->first;
     }
     const Address page = memory.find_free(page_size, guest_->layout.mappings_top);
     memory.map(pages_of(page, page_size), {});
-    absent_.emplace(page, name);
+    absent_.emplace(page, symbol);
     return page;
 }
 
-std::string_view Stubs::absent_at(Address address) const {
+const AbsentSymbol* Stubs::absent_at(Address address) const {
     const auto found = absent_.find(address.rounded_down(page_size));
-    return found != absent_.end() ? found->second : "";
+    return found != absent_.end() ? &found->second : nullptr;
 }
 
 } // namespace abide::darwin

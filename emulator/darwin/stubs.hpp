@@ -8,6 +8,13 @@ namespace abide::darwin {
 
 struct Export;
 
+struct AbsentSymbol {
+    std::string_view name;
+    std::string_view library; ///< The part of macOS that has it. Empty for libSystem.
+
+    friend bool operator==(const AbsentSymbol&, const AbsentSymbol&) = default;
+};
+
 class Stubs {
 public:
     /// Where in a stub lies the code that calls x16, and then traps again.
@@ -26,18 +33,21 @@ public:
     [[nodiscard]] Address non_local_jump() const { return code_.end; }
     [[nodiscard]] bool contains(Address address) const { return code_.contains(address); }
     [[nodiscard]] Address start_of(Address inside) const;
+    [[nodiscard]] bool makes_callback_at(Address address) const {
+        return contains(address) && address - start_of(address) == callback_offset + 2 * instruction_size;
+    }
     /// The function whose stub starts there.
     [[nodiscard]] const Export* entered_at(Address address) const;
 
-    /// An address for a symbol that abide lacks. Any use of it faults, and `absent_at` then gives the name.
-    Address stand_in_for(std::string_view name);
-    [[nodiscard]] std::string_view absent_at(Address address) const;
+    /// An address for a symbol that abide lacks. Any use of it faults, and `absent_at` then gives the symbol.
+    Address stand_in_for(AbsentSymbol symbol);
+    [[nodiscard]] const AbsentSymbol* absent_at(Address address) const;
 
 private:
     Guest* guest_;
     AddressRange code_;
     Address data_;
-    std::map<Address, std::string_view> absent_;
+    std::map<Address, AbsentSymbol> absent_;
 };
 
 } // namespace abide::darwin

@@ -24,7 +24,10 @@ struct Pthread {
     Address handle;
     os::Thread* thread = nullptr; ///< Null once it has ended.
     std::vector<OpenCall> open_calls;
-    std::map<const Module*, Address> variables; ///< Its copies of the images' thread-local data.
+    std::map<const Module*, Address> variables;                 ///< Its copies of the images' thread-local data.
+    std::vector<std::pair<Address, std::uint64_t>> destructors; ///< Of those variables, each with its argument.
+    std::string loader_complaint;                               ///< For dlerror.
+    bool writes_jit_memory = false;
     bool is_detached = false;
     bool is_awaited = false;
     Address result;

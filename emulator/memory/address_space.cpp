@@ -205,12 +205,20 @@ void AddressSpace::advise(AddressRange range, int host_advice) {
 }
 
 void AddressSpace::set_inherited(AddressRange range, bool is_inherited) {
+    change_pieces(range, [&](Mapping& piece) { piece.is_inherited = is_inherited; });
+}
+
+void AddressSpace::rename(AddressRange range, const std::string& name) {
+    change_pieces(range, [&](Mapping& piece) { piece.name = name; });
+}
+
+void AddressSpace::change_pieces(AddressRange range, const std::function<void(Mapping&)>& change) {
     if (!is_mapped(range)) {
         fail_with(ENOMEM);
     }
     for (Address next = range.start; next < range.end;) {
         Mapping piece = find(next)->piece_in({next, range.end});
-        piece.is_inherited = is_inherited;
+        change(piece);
         next = piece.range.end;
         erase(piece.range);
         insert(std::move(piece));

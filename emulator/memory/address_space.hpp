@@ -93,6 +93,7 @@ public:
     /// The whole range must be mapped.
     void advise(AddressRange range, int host_advice);
     void set_inherited(AddressRange range, bool is_inherited);
+    void rename(AddressRange range, const std::string& name);
     /// For the child of a fork: unmaps what it does not inherit.
     void drop_uninherited();
     /// The guest has invalidated its instruction cache for the range. That is the only sign of code which was changed
@@ -172,6 +173,7 @@ private:
     [[nodiscard]] Table::const_iterator first_overlap(Address start) const;
     void announce_change(AddressRange range);
     [[nodiscard]] bool map_on_host(AddressRange range, Permissions permissions, const MappingSource& source) const;
+    void change_pieces(AddressRange range, const std::function<void(Mapping&)>& change);
     void split_at(Address address);
     void erase(AddressRange range);
     void insert(Mapping mapping);

@@ -40,7 +40,7 @@ bool is_deadlocked(const Process& process) {
     bool only_locks = true;
     for (const auto& [id, thread] : process.scheduler.threads()) {
         if (const auto& wait = thread.wait) {
-            if (!wait->futex || wait->until) {
+            if (!wait->futex || wait->until || !wait->descriptors.empty()) {
                 return false;
             }
             only_locks = only_locks && wait->is_for_lock;

@@ -160,6 +160,7 @@ void Process::before_running() {
             make_call();
         }
         if (!thread().progress.is_resumed) {
+            before_turn();
             return deliver_signals(*this);
         }
     }

@@ -118,6 +118,8 @@ public:
 protected:
     /// Carries out the call that the registers describe, or goes on with it.
     virtual void make_call() = 0;
+    /// The current thread is about to go on.
+    virtual void before_turn() {}
     void on_fault(const Fault& fault) override;
 
 private:

@@ -36,15 +36,16 @@ bool is_in_libsystem(std::string_view symbol) {
 void resolve_for_macos(Contents& contents, const Path& path, const ProcessOptions& process) {
     const macho::MachImage image(std::make_unique<MappedFile>(path));
     const darwin::LinkedImage user{&image, nullptr, std::filesystem::canonical(path), nullptr};
+    std::vector<std::unique_ptr<macho::MachImage>> libraries;
     for (Contents::Library& library : contents.libraries) {
         const bool is_own = darwin::is_libsystem(library.name);
         library.found_at =
             is_own
                 ? "abide's own"
                 : first_image(darwin::places_of_library(library.name, user, process)).value_or("").lexically_normal();
-        const auto found = is_own || library.found_at.empty()
-                               ? nullptr
-                               : std::make_unique<macho::MachImage>(std::make_unique<MappedFile>(library.found_at));
+        auto found = is_own || library.found_at.empty()
+                         ? nullptr
+                         : std::make_unique<macho::MachImage>(std::make_unique<MappedFile>(library.found_at));
         const bool passes_on =
             found && std::ranges::any_of(found->linkage().dependencies, &macho::Dependency::is_passed_on);
         for (Contents::Import& import : contents.imports) {
@@ -52,6 +53,21 @@ void resolve_for_macos(Contents& contents, const Path& path, const ProcessOption
                 import.is_missing = is_own ? !is_in_libsystem(import.name)
                                            : !found || (!passes_on && !macho::find_export(found->file(), import.name));
             }
+        }
+        if (found) {
+            libraries.push_back(std::move(found));
+        }
+    }
+    // In a flat namespace an import names no library, and any may define it. A plug-in finds its own in the
+    // program that loads it, so only a program's can be missed.
+    for (Contents::Import& import : contents.imports) {
+        const auto defines = [&](const auto& library) {
+            return macho::find_export(library->file(), import.name).has_value();
+        };
+        if (image.file().header().type == macho::FileType::executable &&
+            std::ranges::count(contents.libraries, import.library, &Contents::Library::name) == 0) {
+            import.is_missing =
+                !is_in_libsystem(import.name) && !defines(&image) && std::ranges::none_of(libraries, defines);
         }
     }
 }

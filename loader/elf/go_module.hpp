@@ -1,8 +1,7 @@
 #pragma once
 
 #include "loader/elf/elf_file.hpp"
-#include "loader/go_table.hpp"
-#include "loader/image.hpp"
+#include "loader/go_module_data.hpp"
 
 namespace abide {
 

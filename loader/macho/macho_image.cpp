@@ -1,8 +1,10 @@
 #include "loader/macho/macho_image.hpp"
 
+#include "loader/go_module_data.hpp"
 #include "loader/layout.hpp"
 #include "loader/macho/byte_stream.hpp"
 #include "loader/macho/debug_map.hpp"
+#include "loader/macho/fixups.hpp"
 #include <algorithm>
 
 namespace abide::macho {
@@ -153,6 +155,41 @@ SymbolTable symbols_of(const MachFile& file, const std::vector<Address>& functio
     return SymbolTable(std::move(symbols));
 }
 
+/// With the pointers filled in. Only those in a chain of fixups do not already hold their targets.
+std::vector<std::uint64_t> words_of(const MachFile& file, const Section& section) {
+    std::vector<std::uint64_t> words(file.contents(section).size() / 8);
+    std::ranges::copy(file.contents(section).first(8 * words.size()), std::as_writable_bytes(std::span(words)).begin());
+    if (file.find<Extent>(Command::chained_fixups)) {
+        for (const auto& [place, target] : read_fixups(file).rebases) {
+            if (const std::uint64_t index = (place.value - section.address) / 8; index < words.size()) {
+                words[index] = target.value;
+            }
+        }
+    }
+    return words;
+}
+
+/// `whole` is the file of which `file` may be one slice.
+std::unique_ptr<GoTable> go_table_of(const MachFile& file, const ByteReader& whole, const LoadPlan& plan) {
+    if (std::ranges::none_of(file.sections(),
+                             [](const Section& each) { return text_of(each.name) == "__go_buildinfo"; })) {
+        return nullptr;
+    }
+    try {
+        for (const Section& section : file.sections()) {
+            const std::string_view name = text_of(section.name);
+            if (auto table = name == "__go_module" || name == "__noptrdata"
+                                 ? find_go_table_in(words_of(file, section), whole, plan)
+                                 : nullptr) {
+                return table;
+            }
+        }
+    } catch (const Error&) {
+        return std::make_unique<GoTable>(plan.pages());
+    }
+    return std::make_unique<GoTable>(plan.pages());
+}
+
 } // namespace
 
 MachImage::MachImage(std::unique_ptr<MappedFile> file)
@@ -166,6 +203,10 @@ MachImage::MachImage(std::unique_ptr<MappedFile> file)
 
 const SymbolTable& MachImage::symbols() const {
     return symbols_ ? *symbols_ : symbols_.emplace(symbols_of(mach_, function_starts_));
+}
+
+const GoTable* MachImage::go_table() const {
+    return (go_table_ ? *go_table_ : go_table_.emplace(go_table_of(mach_, {file_->bytes(), path()}, plan_))).get();
 }
 
 const DebugInfo& MachImage::debug_info() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "loader/go_table.hpp"
 #include "loader/image.hpp"
 #include "loader/macho/macho_file.hpp"
 
@@ -36,6 +37,8 @@ public:
     [[nodiscard]] const SymbolTable& symbols() const override;
     [[nodiscard]] const DebugInfo& debug_info() const override;
     [[nodiscard]] std::vector<Address> function_starts() const override { return function_starts_; }
+    [[nodiscard]] const GoTable* go_table() const override;
+    [[nodiscard]] Address first_code() const override { return linkage_.main ? linkage_.main : plan_.entry; }
 
 private:
     std::unique_ptr<MappedFile> file_;
@@ -46,6 +49,7 @@ private:
     std::vector<Address> function_starts_;
     mutable std::optional<SymbolTable> symbols_;
     mutable std::optional<DebugInfo> debug_info_;
+    mutable std::optional<std::unique_ptr<GoTable>> go_table_;
 };
 
 } // namespace abide::macho

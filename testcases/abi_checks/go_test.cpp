@@ -15,7 +15,8 @@ struct GoCase {
 };
 
 /// Puts all the routines in one program, since building takes the time, and runs each alone.
-void check_go_cases(const std::vector<GoCase>& cases, const std::string& flags = "") {
+void check_go_cases(const std::vector<GoCase>& cases, const std::string& flags = "",
+                    const std::string& variables = "") {
     std::string source = "package main\nimport (\"os\"; \"runtime\")\n"
                          "func grow(n int) int { var a [100]int; a[n%100] = n; if n == 0 { runtime.GC(); return 0 }; "
                          "return grow(n-1) + a[7] }\n"
@@ -34,7 +35,7 @@ void check_go_cases(const std::vector<GoCase>& cases, const std::string& flags =
     write_file("go.mod", "module cases\n");
     write_file("main.go", source);
     write_file("f_arm64.s", assembly);
-    go("build -o prog " + flags).check_clean();
+    go("build -o prog " + flags, variables).check_clean();
     for (std::size_t index = 0; index < cases.size(); ++index) {
         const std::string& body = cases[index].body;
         const Run run = abide_run({"--timeout", "60", "./prog", std::to_string(index)});
@@ -43,7 +44,8 @@ void check_go_cases(const std::vector<GoCase>& cases, const std::string& flags =
         REQUIRE_EQ(run.report["findings"].size(), mark == std::string::npos ? 0 : 1);
         if (mark == std::string::npos) {
             CHECK_EQ(run.status, 0);
-            CHECK_EQ(run.report["checked"]["calls"], 1);
+            // On macOS the runtime's calls to libSystem count too.
+            CHECK((run.report["checked"]["calls"] == 1 || variables == "GOOS=darwin"));
             continue;
         }
         const auto& finding = run.report["findings"][0];
@@ -131,6 +133,45 @@ func main() { if len(os.Args) > 1 { C.broken() }; println(C.twice(3)) })");
     CHECK_EQ(run.errors, "16\n");
     CHECK_EQ(run.status, 0);
     CHECK_EQ(abide_run({"./prog", "broken"}).report["findings"][0]["rule"], "callee-saved-fpr");
+}
+
+TEST_CASE("Go assembly that C calls is held to C's rules") {
+    const Workspace workspace;
+    write_file("go.mod", "module cases\n");
+    write_file("callbacks/callbacks.go", "package callbacks\nvar Table [2]uintptr\nvar counter int\n");
+    write_file("callbacks/callbacks_arm64.s", R"(#include "textflag.h"
+        TEXT right<>(SB), NOSPLIT, $0
+        MOVD R27, R9
+        MOVD ·counter(SB), R0
+        MOVD R9, R27
+        RET
+        TEXT wrong<>(SB), NOSPLIT, $0
+        MOVD ·counter(SB), R0
+        RET
+        DATA ·Table+0(SB)/8, $right<>(SB)
+        DATA ·Table+8(SB)/8, $wrong<>(SB)
+        GLOBL ·Table(SB), NOPTR, $16
+        )");
+    write_file("main.go", R"(package main
+// long call(unsigned long f) { return ((long (*)(void))f)() + 1; }
+import "C"
+import ("os"; "cases/callbacks")
+func main() { println(C.call(C.ulong(callbacks.Table[len(os.Args) - 1]))) })");
+    go("build -o prog", "CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc").check_clean();
+    CHECK_EQ(abide_run({"./prog"}).errors, "1\n");
+    const Run run = abide_run({"./prog", "wrong"});
+    REQUIRE_EQ(run.report["findings"].size(), 1);
+    CHECK_EQ(run.report["findings"][0]["rule"], "callee-saved-gpr");
+    CHECK_EQ(run.report["findings"][0]["line"], 8);
+    run.check_says("Go's assembler uses R27 by itself");
+}
+
+TEST_CASE("Go's rules hold in a program for macOS") {
+    const Workspace workspace;
+    check_go_cases({{two_ints, leaf, adds + "RET"},
+                    {two_ints, leaf, adds + "MOVD $1, R18_PLATFORM // <- platform-register\nRET"},
+                    {two_ints, leaf, "MOVD R5, ret+16(FP) // <- unpassed-register-use\nRET"}},
+                   "", "GOOS=darwin");
 }
 
 } // namespace abide::test

@@ -1,6 +1,7 @@
 #include "emulator/darwin/libsystem.hpp"
 #include "helpers/macos.hpp"
 
+#include <regex>
 #include <set>
 
 namespace abide::test {
@@ -18,7 +19,7 @@ Run run_c_on_macos(const std::string& body, const std::string& above = "") {
 
 TEST_CASE("portable programs print what they print on Linux under QEMU") {
     const Workspace workspace;
-    for (const char* name : {"formats.c", "library.c", "file_system.c", "concurrency.c"}) {
+    for (const char* name : {"formats.c", "library.c", "file_system.c", "concurrency.c", "unix.c"}) {
         const std::string source = in_repository("testcases/programs/portable/") + name;
         const std::string input = "printf 'a 1\\nb 2' | ";
         const Run expected = shell(input + "qemu-aarch64 " +
@@ -43,6 +44,50 @@ TEST_CASE("Darwin's own numbers, layouts and habits") {
     CHECK_EQ(run.errors, "differences: illegal option -- z\n");
 }
 
+TEST_CASE("kqueue, dispatch, JIT memory, the unwinder, dlopen and posix_spawn") {
+    const Workspace workspace;
+    apple_clang(
+        "plugin.dylib",
+        {"-dynamiclib", "-fno-builtin",
+         write_file("plugin.c",
+                    "int initialized;\n"
+                    "__attribute__((constructor)) static void start(void) { ++*(volatile int*)&initialized; }")});
+    apple_clang("program", {"-w", "-fno-builtin", in_repository("testcases/programs/macos/runtimes.c")});
+    for (const char* option : {"--check=all", "--no-shortcuts"}) {
+        const Run run = abide_run({option, "--timeout", "60", "./program"});
+        run.check_clean();
+        CHECK_EQ(run.output, "done\n");
+    }
+}
+
+TEST_CASE("the SDK's numbers and sizes are those that Go has taken from Apple's headers") {
+    const Workspace workspace;
+    const std::string folder = in_repository(".deps/go/go/src/cmd/vendor/golang.org/x/sys/unix/");
+    std::string source;
+    for (const darwin::HeaderPart& part : darwin::libsystem().parts) {
+        source += part.header.empty() ? "" : text("#include <{}>\n", part.header);
+    }
+    const std::map<std::string, std::string> structures{
+        {"SizeofSockaddrInet4", "sockaddr_in"}, {"SizeofSockaddrInet6", "sockaddr_in6"},
+        {"SizeofSockaddrUnix", "sockaddr_un"},  {"SizeofMsghdr", "msghdr"},
+        {"SizeofCmsghdr", "cmsghdr"},           {"SizeofLinger", "linger"}};
+    const std::regex definition(R"(\s*(\w+) += (?:syscall\.\w+\()?(-?0x[0-9a-f]+)\)?)");
+    const std::string known =
+        read_file(folder + "zerrors_darwin_arm64.go") + read_file(folder + "ztypes_darwin_arm64.go");
+    int compared = 0;
+    for (const std::string_view line : split_lines(known)) {
+        if (std::cmatch parts; std::regex_match(line.begin(), line.end(), parts, definition)) {
+            const auto structure = structures.find(parts[1]);
+            source += structure != structures.end()
+                          ? text("_Static_assert(sizeof(struct {}) == {}, \"\");\n", structure->second, parts.str(2))
+                          : text("#ifdef {0}\n_Static_assert({0} == {1}, \"\");\n#endif\n", parts.str(1), parts.str(2));
+            ++compared;
+        }
+    }
+    CHECK_GT(compared, 1000);
+    apple_clang("numbers.o", {"-c", write_file("numbers.c", source)});
+}
+
 TEST_CASE("the SDK compiles, and its stub lists just what is implemented") {
     const Workspace workspace;
     std::string source;
@@ -64,6 +109,23 @@ TEST_CASE("the SDK compiles, and its stub lists just what is implemented") {
     write_file("other/usr/include/stdio.h", "mine");
     shell("$ABIDE sdk other").check_refused("is not abide's");
     CHECK_EQ(read_file("other/usr/include/stdio.h"), "mine");
+}
+
+TEST_CASE("a routine under test can neither change the file behind a stream, nor reach outside") {
+    const Workspace workspace;
+    write_file("f.c", R"(#include <errno.h>
+        #include <stdlib.h>
+        #include <sys/socket.h>
+        #include <sys/stat.h>
+        #include <unistd.h>
+        #define REFUSED(call) ((call) == -1 && errno == EACCES)
+        int f(void) {
+            return REFUSED(fchmod(0, 0)) + REFUSED(fchown(0, 1, 1)) + REFUSED(ftruncate(0, 0)) + REFUSED(futimens(0, 0)) +
+                   REFUSED(socket(AF_UNIX, SOCK_STREAM, 0)) + REFUSED(fork()) + REFUSED(system("true"));
+        })");
+    const Run run = shell("echo kept >input && $ABIDE call --target macos f.c --proto 'int f(void)' 0<>input");
+    CHECK_MESSAGE(run.output.find('7') != std::string::npos, run.output, run.errors);
+    CHECK_EQ(read_file("input"), "kept\n");
 }
 
 TEST_CASE("an import that abide lacks fails only when it is used") {

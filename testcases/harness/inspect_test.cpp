@@ -1,4 +1,4 @@
-#include "helpers/workspace.hpp"
+#include "helpers/macos.hpp"
 
 #include <regex>
 
@@ -173,9 +173,14 @@ TEST_CASE("imports that abide cannot supply are marked") {
     const std::string zstd = debian_sysroot() + "/usr/bin/zstd";
     CHECK(missing_in(zstd, "-L " + debian_sysroot()).empty());
     CHECK(missing_in(zstd, "-L /usr/aarch64-linux-gnu").contains("deflate"));
-    const auto of_sqlite = missing_in(in_repository(".deps/macos/bin/sqlite3"), "");
-    CHECK(of_sqlite.contains("_popen"));
-    CHECK_FALSE(of_sqlite.contains("_malloc"));
+    const auto of_python = missing_in(in_repository(".deps/macos-python/bin/python3.12"), "");
+    CHECK(of_python.contains("_task_for_pid"));
+    CHECK_FALSE(of_python.contains("_malloc"));
+
+    const Workspace workspace;
+    write_file("main.c", "int absent(void), puts(const char*);\nint main(void) { return absent() + puts(\"\"); }");
+    CHECK_EQ(missing_in(apple_clang("flat", {"-Wl,-flat_namespace,-undefined,dynamic_lookup", "main.c"}), ""),
+             std::set<std::string>{"_absent"});
 }
 
 TEST_CASE("with a seed the addresses are those of a run") {

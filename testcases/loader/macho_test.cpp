@@ -231,7 +231,7 @@ TEST_CASE("what cannot be loaded is refused by name") {
     write_file("uses.c", "int foreign(void);\nint main(void) { return foreign(); }");
     for (const auto& [install_name, words] :
          {std::pair("/System/Library/Frameworks/Foundation.framework/Versions/C/Foundation",
-                    "imports _foreign from the framework Foundation"),
+                    "uses _foreign from the framework Foundation"),
           {"/usr/lib/libobjc.A.dylib", "from the Objective-C runtime"}}) {
         apple_clang("foreign.dylib", {"-dynamiclib", "-install_name", install_name,
                                       write_file("foreign.c", "int foreign(void) { return 0; }")});

@@ -171,9 +171,9 @@ static void descriptors(void) {
 
 int main(void) {
     setvbuf(stdout, NULL, _IONBF, 0);
+    descriptors();
     shared_memory();
     waits();
     remapping();
-    descriptors();
     return 0;
 }

@@ -184,14 +184,6 @@ struct lconv {
                  "size_t mbrlen(const char *, size_t, mbstate_t *)",
                  [](AddressSpace& memory, Address bytes, std::size_t size) { return widen(memory, {}, bytes, size); }),
              function("size_t wcrtomb(char *, wchar_t, mbstate_t *)", narrow),
-             function("size_t wcslen(const wchar_t *)",
-                      [](AddressSpace& memory, Address string) {
-                          std::size_t length = 0;
-                          while (memory.read<int>(string + 4 * length) != 0) {
-                              ++length;
-                          }
-                          return length;
-                      }),
              function("int mbsinit(const mbstate_t *)", [] { return 1; }),
              function("int wcwidth(wchar_t)",
                       [](int character) { return is_in<printing>(character) ? 1 : -int{character != 0}; }),

@@ -18,11 +18,12 @@ namespace abide::darwin {
 namespace {
 
 constexpr std::array open_flags{
-    ABIDE_CONSTANT(O_RDONLY, 0),           ABIDE_CONSTANT(O_WRONLY, 1),       ABIDE_CONSTANT(O_RDWR, 2),
-    ABIDE_CONSTANT(O_ACCMODE, 3),          ABIDE_CONSTANT(O_NONBLOCK, 4),     ABIDE_CONSTANT(O_APPEND, 8),
-    ABIDE_CONSTANT(O_SYNC, 0x80),          ABIDE_CONSTANT(O_NOFOLLOW, 0x100), ABIDE_CONSTANT(O_CREAT, 0x200),
-    ABIDE_CONSTANT(O_TRUNC, 0x400),        ABIDE_CONSTANT(O_EXCL, 0x800),     ABIDE_CONSTANT(O_NOCTTY, 0x20000),
-    ABIDE_CONSTANT(O_DIRECTORY, 0x100000), ABIDE_CONSTANT(O_DSYNC, 0x400000), ABIDE_CONSTANT(O_CLOEXEC, 0x1000000)};
+    ABIDE_CONSTANT(O_RDONLY, 0),         ABIDE_CONSTANT(O_WRONLY, 1),           ABIDE_CONSTANT(O_RDWR, 2),
+    ABIDE_CONSTANT(O_ACCMODE, 3),        ABIDE_CONSTANT(O_NONBLOCK, 4),         ABIDE_CONSTANT(O_APPEND, 8),
+    ABIDE_CONSTANT(O_ASYNC, 0x40),       ABIDE_CONSTANT(O_SYNC, 0x80),          ABIDE_CONSTANT(O_NOFOLLOW, 0x100),
+    ABIDE_CONSTANT(O_CREAT, 0x200),      ABIDE_CONSTANT(O_TRUNC, 0x400),        ABIDE_CONSTANT(O_EXCL, 0x800),
+    ABIDE_CONSTANT(O_NOCTTY, 0x20000),   ABIDE_CONSTANT(O_DIRECTORY, 0x100000), ABIDE_CONSTANT(O_DSYNC, 0x400000),
+    ABIDE_CONSTANT(O_CLOEXEC, 0x1000000)};
 
 // Commands that the host lacks.
 constexpr int get_path = -1;
@@ -51,6 +52,13 @@ constexpr std::array poll_events{ABIDE_CONSTANT(POLLIN, 1),     ABIDE_CONSTANT(P
                                  ABIDE_CONSTANT(POLLOUT, 4),    ABIDE_CONSTANT(POLLERR, 8),
                                  ABIDE_CONSTANT(POLLHUP, 0x10), ABIDE_CONSTANT(POLLNVAL, 0x20)};
 
+/// A guest that has no folder has only the user's standard streams, which it may read and write and no more.
+void require_own_descriptors(const Process& process) {
+    if (process.options.confined && !process.options.owns_folder) {
+        fail_with(EACCES);
+    }
+}
+
 KernelResult open_in_folder(Process& process, Fd folder, FileName name, int flags, Variadics rest) {
     const int host_flags = flags_to_host(open_flags, flags);
     return open_file(process, folder, name, host_flags, (host_flags & O_CREAT) != 0 ? rest.integer(0) & 07777 : 0);
@@ -63,7 +71,11 @@ KernelResult read_bytes(Process& process, Fd descriptor, Address buffer, std::si
 
 KernelResult write_bytes(Process& process, Fd descriptor, Address buffer, std::size_t size) {
     const char* bytes = input(process.memory(), buffer, size);
-    const std::int64_t written = read_or_write(process, descriptor, {{const_cast<char*>(bytes), size}}, Access::read);
+    const Spans spans{{const_cast<char*>(bytes), size}};
+    msghdr message{};
+    const std::int64_t written = process.state<QuietSockets>().descriptors.contains(descriptor)
+                                     ? exchange_message(process, descriptor, message, spans, MSG_NOSIGNAL, true)
+                                     : read_or_write(process, descriptor, spans, Access::read);
     if (written > 0) {
         process.note_output(descriptor.number, {bytes, static_cast<std::size_t>(written)});
     }
@@ -100,6 +112,7 @@ std::int64_t control_lock(Process& process, int descriptor, int command, Address
 }
 
 KernelResult control_descriptor(Process& process, Fd descriptor, int darwin_command, Variadics rest) {
+    require_own_descriptors(process);
     if (!to_host(control_commands, darwin_command)) {
         process.note_unsupported(text("fcntl command {}", darwin_command));
     }
@@ -154,7 +167,41 @@ KernelResult poll_for_milliseconds(Process& process, Address list, unsigned coun
     return poll_list(process, list, count);
 }
 
+void forget_descriptor(Process& process, int descriptor) {
+    remove_from_kqueues(process, descriptor);
+    process.state<QuietSockets>().descriptors.erase(descriptor);
+}
+
+int close_descriptor(Process& process, Fd descriptor) {
+    forget_descriptor(process, descriptor);
+    errno = 0;
+    return close(descriptor);
+}
+
+int duplicate_onto(Process& process, Fd descriptor, int number) {
+    if (!process.options.confined) {
+        HiddenDescriptor::vacate(number);
+    }
+    const Fd copy = usable_descriptor(process, number);
+    if (descriptor != copy && fcntl(descriptor, F_GETFD) >= 0) {
+        forget_descriptor(process, copy);
+        errno = 0;
+    }
+    return dup2(descriptor, copy);
+}
+
+template <Access Direction>
+ssize_t transfer_pieces_at(AddressSpace& memory, Fd descriptor, Address list, unsigned count, off_t offset) {
+    const Spans spans = host_spans(memory, list, count, Direction);
+    return (Direction == Access::write ? preadv : pwritev)(descriptor, spans.data(), static_cast<int>(spans.size()),
+                                                           offset);
+}
+
 } // namespace
+
+int host_open_flags(int darwin) {
+    return flags_to_host(open_flags, darwin);
+}
 
 Parts descriptor_parts() {
     return {{"fcntl.h",
@@ -177,7 +224,8 @@ struct flock { off_t l_start, l_len; pid_t l_pid; short l_type, l_whence; };
                  function("int flock(int, int)",
                           [](Process& process, Fd descriptor, int operation) -> KernelResult {
                               return lock_whole_file(process, descriptor, operation);
-                          }),
+                          })
+                     .unconfined(),
              }},
             {"unistd.h",
              "#include <sys/select.h>\n#define STDIN_FILENO 0\n#define STDOUT_FILENO 1\n#define STDERR_FILENO 2\n",
@@ -197,19 +245,25 @@ struct flock { off_t l_start, l_len; pid_t l_pid; short l_type, l_whence; };
                           [](Fd descriptor, off_t offset, int origin) {
                               return lseek(descriptor, offset, host_value(seek_origins, origin));
                           }),
-                 function("int close(int)", [](Fd descriptor) { return close(descriptor); }),
+                 function("int close(int)", close_descriptor),
                  function("int dup(int)", [](Fd descriptor) { return dup(descriptor); }),
-                 function("int dup2(int, int)", [](Fd descriptor, Fd copy) { return dup2(descriptor, copy); }),
+                 function("int dup2(int, int)", duplicate_onto),
                  function("int pipe(int *)", [](std::array<int, 2>* ends) { return pipe(ends->data()); }),
+                 function("void sync(void)", sync).unconfined(),
                  function("int fsync(int)", [](Fd descriptor) { return fsync(descriptor); }),
                  function("int ftruncate(int, off_t)",
-                          [](Fd descriptor, off_t size) { return ftruncate(descriptor, size); }),
+                          [](Process& process, Fd descriptor, off_t size) {
+                              require_own_descriptors(process);
+                              return ftruncate(descriptor, size);
+                          }),
              }},
             {"sys/uio.h",
              "struct iovec { void *iov_base; size_t iov_len; };\n",
              {},
              {
                  function("ssize_t readv(int, const struct iovec *, int)", transfer_pieces<Access::write>),
+                 function("ssize_t preadv(int, const struct iovec *, int, off_t)", transfer_pieces_at<Access::write>),
+                 function("ssize_t pwritev(int, const struct iovec *, int, off_t)", transfer_pieces_at<Access::read>),
                  function("ssize_t writev(int, const struct iovec *, int)", transfer_pieces<Access::read>),
              }},
             {"poll.h",

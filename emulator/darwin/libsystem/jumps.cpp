@@ -26,7 +26,6 @@ int set_jump(Process& process, Address place, int saves_signals) {
     return 0;
 }
 
-/// The guest's own code moves sp, so that the checker sees the jump as it would on a Mac.
 int long_jump(Process& process, Address place, int result) {
     Cpu& cpu = process.cpu();
     const auto buffer = process.memory().read<JumpBuffer>(place);
@@ -37,9 +36,7 @@ int long_jump(Process& process, Address place, int result) {
     if (buffer.holds_signals != 0) {
         set_blocked(process, host_mask_of(buffer.blocked_signals));
     }
-    std::erase_if(process.pthread().open_calls,
-                  [sp = cpu.read_address(Register::x16)](const OpenCall& call) { return call.sp <= sp; });
-    cpu.write(Register::pc, process.stubs.non_local_jump().value);
+    process.jump_outwards(cpu.read_address(Register::lr), cpu.read_address(Register::x16));
     return result != 0 ? result : 1;
 }
 

@@ -29,5 +29,21 @@ Parts signal_parts();
 Parts thread_parts();
 Parts lock_parts();
 Parts system_parts();
+Parts unwinding_parts();
+Parts dynamic_loading_parts();
+Parts process_parts();
+Parts kqueue_parts();
+Parts socket_parts();
+Parts host_name_parts();
+Parts dispatch_parts();
+Parts wide_string_parts();
+Parts identity_parts();
+Parts machine_fact_parts();
+Parts mapping_parts();
+Parts file_copy_parts();
+
+/// These two change each function as the members of `Export` do.
+Parts unconfined(Parts parts);
+std::vector<Export> returning_errno(std::vector<Export> functions);
 
 } // namespace abide::darwin

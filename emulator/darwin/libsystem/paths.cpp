@@ -125,8 +125,8 @@ class Folders {
 public:
     explicit Folders(Process& process) : process_(&process) {}
 
-    Address open(const char* name) {
-        Folder folder{{opendir(name), closedir}};
+    Address adopt(DIR* opened) {
+        Folder folder{{opened, closedir}};
         return folder.host ? folders_.emplace(process_->heap.allocate(sizeof(Entry)), std::move(folder)).first->first
                            : Address{};
     }
@@ -152,11 +152,20 @@ public:
         }
         const auto next = waiting.extract(waiting.begin());
         const auto [inode, type] = next.mapped();
-        Entry entry{
-            process_->host.inode(inode), 0, sizeof(Entry), static_cast<std::uint16_t>(next.key().size()), type, {}};
+        const auto size =
+            static_cast<std::uint16_t>(Address{offsetof(Entry, name) + next.key().size() + 1}.rounded_up(8).value);
+        Entry entry{process_->host.inode(inode), 0, size, static_cast<std::uint16_t>(next.key().size()), type, {}};
         next.key().copy(entry.name.data(), entry.name.size());
         process_->memory().write(handle, entry);
         return handle;
+    }
+    void read_into(Address handle, Address place, Address* result) {
+        *result = read(handle) ? place : Address{};
+        if (*result) {
+            const auto entry = process_->memory().read<Entry>(handle);
+            const std::size_t size = std::min(offsetof(Entry, name) + entry.name_size + 1, sizeof entry);
+            process_->memory().write_bytes(place, std::as_bytes(std::span(&entry, 1)).first(size));
+        }
     }
     int close(Address handle) {
         at(handle);
@@ -201,8 +210,11 @@ constexpr std::array mode_bits{
 };
 constexpr std::array access_tests{ABIDE_CONSTANT(F_OK, 0), ABIDE_CONSTANT(X_OK, 1), ABIDE_CONSTANT(W_OK, 2),
                                   ABIDE_CONSTANT(R_OK, 4)};
-constexpr std::array entry_types{ABIDE_CONSTANT(DT_UNKNOWN, 0), ABIDE_CONSTANT(DT_DIR, 4), ABIDE_CONSTANT(DT_REG, 8),
-                                 ABIDE_CONSTANT(DT_LNK, 10)};
+constexpr std::array path_limits{ABIDE_CONSTANT(_PC_LINK_MAX, 1), ABIDE_CONSTANT(_PC_NAME_MAX, 4),
+                                 ABIDE_CONSTANT(_PC_PIPE_BUF, 6)};
+constexpr std::array entry_types{ABIDE_CONSTANT(DT_FIFO, 1),  ABIDE_CONSTANT(DT_CHR, 2),     ABIDE_CONSTANT(DT_BLK, 6),
+                                 ABIDE_CONSTANT(DT_SOCK, 12), ABIDE_CONSTANT(DT_UNKNOWN, 0), ABIDE_CONSTANT(DT_DIR, 4),
+                                 ABIDE_CONSTANT(DT_REG, 8),   ABIDE_CONSTANT(DT_LNK, 10)};
 
 } // namespace
 
@@ -258,15 +270,23 @@ Parts path_parts() {
                           return write_status(process, folder, name, flags_to_host(lookup_flags, flags), place);
                       }),
              function("int chmod(const char *, mode_t)", [](FileName name, Mode mode) { return chmod(name, mode); }),
-             function("int fchmod(int, mode_t)", [](Fd file, Mode mode) { return fchmod(file, mode); }),
+             function("int fchmod(int, mode_t)", [](Fd file, Mode mode) { return fchmod(file, mode); }).unconfined(),
              function("int mkdir(const char *, mode_t)", [](FileName name, Mode mode) { return mkdir(name, mode); }),
              function("int mkdirat(int, const char *, mode_t)",
                       [](Fd folder, FileName name, Mode mode) { return mkdirat(folder, name, mode); }),
+             function("int fchmodat(int, const char *, mode_t, int)",
+                      [](Fd folder, FileName name, Mode mode, int flags) {
+                          return fchmodat(folder, name, mode, flags_to_host(lookup_flags, flags));
+                      })
+                 .unconfined(),
+             function("int mkfifo(const char *, mode_t)", [](FileName name, Mode mode) { return mkfifo(name, mode); })
+                 .unconfined(),
              function("mode_t umask(mode_t)", [](Mode mode) { return umask(mode); }),
              function("int futimens(int, const struct timespec *)",
                       [](AddressSpace& memory, Fd file, Address times) {
                           return futimens(file, times_from_nanoseconds(memory, times).data());
-                      }),
+                      })
+                 .unconfined(),
              function("int utimensat(int, const char *, const struct timespec *, int)",
                       [](AddressSpace& memory, Fd folder, FileName name, Address times, int flags) {
                           return utimensat(folder, name, times_from_nanoseconds(memory, times).data(),
@@ -285,7 +305,8 @@ Parts path_parts() {
              function("int futimes(int, const struct timeval *)",
                       [](AddressSpace& memory, Fd file, Address times) {
                           return futimens(file, times_from_microseconds(memory, times).data());
-                      }),
+                      })
+                 .unconfined(),
          }},
         {"utime.h",
          "struct utimbuf { time_t actime, modtime; };\n",
@@ -321,7 +342,7 @@ Parts path_parts() {
          }},
         {"unistd.h",
          "",
-         {access_tests},
+         {access_tests, path_limits},
          {
              function("int access(const char *, int)", [](FileName name, int mode) { return access(name, mode); }),
              function("int faccessat(int, const char *, int, int)",
@@ -347,7 +368,36 @@ Parts path_parts() {
              function("int chown(const char *, uid_t, gid_t)",
                       [](FileName name, uid_t user, gid_t group) { return chown(name, user, group); }),
              function("int fchown(int, uid_t, gid_t)",
-                      [](Fd file, uid_t user, gid_t group) { return fchown(file, user, group); }),
+                      [](Fd file, uid_t user, gid_t group) { return fchown(file, user, group); })
+                 .unconfined(),
+             function("int lchown(const char *, uid_t, gid_t)",
+                      [](FileName name, uid_t user, gid_t group) { return lchown(name, user, group); })
+                 .unconfined(),
+             function("int fchownat(int, const char *, uid_t, gid_t, int)",
+                      [](Fd folder, FileName name, uid_t user, gid_t group, int flags) {
+                          return fchownat(folder, name, user, group, flags_to_host(lookup_flags, flags));
+                      })
+                 .unconfined(),
+             function("int linkat(int, const char *, int, const char *, int)",
+                      [](Fd old_folder, FileName from, Fd folder, FileName to, int flags) {
+                          return linkat(old_folder, from, folder, to, flags_to_host(lookup_flags, flags));
+                      })
+                 .unconfined(),
+             function("int symlinkat(const char *, int, const char *)",
+                      [](FileName from, Fd folder, FileName to) { return symlinkat(from, folder, to); })
+                 .unconfined(),
+             function("ssize_t readlinkat(int, const char *, char *, size_t)",
+                      [](AddressSpace& memory, Fd folder, FileName name, Address buffer, std::size_t size) {
+                          return readlinkat(folder, name, output(memory, buffer, size), size);
+                      })
+                 .unconfined(),
+             function("long pathconf(const char *, int)",
+                      [](FileName name, int limit) { return pathconf(name, host_value(path_limits, limit)); })
+                 .unconfined(),
+             function("long fpathconf(int, int)",
+                      [](Fd file, int limit) { return fpathconf(file, host_value(path_limits, limit)); })
+                 .unconfined(),
+             function("int chroot(const char *)", [](FileName name) { return chroot(name); }).unconfined(),
              function("int chdir(const char *)", [](FileName name) { return chdir(name); }),
              function("int fchdir(int)", [](Fd folder) { return fchdir(folder); }),
              function("char *getcwd(char *, size_t)",
@@ -375,6 +425,11 @@ Parts path_parts() {
                       [](Process& process, FileName name, Address buffer) {
                           return deliver_path(process, std::filesystem::canonical(name.name), buffer, darwin_path_size);
                       }),
+             function("char *mkdtemp(char *)",
+                      [](AddressSpace& memory, FileName pattern) {
+                          return mkdtemp(output(memory, memory.address_of(pattern.name), std::strlen(pattern)));
+                      })
+                 .unconfined(),
              function("int mkstemp(char *)", make_temporary),
          }},
         {"libgen.h",
@@ -390,9 +445,17 @@ struct dirent { ino_t d_ino; uint64_t d_seekoff; uint16_t d_reclen, d_namlen; ui
 )",
          {entry_types},
          {
-             function("DIR *opendir(const char *)", [](Folders& folders, FileName name) { return folders.open(name); }),
+             function("DIR *opendir(const char *)",
+                      [](Folders& folders, FileName name) { return folders.adopt(opendir(name)); }),
              function("struct dirent *readdir(DIR *)",
                       [](Folders& folders, Address handle) { return folders.read(handle); }),
+             function("DIR *fdopendir(int)",
+                      [](Folders& folders, Fd folder) { return folders.adopt(fdopendir(folder)); }),
+             function("int readdir_r(DIR *, struct dirent *, struct dirent **)",
+                      [](Folders& folders, Address handle, Address place, Address* result) {
+                          folders.read_into(handle, place, result);
+                      })
+                 .returning_errno(),
              function("void rewinddir(DIR *)", [](Folders& folders, Address handle) { folders.rewind(handle); }),
              function("int dirfd(DIR *)", [](Folders& folders, Address handle) { return dirfd(folders.at(handle)); }),
              function("int closedir(DIR *)", [](Folders& folders, Address handle) { return folders.close(handle); }),

@@ -24,6 +24,8 @@ Task start(Process& process, ExitHandlers& handlers, Streams& streams) {
     const Address apple = environment + (process.options.environment.size() + 1) * sizeof(Address);
 
     memory.write(process.stubs.address_of("__stack_chk_guard"), process.entropy.next());
+    memory.write(process.stubs.address_of("NXArgc"), count);
+    memory.write(process.stubs.address_of("NXArgv"), arguments);
     for (const HeaderPart& part : libsystem().parts) {
         if (part.initialize != nullptr) {
             part.initialize(process);
@@ -47,6 +49,8 @@ void exit_at_once(Process& process, int status) {
 }
 
 Task exit_in_order(Process& process, ExitHandlers& handlers, Streams& streams, int status) {
+    // The thread's own variables go first.
+    std::ranges::copy(std::exchange(process.pthread().destructors, {}), std::back_inserter(handlers.calls));
     while (!handlers.calls.empty()) {
         const auto [handler, argument] = handlers.calls.back();
         handlers.calls.pop_back();
@@ -117,6 +121,14 @@ Parts runtime_parts() {
              function("void ___chkstk_darwin(void)", [] {}),
              function("void __chkstk_darwin(void)", [] {}),
              function("void *_tlv_bootstrap(void *)", thread_variable),
+             function("void _tlv_atexit(void *, void *)",
+                      [](Process& process, Address destructor, Word variable) {
+                          process.pthread().destructors.emplace_back(destructor, variable);
+                      }),
+             // Go's runtime calls these two only to have Apple's libraries set themselves up before a fork.
+             function("int notify_is_valid_token(int)", [] { return 0; }),
+             function("void *xpc_date_create_from_current(void)",
+                      [](Process& process) { return process.constant("date"); }),
              function("int __cxa_atexit(void *, void *, void *)", add_exit_handler),
              function("void __stack_chk_fail(void)",
                       [] { throw Abort{"a buffer on the stack has overflowed, and hit the guard value"}; }),

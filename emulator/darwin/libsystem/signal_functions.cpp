@@ -1,6 +1,7 @@
 // The functions of <signal.h>.
 
 #include "emulator/darwin/arguments.hpp"
+#include "emulator/darwin/libsystem/files.hpp"
 #include "emulator/darwin/libsystem/parts.hpp"
 #include "emulator/darwin/signals.hpp"
 #include <unistd.h>
@@ -85,6 +86,55 @@ std::uint32_t member(int number) {
     return darwin_mask_of(signal_bit(host_value(signal_numbers(), number)));
 }
 
+int exchange_alternate_stack(Process& process, Address given_place, Address old) {
+    constexpr std::uint64_t least_size = 8 * kibibyte; // XNU takes less than MINSIGSTKSZ.
+    std::optional<SignalStack> wanted;
+    if (given_place) {
+        const auto given = process.memory().read<GuestSignalStack>(given_place);
+        if ((given.flags & ~GuestSignalStack::disabled) != 0) {
+            fail_with(EINVAL);
+        }
+        wanted = {.start = given.start, .flags = given.flags != 0 ? SignalStack::disabled : 0, .size = given.size};
+    }
+    const SignalStack before = exchange_signal_stack(process, wanted, least_size);
+    if (old) {
+        process.memory().write(old, GuestSignalStack::from(before));
+    }
+    return 0;
+}
+
+KernelResult suspend_with_mask(Process& process, Address mask) {
+    process.replace_mask(host_mask_of(process.memory().read<std::uint32_t>(mask)));
+    return wait_for_handler(process);
+}
+
+/// A handler for another signal does not end the wait.
+KernelResult take_awaited_signal(Process& process, Address set, int* number) {
+    siginfo_t info{};
+    const std::int64_t result = await_signal(process, host_mask_of(process.memory().read<std::uint32_t>(set)), info);
+    if (result == interrupted_for_good) {
+        process.repeat_call();
+        return no_result;
+    }
+    *number = darwin_signal(info.si_signo);
+    return std::min<std::int64_t>(result, 0);
+}
+
+int exchange_timer(AddressSpace& memory, unsigned which, Address given, Address old) {
+    const auto kind = static_cast<__itimer_which>(std::min(which, 3U));
+    itimerval before{};
+    succeeded(getitimer(kind, &before));
+    if (given) {
+        const auto [interval, value] = memory.read<std::array<TimeValue, 2>>(given);
+        const itimerval wanted{interval.on_host(), value.on_host()};
+        succeeded(setitimer(kind, &wanted, &before));
+    }
+    if (old) {
+        memory.write(old, std::array{TimeValue::from(before.it_interval), TimeValue::from(before.it_value)});
+    }
+    return 0;
+}
+
 } // namespace
 
 Parts signal_parts() {
@@ -98,6 +148,24 @@ struct sigaction {
     sigset_t sa_mask;
     int sa_flags;
 };
+typedef struct { void *ss_sp; size_t ss_size; int ss_flags; } stack_t;
+typedef struct __darwin_mcontext64 {
+    struct { uint64_t __far; uint32_t __esr, __exception; } __es;
+    struct { uint64_t __x[29], __fp, __lr, __sp, __pc; uint32_t __cpsr, __pad; } __ss;
+    struct { __uint128_t __v[32]; uint32_t __fpsr, __fpcr; } __ns;
+} *mcontext_t;
+typedef struct __darwin_ucontext {
+    int uc_onstack;
+    sigset_t uc_sigmask;
+    stack_t uc_stack;
+    struct __darwin_ucontext *uc_link;
+    size_t uc_mcsize;
+    mcontext_t uc_mcontext;
+} ucontext_t;
+#define SS_ONSTACK 1
+#define SS_DISABLE 4
+#define MINSIGSTKSZ 32768
+#define SIGSTKSZ 131072
 #define SIG_DFL ((sig_t)0)
 #define SIG_IGN ((sig_t)1)
 #define SIG_ERR ((sig_t)-1)
@@ -112,6 +180,17 @@ struct sigaction {
              function("int raise(int)",
                       [](Process& process, int number) { return send_to_self(process, &process.thread(), number); }),
              function("int kill(pid_t, int)", send_to_process),
+             function("int killpg(pid_t, int)",
+                      [](pid_t group, int number) { return killpg(group, host_signal(number)); })
+                 .unconfined(),
+             function("int sigaltstack(const stack_t *, stack_t *)", exchange_alternate_stack),
+             function("int sigsuspend(const sigset_t *)", suspend_with_mask),
+             function("int sigwait(const sigset_t *, int *)", take_awaited_signal),
+             function("int sigpending(sigset_t *)",
+                      [](Process& process, std::uint32_t* set) {
+                          *set = darwin_mask_of(all_pending(process));
+                          return 0;
+                      }),
              function("int sigemptyset(sigset_t *)",
                       [](std::uint32_t* set) {
                           *set = 0;
@@ -136,6 +215,27 @@ struct sigaction {
                       [](Process& process, Address set, int number) {
                           return (process.memory().read<std::uint32_t>(set) & member(number)) != 0;
                       }),
+         }},
+        {"sys/ucontext.h", "#include <signal.h>\n"},
+        {"string.h",
+         "",
+         {},
+         {function("char *strsignal(int)",
+                   [](Process& process, int number) {
+                       const auto host = to_host(signal_numbers(), number);
+                       return process.constant(text("{}: {}", host ? sigdescr_np(*host) : "Unknown signal", number));
+                   })}},
+        {"sys/time.h",
+         "#define ITIMER_REAL 0\n#define ITIMER_VIRTUAL 1\n#define ITIMER_PROF 2\nstruct itimerval { struct timeval "
+         "it_interval, it_value; };\n",
+         {},
+         {
+             function("int setitimer(int, const struct itimerval *, struct itimerval *)", exchange_timer).unconfined(),
+             function("int getitimer(int, struct itimerval *)",
+                      [](AddressSpace& memory, unsigned which, Address old) {
+                          return exchange_timer(memory, which, {}, old);
+                      })
+                 .unconfined(),
          }},
         {"unistd.h",
          "",

@@ -182,6 +182,10 @@ Parts stdlib_parts() {
          {},
          {
              variable("char **environ"),
+             variable("int NXArgc"),
+             variable("char **NXArgv"),
+             function("int *_NSGetArgc(void)", [](Process& process) { return process.stubs.address_of("NXArgc"); }),
+             function("char ***_NSGetArgv(void)", [](Process& process) { return process.stubs.address_of("NXArgv"); }),
              function("char ***_NSGetEnviron(void)", [](Environment& environment) { return environment.variable(); }),
          }}};
 }

@@ -1,6 +1,7 @@
-// Terminals, as far as a line editor needs them.
+// Terminals.
 
 #include "emulator/darwin/arguments.hpp"
+#include "emulator/darwin/libsystem/files.hpp"
 #include "emulator/darwin/libsystem/parts.hpp"
 #include <algorithm>
 #include <sys/ioctl.h>
@@ -30,7 +31,16 @@ constexpr std::array special_keys{ABIDE_CONSTANT(VEOF, 0),    ABIDE_CONSTANT(VEO
 constexpr std::array change_moments{ABIDE_CONSTANT(TCSANOW, 0), ABIDE_CONSTANT(TCSADRAIN, 1),
                                     ABIDE_CONSTANT(TCSAFLUSH, 2)};
 constexpr std::array queues{ABIDE_CONSTANT(TCIFLUSH, 1), ABIDE_CONSTANT(TCOFLUSH, 2), ABIDE_CONSTANT(TCIOFLUSH, 3)};
-constexpr std::array device_requests{ABIDE_CONSTANT(TIOCGWINSZ, 0x40087468), ABIDE_CONSTANT(FIONREAD, 0x4004667f)};
+/// Darwin's number holds the size of what the argument points to, and whether that is read or written.
+#define ABIDE_REQUEST(name, darwin)                                                                                    \
+    Constant {                                                                                                         \
+        #name, static_cast<int>(darwin), name                                                                          \
+    }
+constexpr std::array device_requests{ABIDE_REQUEST(TIOCGWINSZ, 0x4008'7468), ABIDE_REQUEST(FIONREAD, 0x4004'667f),
+                                     ABIDE_REQUEST(FIONBIO, 0x8004'667e),    ABIDE_REQUEST(FIOCLEX, 0x2000'6601),
+                                     ABIDE_REQUEST(FIONCLEX, 0x2000'6602),   ABIDE_REQUEST(TIOCSWINSZ, 0x8008'7467),
+                                     ABIDE_REQUEST(TIOCGPGRP, 0x4004'7477),  ABIDE_REQUEST(TIOCSPGRP, 0x8004'7476),
+                                     ABIDE_REQUEST(TIOCSCTTY, 0x2000'7461),  ABIDE_REQUEST(TIOCNOTTY, 0x2000'7471)};
 
 constexpr std::uint8_t key_is_off = 0xff; ///< On the host it is 0.
 constexpr std::uint64_t line_speed = 38400;
@@ -84,47 +94,81 @@ int set_settings(AddressSpace& memory, Fd terminal, int moment, Address place) {
 }
 
 int control_device(Process& process, Fd device, int request, Variadics rest) {
-    // A line editor sets the size that it has just read, and restarts output that nothing stopped.
-    if (constexpr auto harmless = std::to_array<unsigned>({0x8008'7467, 0x2000'746e});
-        std::ranges::count(harmless, static_cast<unsigned>(request)) != 0) {
+    constexpr int start_output = 0x2000'746e;
+    constexpr int get_attributes = 0x4048'7413;
+    if (request == start_output) { // A line editor restarts output that nothing has stopped.
         return isatty(device) != 0 ? 0 : -1;
+    }
+    if (request == get_attributes) {
+        return get_settings(device,
+                            reinterpret_cast<Settings*>(output(process.memory(), rest.address(0), sizeof(Settings))));
     }
     const std::optional<int> known = to_host(device_requests, request);
     if (!known) {
         process.note_unsupported(text("ioctl request {:#x}", static_cast<unsigned>(request)));
         fail_with(ENOTTY);
     }
-    return ioctl(device, static_cast<unsigned>(*known),
-                 output(process.memory(), rest.address(0), known == FIONREAD ? sizeof(int) : sizeof(winsize)));
+    const bool only_reads = (request & 0x4000'0000) != 0;
+    if (process.options.confined && !only_reads) {
+        fail_with(EACCES);
+    }
+    const std::uint64_t size = static_cast<unsigned>(request) >> 16 & 0x1fff;
+    const Address place = size != 0 ? rest.address(0) : Address{};
+    const char* argument = only_reads ? output(process.memory(), place, size) : input(process.memory(), place, size);
+    return ioctl(device, static_cast<unsigned>(*known), size != 0 ? argument : nullptr);
 }
 
 } // namespace
 
 Parts terminal_parts() {
-    return {{"termios.h",
-             R"(#define NCCS 20
+    return {
+        {"termios.h",
+         R"(#define NCCS 20
 typedef unsigned long tcflag_t, speed_t;
 typedef unsigned char cc_t;
 struct termios { tcflag_t c_iflag, c_oflag, c_cflag, c_lflag; cc_t c_cc[NCCS]; speed_t c_ispeed, c_ospeed; };
 )",
-             {input_modes, output_modes, line_modes, local_modes, special_keys, change_moments, queues},
-             {
-                 function("int tcgetattr(int, struct termios *)", get_settings),
-                 function("int tcsetattr(int, int, const struct termios *)", set_settings),
-                 function("int tcflush(int, int)",
-                          [](Fd terminal, int queue) { return tcflush(terminal, host_value(queues, queue)); }),
-                 function("speed_t cfgetospeed(const struct termios *)",
-                          [](AddressSpace& memory, Address place) { return memory.read<Settings>(place).speeds[1]; }),
-             }},
-            {"sys/ioctl.h",
-             "struct winsize { unsigned short ws_row, ws_col, ws_xpixel, ws_ypixel; };\n",
-             {device_requests},
-             {
-                 function("int ioctl(int, unsigned long, ...)", control_device),
-             }},
-            {"unistd.h", "", {}, {function("int isatty(int)", [](Fd descriptor) {
-                                      return isatty(descriptor);
-                                  }).failing_with(0)}}};
+         {input_modes, output_modes, line_modes, local_modes, special_keys, change_moments, queues},
+         {
+             function("int tcgetattr(int, struct termios *)", get_settings),
+             function("int tcsetattr(int, int, const struct termios *)", set_settings).unconfined(),
+             function("int tcflush(int, int)",
+                      [](Fd terminal, int queue) { return tcflush(terminal, host_value(queues, queue)); })
+                 .unconfined(),
+             function("speed_t cfgetospeed(const struct termios *)",
+                      [](AddressSpace& memory, Address place) { return memory.read<Settings>(place).speeds[1]; }),
+         }},
+        {"stdlib.h",
+         "",
+         {},
+         {
+             function("int posix_openpt(int)", [](int flags) { return posix_openpt(host_open_flags(flags)); })
+                 .unconfined(),
+             function("int grantpt(int)", [](Fd terminal) { return grantpt(terminal); }).unconfined(),
+             function("int unlockpt(int)", [](Fd terminal) { return unlockpt(terminal); }).unconfined(),
+             function("int ptsname_r(int, char *, size_t)",
+                      [](AddressSpace& memory, Fd terminal, Address buffer, std::size_t size) {
+                          return ptsname_r(terminal, output(memory, buffer, size), size) == 0 ? 0 : -1;
+                      })
+                 .unconfined(),
+         }},
+        {"unistd.h",
+         "",
+         {},
+         {
+             function("pid_t tcgetpgrp(int)", [](Fd terminal) { return tcgetpgrp(terminal); }).unconfined(),
+             function("int tcsetpgrp(int, pid_t)", [](Fd terminal, pid_t group) { return tcsetpgrp(terminal, group); })
+                 .unconfined(),
+         }},
+        {"sys/ioctl.h",
+         "struct winsize { unsigned short ws_row, ws_col, ws_xpixel, ws_ypixel; };\n",
+         {device_requests},
+         {
+             function("int ioctl(int, unsigned long, ...)", control_device),
+         }},
+        {"unistd.h", "", {}, {function("int isatty(int)", [](Fd descriptor) {
+                                  return isatty(descriptor);
+                              }).failing_with(0)}}};
 }
 
 } // namespace abide::darwin

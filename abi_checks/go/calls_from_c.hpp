@@ -1,0 +1,35 @@
+// C code may get a pointer to a function that is written in Go assembly. It then relies on C's callee-saved registers,
+// which Go's own convention leaves free.
+#pragma once
+
+#include "abi_checks/go/go_code.hpp"
+#include "emulator/a64/cpu_state.hpp"
+
+namespace abide {
+
+struct Coverage;
+struct Inquiry;
+
+/// Follows one thread's calls from C to the user's Go assembly.
+class CallsFromC {
+public:
+    CallsFromC(Inquiry& inquiry, Coverage& coverage) : inquiry_(&inquiry), coverage_(&coverage) {}
+
+    /// The instruction, which lies in the routine, is about to run.
+    void step(const GoRoutine& routine, Address pc);
+
+private:
+    struct OpenCall {
+        Address entry;
+        CpuState at_entry;
+        std::map<Register, Address> first_writes;
+    };
+
+    void check_return(const OpenCall& call, Address pc) const;
+
+    Inquiry* inquiry_;
+    Coverage* coverage_;
+    std::vector<OpenCall> open_;
+};
+
+} // namespace abide
