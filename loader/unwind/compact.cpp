@@ -91,12 +91,18 @@ std::vector<UnwindEntry> read_unwind_info(std::span<const std::byte> section, Ad
         const auto [function, table] = stream.next<std::array<std::uint32_t, 2>>();
         pad_tables[function] = table;
     }
+    const auto personality_slot = [&](std::uint32_t encoding) {
+        const std::uint64_t number = encoding >> 28 & 3;
+        return number != 0 ? base + stream.seek(header.personalities + 4 * (number - 1)).next<std::uint32_t>()
+                           : Address{};
+    };
     std::vector<UnwindEntry> entries;
     for (auto each = encodings.begin(); std::next(each) != encodings.end(); ++each) {
         if (const auto [function, encoding] = *each; describes_frame(encoding)) {
             entries.push_back(
                 {.range = {base + function, base + std::next(each)->first},
                  .landing_pad_table = pad_tables.contains(function) ? base + pad_tables[function] : Address{},
+                 .personality_slot = personality_slot(encoding),
                  .compact_encoding = encoding});
         }
     }

@@ -46,7 +46,7 @@ struct CommonEntry {
     std::uint8_t pad_table_encoding = DW_EH_PE_omit;
 };
 
-CommonEntry read_common_entry(ByteStream& record) {
+CommonEntry read_common_entry(ByteStream& record, Address base) {
     CommonEntry common;
     const auto version = record.next<std::uint8_t>();
     const std::string_view letters = record.next_string();
@@ -70,7 +70,7 @@ CommonEntry read_common_entry(ByteStream& record) {
             common.pad_table_encoding = record.next<std::uint8_t>();
         } else if (letter == 'P') {
             const auto encoding = record.next<std::uint8_t>();
-            next_pointer(record, encoding, {});
+            common.shared.personality_slot = next_pointer(record, encoding, base);
         }
         common.shared.is_signal_frame |= letter == 'S';
     }
@@ -108,7 +108,7 @@ std::vector<UnwindEntry> read_eh_frame(PlacedBytes section, const std::string& f
         ByteStream record(bytes, file, part);
         const std::uint64_t body = offset + sizeof(std::uint32_t);
         if (const auto back = record.next<std::uint32_t>(); back == 0) {
-            CommonEntry& common = common_entries[offset] = read_common_entry(record);
+            CommonEntry& common = common_entries[offset] = read_common_entry(record, section.address + body);
             common.shared.common_program = record.next_bytes(bytes.size() - record.position());
         } else if (const auto common = common_entries.find(body - back); common == common_entries.end()) {
             stream.fail("has an entry that belongs to no common entry");

@@ -45,6 +45,7 @@ struct UnwindRow {
 struct UnwindEntry {
     AddressRange range;
     Address landing_pad_table; ///< The "language-specific data area", if there is one.
+    Address personality_slot;  ///< In a linked Mach-O file, where the pointer to the routine that reads it lies.
 
     std::uint32_t compact_encoding = 0; ///< Zero for DWARF. A compact encoding holds only at calls.
     std::span<const std::byte> common_program;
