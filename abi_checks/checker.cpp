@@ -58,6 +58,47 @@ void Checker::on_block(Address start, std::uint32_t size) {
     }
 }
 
+void Checker::on_instruction(Address address) {
+    check_with_hook(tracker_, policy_.hook, address);
+}
+
+void Checker::give_buffers(const GivenBuffers& buffers) {
+    inquiry_.buffers = &buffers;
+    ++inquiry_.buffer_changes;
+    inquiry_.undefined_uses = 0;
+    inquiry_.last_library_call = {};
+    if (buffers.secrets.empty() != (secret_flow_ == nullptr)) {
+        secret_flow_ = secret_flow_ ? nullptr : std::make_unique<ValueFlow>(inquiry_, coverage_);
+        install_hook();
+    }
+    if (secret_flow_) {
+        secret_flow_->follow_secrets(buffers.secrets);
+    }
+}
+
+void Checker::set_hook(InstructionHook hook) {
+    users_hook_ = std::move(hook);
+    install_hook();
+}
+
+void Checker::install_hook() {
+    policy_.hook = users_hook_;
+    if (secret_flow_) {
+        policy_.hook = {[](const Instruction&) { return true; },
+                        [this](Address pc, const Instruction& instruction) { on_hooked_instruction(pc, instruction); }};
+    }
+    inquiry_.machine.cpu.forget_inline_checks();
+}
+
+void Checker::on_hooked_instruction(Address pc, const Instruction& instruction) {
+    if (users_hook_.takes(instruction)) {
+        users_hook_.see(pc, instruction);
+    }
+    const Scene now = scene();
+    secret_flow_->step(now, now.block.steps[(pc - now.block.start) / instruction_size], pc,
+                       instruction.memory ? instruction.memory->range(now.cpu(), pc) : AddressRange{});
+}
+
 std::vector<AddressRange> Checker::take_executed_code() {
     inquiry_.machine.cpu.forget_inline_checks();
     return blocks_.take_executed();

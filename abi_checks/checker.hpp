@@ -19,7 +19,7 @@ public:
     ~Checker() override;
 
     void on_block(Address start, std::uint32_t size) override;
-    void on_instruction(Address address) override { tracker_.check_instruction(address); }
+    void on_instruction(Address address) override;
     InlineChecks* inline_checks() override;
     void on_module_loaded(const Module& module) override;
     void on_code_changed(AddressRange range) override;
@@ -37,12 +37,13 @@ public:
     /// The guest is about to go on somewhere else, with an empty stack. Errors that were reported may be so again.
     void restart(AddressRange stack);
     /// They must outlive the next call.
-    void give_buffers(const GivenBuffers& buffers) {
-        inquiry_.buffers = &buffers;
-        ++inquiry_.buffer_changes;
-        inquiry_.undefined_uses = 0;
-        inquiry_.last_library_call = {};
-    }
+    void give_buffers(const GivenBuffers& buffers);
+    /// Whether checked code has called a runtime library since then.
+    [[nodiscard]] bool has_called_library() const { return static_cast<bool>(inquiry_.last_library_call); }
+    /// Replaces the last one. An empty hook hears of nothing.
+    void set_hook(InstructionHook hook);
+    /// Calls to the routine at `entry` are held to this prototype, whatever its name.
+    void declare(Address entry, const Prototype& prototype) { inquiry_.signatures.declare(entry, prototype); }
     /// A byte in or near a buffer has changed that may not, and no watched instruction did it.
     void report_unseen_store(Address byte) const;
     /// The user's blocks that have run since the last call.
@@ -88,6 +89,9 @@ private:
 
     void watch_heap(const Module& loaded);
 
+    void install_hook();
+    void on_hooked_instruction(Address pc, const Instruction& instruction);
+
     void leave_handler();
     void leave_abandoned_handlers();
 
@@ -107,6 +111,8 @@ private:
     BlockCache blocks_;
     bool has_begun_ = false;
     std::unique_ptr<CallChecks> inline_checks_;
+    InstructionHook users_hook_;
+    std::unique_ptr<ValueFlow> secret_flow_; ///< While the call has secrets.
 };
 
 } // namespace abide

@@ -25,6 +25,16 @@ struct CallStack {
     std::uint64_t omitted = 0;
 };
 
+/// A line inside an assembler macro.
+struct MacroLine {
+    std::string macro;
+    std::string file; ///< As a Location names it.
+    Path source_path;
+    std::uint32_t line = 0;
+};
+/// The lines that an instruction was expanded through, the innermost first. Its Location has the outermost invocation.
+using MacroLines = std::vector<MacroLine>;
+
 /// Something that happened at an instruction, told in the user's names.
 struct Story {
     std::string message;
@@ -34,6 +44,7 @@ struct Story {
     std::vector<std::string> notes;
     std::string fix;
     CallStack calls;
+    MacroLines macro_lines;
 };
 
 /// A routine's part of the stack. Offsets count from sp at the call.

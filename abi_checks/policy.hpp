@@ -6,6 +6,7 @@
 #include "loader/object_summary.hpp"
 #include "loader/types.hpp"
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,16 @@ struct Allowance {
     std::string symbol; ///< A shell pattern; empty for any routine.
 
     friend bool operator==(const Allowance&, const Allowance&) = default;
+};
+
+struct Instruction;
+
+/// Hears of some of the instructions that are checked, just before they run. Each of them leaves generated code.
+struct InstructionHook {
+    bool (*wants)(const Instruction&) = nullptr;
+    std::function<void(Address, const Instruction&)> see;
+
+    [[nodiscard]] bool takes(const Instruction& instruction) const { return wants != nullptr && wants(instruction); }
 };
 
 /// What to check, and where.
@@ -33,6 +44,7 @@ struct Policy {
     std::vector<Allowance> allowances;
     std::vector<Prototype> prototypes;       ///< They count for more than the debug information.
     std::vector<CodeSection> assembled_code; ///< The parts of the executable that were built from assembly.
+    InstructionHook hook;                    ///< The checker sets it: see Checker::set_hook.
 
     [[nodiscard]] RegisterSet reserved_in(const Origin& code) const {
         return platform.reserved | (also_for && code.author == Author::person ? also_for->reserved : RegisterSet{});

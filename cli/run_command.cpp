@@ -1,6 +1,8 @@
 #include "cli/run_command.hpp"
 
 #include "cli/exit_status.hpp"
+#include "harness/macro_map.hpp"
+#include "report/lcov.hpp"
 #include "report/text.hpp"
 #include "report/traces.hpp"
 
@@ -14,8 +16,11 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
     // If nobody reads standard error, the verdict still has to reach the exit status and the reports.
     const auto tell = [&](const std::string& words) { return errors.try_write(words); };
     RunOptions options = command.options;
-    options.needs_result =
-        command.reports.any() || command.wants_summary || command.wants_engine_statistics || command.watching.any();
+    options.needs_result = command.reports.any() || command.wants_summary || command.wants_engine_statistics ||
+                           command.watching.any() || command.watching.lcov;
+    if (command.watching.lcov && !options.policy.enabled) {
+        throw Error("--lcov", "needs the checks, which see what runs", "take out --no-check");
+    }
     std::optional<ReportFiles> files;
     const Path subject = options.build.inputs.empty() ? options.process.program : options.build.inputs.front();
     Watch watch(command.watching, errors);
@@ -36,7 +41,19 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
             errors.fall_back_to(STDERR_FILENO);
         }
     };
-    const auto on_finding = [&](const Finding& finding) {
+    MacroMap macros(options.build);
+    const auto on_built = [&](const std::string& warnings) {
+        tell(harmless(warnings));
+        macros.read_sources();
+    };
+    std::vector<RoutineCoverage> coverage;
+    const auto on_end = [&](Checker& checker, const Locator& locator) {
+        if (command.watching.lcov && !is_child) {
+            std::ranges::move(coverage_of_assembly(checker, locator), std::back_inserter(coverage));
+        }
+    };
+    const auto on_finding = [&](Finding finding) {
+        macros.add_lines_to(finding.story);
         constexpr std::size_t most_kept_so_far = 50; // Each writes them all again.
         if (files && so_far.findings.size() < most_kept_so_far) {
             so_far.findings.push_back(finding);
@@ -50,14 +67,16 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
             tell(finding_text(finding, style));
         }
     };
-    const RunEvents events{.on_build_warnings = [&](const std::string& warnings) { tell(harmless(warnings)); },
+    const RunEvents events{.on_build_warnings = on_built,
                            .on_start = [&] { files.emplace(command.reports, subject).write_so_far(so_far); },
                            .before_clean_up = [&] { is_child ? void() : watch.finish(); },
+                           .on_end = on_end,
                            .in_child = in_child,
                            .on_finding = on_finding,
                            .on_trace = watchers.on_trace};
 
-    const RunResult result = run_program(std::move(options), events);
+    RunResult result = run_program(std::move(options), events);
+    macros.add_lines_to(result);
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     tell(result.is_of_child ? childs_closing_text(result, style) : closing_text(result, command.wants_summary, style));
@@ -68,6 +87,9 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
         files->write(result);
     }
     if (!result.is_of_child) {
+        std::ranges::for_each(coverage, [&](RoutineCoverage& routine) { macros.add_lines_to(routine); });
+        tell(never_entered_text(coverage));
+        watch.write_lcov(coverage);
         watch.write_replay(join(Words{result.program} + result.arguments, " "), result);
     }
     return status_of(result);

@@ -55,6 +55,7 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
     add("--json", command.reports.json, "FILE", "Also write the report as JSON; a folder gets a new file for each run");
     add("--sarif", command.reports.sarif, "FILE", "The same as SARIF");
     add("--junit", command.reports.junit, "FILE", "The same as JUnit XML");
+    add("--lcov", command.watching.lcov, "FILE", "Write which lines and routines of assembly ran, as LCOV");
     app.add_flag("--strace", command.watching.traces_system_calls, "Print each Linux system call");
     app.add_flag("--summary", command.wants_summary, "Say how much was checked, even if nothing was found");
     app.add_flag("--editor", flags.edit_loop.is_for_editor, "Print findings as file:line:column: error: ...");
@@ -114,20 +115,28 @@ void declare_routine_options(CLI::App& app, RoutineCommand& command, RunFlags& f
     app.option_defaults()->group("For call and verify");
     add("--routine", options.only, "NAME", "Take only this of the declared routines")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    add("--arg", options.specifications, "NAME=SPEC",
-        "LO..HI[:STEP], 1,2,4, string, in[COUNT], out[COUNT] or inout[COUNT]")
+    add("--arg", options.description.arguments, "NAME=SPEC",
+        "LO..HI[:STEP], 1,2,4, string, &SYMBOL, or in, out or inout with [COUNT] or [W,H,STRIDE]")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    add("--secret", options.description.secrets, "NAME",
+        "Report where this argument decides a branch, an address or a division")
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    add("--setup", options.description.setup, "FUNCTION", "Let this C function prepare or drop each input of verify");
     add("--reference", flags.references, "FILE[:SYMBOL]", "Compare the results with this function's")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    add("--tolerance", options.tolerance, "FRACTION", "By how much floating-point results may differ")
+    add("--tolerance", options.description.tolerance, "FRACTION", "By how much floating-point results may differ")
         ->check(CLI::NonNegativeNumber);
-    add("--read-block", options.read_block, "BYTES",
+    add("--read-block", options.description.read_block, "BYTES",
         "Let loads go on to the ends of aligned blocks, as string routines do")
         ->transform(whole)
         ->check(CLI::IsMember({1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096}));
     add("--runs", command.runs, "N", "How many inputs verify tries; by default up to 10000")
         ->transform(whole)
         ->check(CLI::Range(1.0, 1e18));
+    add("--jobs", options.jobs, "N", "How many routines verify tests at once; by default one on each core")
+        ->transform(whole)
+        ->check(CLI::Range(1U, 1024U));
+    add("--write-spec", options.new_spec, "SPEC.toml", "Write a first spec file from the --header, and test nothing");
 }
 
 Words split_flags(const Words& lines) {

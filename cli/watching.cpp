@@ -1,6 +1,7 @@
 #include "cli/watching.hpp"
 
 #include "cli/report_files.hpp"
+#include "report/lcov.hpp"
 #include "report/replay_page.hpp"
 #include "report/text.hpp"
 #include "report/traces.hpp"
@@ -23,19 +24,28 @@ InstrumentOptions with_printing(const Watching& watching, const OutputFile& erro
     return options;
 }
 
+/// Absolute, since the guest may change its folder.
+std::optional<Path> writable_path(const std::optional<Path>& path, std::string_view example) {
+    if (!path) {
+        return std::nullopt;
+    }
+    ReportPaths{path}.refuse_to_overwrite_inputs();
+    Path absolute = std::filesystem::absolute(*path);
+    if (std::filesystem::is_directory(*path) || path->extension() == ".toml" ||
+        access(absolute.parent_path().c_str(), W_OK) != 0) {
+        throw Error(*path, "cannot be written",
+                    text("name a file in a folder that you can write to, as in {}", example));
+    }
+    return absolute;
+}
+
 } // namespace
 
 Watch::Watch(const Watching& watching, const OutputFile& errors)
     : instruments(with_printing(watching, errors)), watching_(&watching), errors_(&errors),
       recorder_(most_replayed_steps) {
-    if (const auto& path = watching.replay) {
-        ReportPaths{path}.refuse_to_overwrite_inputs();
-        replay_path_ = std::filesystem::absolute(*path);
-        if (std::filesystem::is_directory(*path) || access(replay_path_->parent_path().c_str(), W_OK) != 0) {
-            throw Error(*path, "cannot be written",
-                        "name a file in a folder that you can write to, as in --replay run.html");
-        }
-    }
+    replay_path_ = writable_path(watching.replay, "--replay run.html");
+    lcov_path_ = writable_path(watching.lcov, "--lcov coverage.info");
 }
 
 Watchers Watch::attach_to(ProcessEvents& events, const std::string& first_stop) {
@@ -71,6 +81,12 @@ void Watch::finish() {
 void Watch::write_replay(std::string title, const RunResult& result) {
     if (replay_path_) {
         replace_file(*replay_path_, replay_page(recorder_.finish(std::move(title), result)));
+    }
+}
+
+void Watch::write_lcov(std::span<const RoutineCoverage> routines) const {
+    if (lcov_path_) {
+        replace_file(*lcov_path_, lcov_report(routines));
     }
 }
 

@@ -13,6 +13,7 @@ struct Watching {
     bool traces_instructions = false;
     bool traces_system_calls = false;
     std::optional<Path> replay;
+    std::optional<Path> lcov;
 
     [[nodiscard]] bool traces() const { return traces_calls || traces_instructions || traces_system_calls; }
     [[nodiscard]] bool any() const { return traces() || instruments.debugs() || instruments.counts || replay; }
@@ -27,15 +28,17 @@ public:
     Watchers attach_to(ProcessEvents& events, const std::string& first_stop);
     /// Waits for the debugger, and prints the statistics.
     void finish();
-    /// If one was asked for.
+    // These two do nothing unless the file was asked for.
     void write_replay(std::string title, const RunResult& result);
+    void write_lcov(std::span<const RoutineCoverage> routines) const;
 
     Instruments instruments;
 
 private:
     const Watching* watching_;
     const OutputFile* errors_;
-    std::optional<Path> replay_path_; ///< Absolute, since the guest may change its folder.
+    std::optional<Path> replay_path_;
+    std::optional<Path> lcov_path_;
     Recorder recorder_;
 };
 

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <csignal>
 #include <map>
+#include <set>
 
 namespace abide {
 namespace {
@@ -57,6 +58,17 @@ Unit merged(std::span<const Unit> units) {
         all.allows_duplicates = all.allows_duplicates || unit.allows_duplicates;
     }
     return all;
+}
+
+/// Whether the name stands in the source as a whole word, before a bracket.
+bool mentions_function(std::string_view source, const std::string& name) {
+    for (std::size_t at = source.find(name, 1); at != std::string::npos; at = source.find(name, at + 1)) {
+        const bool starts_word = std::isalnum(static_cast<unsigned char>(source[at - 1])) == 0 && source[at - 1] != '_';
+        if (starts_word && trimmed(source.substr(at + name.size())).starts_with('(')) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool has_short_addresses(const Unit& unit) {
@@ -184,6 +196,69 @@ Unit Builder::compile(const Path& input) {
             for (const CodeSection& section : summary.code) {
                 unit.assembled_code.emplace_back(section).object = object_count_;
             }
+        }
+    }
+    return unit;
+}
+
+std::vector<Unit> Builder::compile_inputs(const Words& static_functions) {
+    std::vector<Unit> units;
+    for (const Path& input : options_.inputs) {
+        units.push_back(compile(input));
+        if (kind_of(input) == InputKind::c && !static_functions.empty()) {
+            units.back() = keep_static_functions(input, units.back(), static_functions);
+        }
+    }
+    return units;
+}
+
+/// A compiler may drop a static function, or change its parameters, unless its address is taken. So the source is
+/// compiled again, inside one that takes the addresses.
+Unit Builder::keep_static_functions(const Path& source, Unit unit, const Words& names) {
+    const std::string contents = read_text(source);
+    std::set<std::string> emitted;
+    std::set<std::string> dropped;
+    for (const std::string& name : names) {
+        const std::string symbol = target_ == Target::macos ? "_" + name : name;
+        if (any_object_has(unit.objects, &ObjectSummary::local_symbols, symbol)) {
+            emitted.insert(name);
+        } else if (!any_object_has(unit.objects, &ObjectSummary::global_symbols, symbol) &&
+                   mentions_function(contents, name)) {
+            dropped.insert(name);
+        }
+    }
+    const auto try_keeping = [&](const std::set<std::string>& kept) {
+        const Path wrapper = folder_ / text("{}-keeper.c", file_count_++);
+        OutputFile(wrapper).write(
+            text("#include \"{}\"\n__attribute__((used)) static const void *const abide_kept[] = {{&{}}};\n",
+                 std::filesystem::absolute(source), join(Words(kept.begin(), kept.end()), ", &")));
+        try {
+            Unit made = compile(wrapper);
+            // A name that is only declared must not become an import.
+            const bool imports_more =
+                std::ranges::any_of(made.objects.front().undefined_symbols, [&](const std::string& symbol) {
+                    return kept.contains(symbol.substr(target_ == Target::macos ? 1 : 0)) &&
+                           !any_object_has(unit.objects, &ObjectSummary::undefined_symbols, symbol);
+                });
+            if (!imports_more) {
+                unit = std::move(made);
+            }
+            return !imports_more;
+        } catch (const Error&) {
+            return false; // One of the names is a macro, or stands only in a comment.
+        }
+    };
+    std::set<std::string> kept = emitted;
+    kept.insert(dropped.begin(), dropped.end());
+    if (kept.empty() || try_keeping(kept)) {
+        return unit;
+    }
+    if (!emitted.empty()) {
+        try_keeping(emitted);
+    }
+    for (const std::string& name : kept.size() > 1 ? dropped : std::set<std::string>{}) {
+        if (emitted.insert(name); !try_keeping(emitted)) {
+            emitted.erase(name);
         }
     }
     return unit;
@@ -319,7 +394,7 @@ std::vector<ObjectSummary> objects_of(std::span<const Unit> units) {
     return merged(units).objects;
 }
 
-BuiltProgram build_program(const BuildOptions& options, const Path& folder, const DriverMaker& make_driver) {
+Builder builder_for(const BuildOptions& options, const Path& folder) {
     for (const Path& input : options.inputs) {
         if (kind_of(input) == InputKind::unknown) {
             throw Error(input, "not a source, an object or a library",
@@ -330,21 +405,25 @@ BuiltProgram build_program(const BuildOptions& options, const Path& folder, cons
         }
     }
     const Target target = choose_target(options.inputs, options.target);
-    Builder builder(options, folder, target, find_toolchain(target, options.compiler, folder));
-    std::vector<Unit> units;
-    std::ranges::transform(options.inputs, std::back_inserter(units),
-                           [&](const Path& input) { return builder.compile(input); });
-    if (make_driver) {
-        units.push_back(builder.assemble_driver(make_driver(objects_of(units), target)));
-    }
+    return {options, folder, target, find_toolchain(target, options.compiler, folder)};
+}
+
+BuiltProgram Builder::link_program(std::span<const Unit> units) const {
     // In a folder of its own, so that its name can be anything.
-    std::filesystem::create_directory(folder / "bin");
-    BuiltProgram built = builder.link(units, folder / "bin" / options.inputs.front().stem());
-    std::erase_if(units, [](const Unit& unit) { return unit.assembled_code.empty(); });
-    for (const ObjectSummary& object : objects_of(units)) {
-        built.assembled_symbols = built.assembled_symbols + object.global_symbols;
+    std::filesystem::create_directory(folder_ / "bin");
+    BuiltProgram built = link(units, folder_ / "bin" / options_.inputs.front().stem());
+    for (const Unit& unit : units) {
+        for (const ObjectSummary& object :
+             unit.assembled_code.empty() ? std::span<const ObjectSummary>{} : unit.objects) {
+            std::ranges::copy(object.global_symbols, std::back_inserter(built.assembled_symbols));
+        }
     }
     return built;
+}
+
+BuiltProgram build_program(const BuildOptions& options, const Path& folder) {
+    Builder builder = builder_for(options, folder);
+    return builder.link_program(builder.compile_inputs());
 }
 
 } // namespace abide

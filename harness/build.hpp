@@ -26,6 +26,7 @@ struct BuiltProgram {
     std::vector<CodeSection> assembled_code;
     std::string warnings;    ///< The compiler's.
     Words assembled_symbols; ///< The global ones.
+    Words driver_table;      ///< The symbols whose addresses its driver holds, if it has one.
 };
 
 /// The assembly that a program starts in. It is linked last.
@@ -56,17 +57,23 @@ public:
     Builder(BuildOptions options, Path folder, Target target, Toolchain toolchain)
         : options_(std::move(options)), folder_(std::move(folder)), target_(target), toolchain_(std::move(toolchain)) {}
 
+    [[nodiscard]] Target target() const { return target_; }
     void name_inputs(std::vector<Path> inputs) { options_.inputs = std::move(inputs); }
     /// For inputs that are not trusted. It limits the tools' time, memory and output too.
     void confine_to(Sandbox sandbox) { sandbox_ = std::move(sandbox); }
 
     Unit compile(const Path& input);
+    /// Those of the options. A C source keeps those of `static_functions` that it has, as C would call them.
+    std::vector<Unit> compile_inputs(const Words& static_functions = {});
     /// Without debug information, so that it does not count as the user's code.
     Unit assemble_own(const std::string& source);
     Unit assemble_driver(const Driver& driver);
     [[nodiscard]] BuiltProgram link(std::span<const Unit> units, const Path& executable) const;
+    /// Into the builder's folder, under the name of the first input.
+    [[nodiscard]] BuiltProgram link_program(std::span<const Unit> units) const;
 
 private:
+    Unit keep_static_functions(const Path& source, Unit unit, const Words& names);
     [[nodiscard]] CommandResult run(const Words& command, const std::string& subject) const;
     Path compile_source(const Path& source, InputKind kind, Unit& unit);
     [[nodiscard]] std::optional<std::string> errors_by_source_line(const Words& command, const std::string& operand,
@@ -84,10 +91,10 @@ private:
 
 std::vector<ObjectSummary> objects_of(std::span<const Unit> units);
 
-/// Writes the driver, given what the inputs define.
-using DriverMaker = std::function<Driver(std::span<const ObjectSummary>, Target)>;
+/// Chooses the target and the toolchain. Throws an Error for an input that cannot be built.
+Builder builder_for(const BuildOptions& options, const Path& folder);
 
 /// Compiles and links into `folder`, with debug information. Throws an Error that holds the toolchain's messages.
-BuiltProgram build_program(const BuildOptions& options, const Path& folder, const DriverMaker& make_driver = {});
+BuiltProgram build_program(const BuildOptions& options, const Path& folder);
 
 } // namespace abide

@@ -1,6 +1,7 @@
 #include "harness/call.hpp"
 
-#include "harness/routine/domain.hpp"
+#include "harness/routine/cut_argument.hpp"
+#include "harness/routine/generate.hpp"
 #include "harness/routine/value_text.hpp"
 #include <algorithm>
 
@@ -8,19 +9,6 @@ namespace abide {
 namespace {
 
 constexpr std::uint64_t usual_instruction_limit = 200'000'000;
-
-/// An --arg adds what a value cannot say: whether the buffer may change, and its alignment.
-void apply_shapes(const Domain& domain, Input& input) {
-    for (Buffer& buffer : input.buffers) {
-        if (const auto& shape = !buffer.is_inside_buffer && buffer.holder < domain.size() ? domain[buffer.holder].buffer
-                                                                                          : std::nullopt) {
-            buffer.alignment = shape->alignment;
-            buffer.direction = buffer.direction == Direction::out || shape->direction == Direction::out
-                                   ? buffer.direction
-                                   : shape->direction;
-        }
-    }
-}
 
 } // namespace
 
@@ -35,39 +23,51 @@ void require_callable(const Prototype& prototype) {
 RoutineResult call_routine(const Bench& bench, const Words& values) {
     if (bench.routines().size() != 1) {
         Words names;
-        std::ranges::transform(bench.routines(), std::back_inserter(names), &Prototype::name);
+        std::ranges::transform(bench.routines(), std::back_inserter(names),
+                               [](const RoutineUnderTest& each) { return each.prototype.name; });
         throw Error("call", "several routines are declared and defined: " + join(names, ", "),
                     "choose one with --routine NAME");
     }
     const RoutineOptions& options = bench.options();
-    Prototype prototype = bench.routines().front();
+    const RoutineUnderTest& routine = bench.routines().front();
+    if (routine.obstacle) {
+        throw Error(*routine.obstacle);
+    }
+    Prototype prototype = routine.prototype;
     require_callable(prototype);
-    const Domain domain = parse_domain(prototype, options.specifications);
+    const Domain domain = routine.domain();
     Input input = parse_input(prototype, values);
     input.seed = options.run.process.seed;
-    apply_shapes(domain, input);
+    apply_domain(domain, input);
 
-    RoutineResult result{.name = prototype.name, .reference = bench.reference_of(0), .calls = 1};
+    RoutineResult result{.name = prototype.name, .reference = routine.reference, .calls = 1};
     const Signature signature(prototype, bench.platform());
     const std::uint64_t limit = options.run.process.limits.instructions.value_or(usual_instruction_limit);
     std::optional<Observation> expected;
-    if (const auto reference = bench.load_reference()) {
+    if (const auto reference = routine.reference.empty() ? nullptr : bench.load_reference()) {
         const Silence silence;
-        expected = reference->call(0, signature, input, limit);
+        Signature theirs = signature;
+        theirs.prototype.name = routine.reference;
+        expected = reference->call(theirs, input, limit);
         if (!expected->returned) {
             throw Error(result.reference, "the reference itself does not return for these values",
                         "choose others, or drop --reference");
         }
-        expected->nudged = nudge_inputs(
-            prototype, input, [&](const Input& nudged) { return reference->call(0, signature, nudged, limit); });
+        expected->nudged =
+            nudge_inputs(prototype, input, [&](const Input& nudged) { return reference->call(theirs, nudged, limit); });
     }
-    const auto subject = bench.load_subject(prototype);
-    const Observation seen = subject->call(0, signature, input, limit);
+    const auto subject = bench.load_subject(&prototype);
+    subject->set_read_block(routine.description.read_block.value_or(1));
+    const Observation seen = subject->call(signature, input, limit);
     result.run = subject->totals();
+    if (options.lists_reached) {
+        result.coverage = subject->coverage(prototype.name, true);
+    }
     if (seen.returned) {
         subject->flush();
     }
-    judge(result, prototype, input, seen, expected ? &*expected : nullptr, options.tolerance);
+    judge(result, prototype, input, seen, expected ? &*expected : nullptr, routine.description.tolerance);
+    blame_cut_argument(bench, signature, input, limit, result.run);
     return result;
 }
 

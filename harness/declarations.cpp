@@ -4,6 +4,7 @@
 #include "loader/macho/debug_map.hpp"
 #include "support/subprocess.hpp"
 
+#include "harness/declared_buffers.hpp"
 #include "harness/input_kind.hpp"
 #include "harness/passing_probe.hpp"
 #include "support/temporary_folder.hpp"
@@ -30,6 +31,20 @@ std::string include_line(const Path& header) {
     return text("#include \"{}\"\n", std::filesystem::absolute(header));
 }
 
+/// GCC takes no attribute between a definition's parameters and its body.
+std::string with_attributes_first(const std::string& declaration) {
+    const std::size_t start = declaration.find_last_of(";}") + 1;
+    for (std::size_t at = declaration.find("__attribute__", start); at != std::string::npos;
+         at = declaration.find("__attribute__", at + 1)) {
+        const std::string before = declaration.substr(start, at - start);
+        if (trimmed(before).ends_with(')') && !trimmed(before).starts_with("__attribute__") &&
+            std::ranges::count(before, '(') == std::ranges::count(before, ')')) {
+            return text("{} {} {}", declaration.substr(0, start), declaration.substr(at), before);
+        }
+    }
+    return declaration;
+}
+
 class DeclarationCompiler {
 public:
     DeclarationCompiler(Target target, const BuildOptions& build)
@@ -41,9 +56,14 @@ public:
         const std::string body = declaration.substr(0, declaration.find_last_not_of("; \t\r\n") + 1);
         // In a definition `f()` has no parameters, and Clang says so only if it is written out.
         const std::string definition = body.ends_with("()") ? body.substr(0, body.size() - 1) + "void)" : body;
-        const std::string source = text("{}{}#line 1 \"--proto\"\n{}\n{{}}\n", prelude_for(body), includes, definition);
+        const std::string source =
+            text("{}{}#line 1 \"--proto\"\n{}\n{{}}\n", prelude_for(body), includes, with_attributes_first(definition));
         std::vector<Prototype> found = compile(subject, source);
         probe(found, source);
+        if (!includes.empty() || body.find_first_of("[#") != std::string::npos ||
+            body.find("access") != std::string::npos) {
+            read_buffers(found, source);
+        }
         if (found.empty()) {
             throw Error(subject, "declares no external function with a prototype",
                         "write it as in a header, without `static`: 'int f(int n)'");
@@ -69,6 +89,7 @@ public:
             }
         }
         probe(found, start);
+        read_buffers(found, start);
         std::ranges::sort(found, {}, &Prototype::name);
         return found;
     }
@@ -107,6 +128,11 @@ private:
                                Words{write_source(declarations + probes)})
                 .output;
         });
+    }
+
+    void read_buffers(std::vector<Prototype>& prototypes, const std::string& declarations) const {
+        const Words flags{"-w", "-E", "-P", write_source(declarations)};
+        read_declared_buffers(run_command(toolchain_.driver + build_->compile_flags + flags).output, prototypes);
     }
 
     /// Each with the names of its parameters.
@@ -170,6 +196,18 @@ private:
 };
 
 } // namespace
+
+Prototype compile_prototype(const std::string& declaration, std::span<const Path> headers, Target target,
+                            const BuildOptions& build) {
+    std::string includes;
+    for (const Path& header : headers) {
+        includes += include_line(header);
+    }
+    const std::vector<Prototype> found = DeclarationCompiler(target, build).from_prototype(declaration, includes);
+    // A header may define functions too.
+    return std::ranges::max(found, {},
+                            [&](const Prototype& each) { return declaration.find(each.name) != std::string::npos; });
+}
 
 std::vector<Prototype> callers_declarations(const BuildOptions& build, const BuiltProgram& program) {
     std::vector<Prototype> all;

@@ -17,6 +17,10 @@ struct Declarations {
 /// Those of `prototypes` come first. Throws an Error that holds the compiler's messages.
 std::vector<Prototype> compile_declarations(const Declarations& declarations, Target target, const BuildOptions& build);
 
+/// One declaration, which may use the headers' types.
+Prototype compile_prototype(const std::string& declaration, std::span<const Path> headers, Target target,
+                            const BuildOptions& build);
+
 /// What the C sources of a macOS program declare of its routines in assembly. Clang leaves that out of the debug
 /// information unless it optimises, so each is compiled once more.
 std::vector<Prototype> callers_declarations(const BuildOptions& build, const BuiltProgram& program);

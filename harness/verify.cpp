@@ -1,8 +1,11 @@
 #include "harness/verify.hpp"
 
 #include "harness/call.hpp"
+#include "harness/routine/cut_argument.hpp"
 #include "harness/routine/generate.hpp"
+#include "harness/routine/setup.hpp"
 #include "harness/routine/shrink.hpp"
+#include "harness/routine/steering.hpp"
 #include "harness/routine/value_text.hpp"
 #include <algorithm>
 #include <map>
@@ -25,8 +28,13 @@ constexpr std::uint64_t slow_input_factor = 10;
 constexpr std::uint64_t slow_inputs_allowance = 2;
 /// What a call costs beyond its own instructions, when it ends in a report.
 constexpr std::uint64_t cost_of_report = 50'000;
+/// How many times longer an instruction takes while secrets are followed.
+constexpr std::uint64_t cost_of_secrets = 10;
+constexpr std::uint64_t most_dropped_for_each = 1000;
 
 struct Trial {
+    std::optional<Input> prepared; ///< What the setup function has made of the input.
+    bool is_dropped = false;
     Observation seen;
     std::optional<Observation> expected;
     bool is_set_aside = false;
@@ -47,35 +55,31 @@ struct SlowInput {
 
 class Verifier {
 public:
-    Verifier(const Bench& bench, std::size_t routine, RoutineResult& result)
-        : bench_(&bench), routine_(routine), result_(&result), signature_(bench.routines()[routine], bench.platform()),
-          domain_(parse_domain(signature_.prototype, bench.options().specifications)),
+    Verifier(const Bench& bench, const RoutineUnderTest& routine, LoadedPrograms& programs, RoutineResult& result)
+        : bench_(&bench), routine_(&routine), programs_(&programs), result_(&result),
+          signature_(routine.prototype, bench.platform()), reference_signature_(signature_), domain_(routine.domain()),
+          seeds_(bench.options().run.process.seed, Random::Purpose::inputs),
           limit_(bench.options().run.process.limits.instructions.value_or(usual_call_limit)),
           reference_limit_(limit_ / allowance_over_reference + 1000) {
         require_described_pointers(signature_.prototype, domain_);
-        result.reference = bench.reference_of(routine);
-        load();
+        reference_signature_.prototype.name = result.reference = routine.reference;
+        if (routine.setup) {
+            setup_signature_.emplace(*routine.setup, bench.platform());
+            setup_session_ = routine.has_setup_in_reference ? bench.load_reference() : bench.load_unwatched(false);
+        }
+        std::ranges::copy_if(routine.description.secrets, std::back_inserter(result.secrets),
+                             [&](const std::string& name) {
+                                 return bench.options().run.policy.enabled &&
+                                        find_parameter(signature_.prototype, split_path(name).first);
+                             });
+        load_missing();
     }
 
-    void run(std::optional<std::uint64_t> runs) {
-        Random seeds(bench_->options().run.process.seed, Random::Purpose::inputs);
-        for (std::uint64_t count = 0;
-             count < runs.value_or(usual_runs) && (runs || count < least_runs || spent_ < usual_total); ++count) {
-            const Input input = draw_input(signature_.prototype, domain_, seeds.next() >> 32, count < tame_runs);
-            const Trial trial = attempt(input);
-            ++(trial.is_set_aside ? result_->set_aside : result_->calls);
-            if (trial.outcome.first != Verdict::passed) {
-                return report_failure(input, trial);
-            }
-            if (trial.is_set_aside && !first_set_aside_) {
-                first_set_aside_ = input;
-            }
-            if (trial.is_too_slow) {
-                note_slow_input(input);
-            }
-            if (count + 1 >= least_runs && result_->set_aside > 2 * result_->calls) {
-                break;
-            }
+    void run() {
+        // The last quarter of the inputs is steered, for as long as that shows something new.
+        const std::uint64_t runs = routine_->description.runs.value_or(usual_runs);
+        if (!try_random_inputs(runs - runs / 4) || !try_steered_inputs(runs) || !try_random_inputs(runs)) {
+            return;
         }
         if (!retry_slow_inputs()) {
             return;
@@ -91,17 +95,94 @@ public:
                 "limit the inputs with --arg NAME=LO..HI, check the counts of its buffers, or raise "
                 "--max-instructions");
         }
-        result_->run = subject_->totals();
-        std::tie(result_->unreached, result_->instructions) = subject_->unreached(routine_);
+        result_->run = subject().totals();
+        note_coverage();
     }
 
 private:
-    void load() {
-        subject_.reset();
-        reference_.reset();
+    void load_missing() {
+        if (!programs_->subject) {
+            programs_->subject = bench_->load_subject();
+        }
+        if (!programs_->reference && !routine_->reference.empty()) {
+            programs_->reference = bench_->load_reference();
+        }
+        subject().set_read_block(routine_->description.read_block.value_or(1));
+    }
+
+    void load_afresh() {
+        *programs_ = {};
         second_reference_.reset();
-        subject_ = bench_->load_subject(signature_.prototype);
-        reference_ = bench_->load_reference();
+        load_missing();
+    }
+
+    [[nodiscard]] Session& subject() const { return *programs_->subject; }
+
+    void note_coverage() { result_->coverage = subject().coverage(result_->name, bench_->options().lists_reached); }
+
+    [[nodiscard]] bool may_go_on(std::uint64_t runs, std::uint64_t budget) const {
+        const bool is_hopeless = tried_ >= least_runs && result_->set_aside > 2 * result_->calls;
+        return tried_ < runs && !is_hopeless && (routine_->description.runs || tried_ < least_runs || spent_ < budget);
+    }
+
+    Input draw() {
+        const std::uint64_t seed = seeds_.next() >> 32;
+        return draw_input(signature_.prototype, domain_, seed, tried_ + dropped_ < tame_runs);
+    }
+
+    // These three return false once the routine has failed.
+    bool try_random_inputs(std::uint64_t runs) {
+        while (may_go_on(runs, usual_total)) {
+            if (!try_input(draw())) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    bool try_steered_inputs(std::uint64_t runs) {
+        const std::uint64_t budget = spent_ + usual_total / 8;
+        if (!may_go_on(runs, budget)) {
+            return true;
+        }
+        Steering steering(domain_, seeds_.next());
+        subject().set_hook({Steering::is_comparison, [this, &steering](Address site, const Instruction& instruction) {
+                                steering.see(site, instruction, subject().machine().cpu);
+                            }});
+        while (may_go_on(runs, budget) && steering.has_prospects()) {
+            const Input input = steering.next(draw());
+            if (!try_input(input)) {
+                return false;
+            }
+            steering.learn(input);
+        }
+        subject().set_hook({});
+        return true;
+    }
+
+    bool try_input(const Input& input) {
+        const Trial trial = attempt(input);
+        if (trial.is_dropped) {
+            if (++dropped_ > most_dropped_for_each * (tried_ + 10)) {
+                throw Error(routine_->description.setup,
+                            text("the setup function drops nearly all inputs ({} of {})", dropped_, dropped_ + tried_),
+                            "let it correct an input instead, or limit the inputs with --arg");
+            }
+            return true;
+        }
+        ++tried_;
+        ++(trial.is_set_aside ? result_->set_aside : result_->calls);
+        if (trial.outcome.first != Verdict::passed) {
+            report_failure(input, trial);
+            return false;
+        }
+        if (trial.is_set_aside && !first_set_aside_) {
+            first_set_aside_ = input;
+        }
+        if (trial.is_too_slow) {
+            note_slow_input(input);
+        }
+        return true;
     }
 
     void note_slow_input(const Input& input) {
@@ -141,22 +222,36 @@ private:
 
     bool differs(const Input& input, const Observation& seen, Observation& expected) {
         const auto compare = [&] {
-            return compare_calls(signature_.prototype, input, seen, expected, bench_->options().tolerance).has_value();
+            return compare_calls(signature_.prototype, input, seen, expected, routine_->description.tolerance)
+                .has_value();
         };
         if (!compare()) {
             return false;
         }
         expected.nudged = nudge_inputs(signature_.prototype, input, [&](const Input& nudged) {
             second_reference_ = second_reference_ ? std::move(second_reference_) : bench_->load_reference();
-            return second_reference_->call(routine_, signature_, nudged, reference_limit_);
+            return second_reference_->call(reference_signature_, nudged, reference_limit_);
         });
         return compare();
     }
 
-    Trial attempt(const Input& input) {
+    Trial attempt(const Input& drawn) {
+        if (!setup_signature_) {
+            return call_both(drawn);
+        }
+        Input prepared = drawn;
+        if (!run_setup(*setup_session_, *setup_signature_, signature_.prototype, domain_, prepared)) {
+            return {.is_dropped = true};
+        }
+        Trial trial = call_both(prepared);
+        trial.prepared = std::move(prepared);
+        return trial;
+    }
+
+    Trial call_both(const Input& input) {
         Trial trial;
-        if (reference_) {
-            trial.expected = reference_->call(routine_, signature_, input, reference_limit_);
+        if (!routine_->reference.empty()) {
+            trial.expected = programs_->reference->call(reference_signature_, input, reference_limit_);
             spent_ += trial.expected->instructions / 4; // It runs unchecked.
             trial.is_set_aside = !trial.expected->returned && !was_interrupted(*trial.expected);
             trial.is_too_slow = ran_out_of_instructions(*trial.expected);
@@ -168,8 +263,10 @@ private:
         const bool is_interrupted = trial.expected && was_interrupted(*trial.expected);
         const std::uint64_t fair_limit = trial.expected ? trial.expected->instructions * allowance_over_reference : 0;
         const std::uint64_t limit = std::max(limit_, std::min(fair_limit, reference_limit_));
-        trial.seen = is_interrupted ? *trial.expected : subject_->call(routine_, signature_, input, limit);
-        spent_ += trial.seen.instructions + (trial.seen.trouble ? cost_of_report : 0);
+        trial.seen = is_interrupted ? *trial.expected : subject().call(signature_, input, limit);
+        result_->has_lost_secrets = result_->has_lost_secrets || trial.seen.has_lost_secrets;
+        spent_ += trial.seen.instructions * (result_->secrets.empty() ? 1 : cost_of_secrets) +
+                  (trial.seen.trouble ? cost_of_report : 0);
         if (const auto& trouble = trial.seen.trouble) {
             const auto error = std::ranges::find(trouble->findings, Severity::error, &Finding::severity);
             if (error != trouble->findings.end()) {
@@ -189,10 +286,14 @@ private:
     }
 
     void report_failure(const Input& input, const Trial& first) {
-        const auto tell = [&](const Input& shown, const Trial& trial) {
-            result_->run = subject_->totals();
+        note_coverage();
+        subject().set_hook({});
+        const auto tell = [&](const Input& drawn, const Trial& trial) {
+            const Input& shown = trial.prepared ? *trial.prepared : drawn;
+            result_->run = subject().totals();
             judge(*result_, signature_.prototype, shown, trial.seen, trial.expected ? &*trial.expected : nullptr,
-                  bench_->options().tolerance);
+                  routine_->description.tolerance);
+            blame_cut_argument(*bench_, signature_, shown, limit_, result_->run);
         };
         // Each call that runs out of time would take that long again.
         if (const auto& trouble = first.seen.trouble;
@@ -213,7 +314,7 @@ private:
         });
         // Only what fails in a program that has just started can be repeated by `abide call`.
         for (const Input* candidate : {&smallest, &input}) {
-            load();
+            load_afresh();
             if (const Trial trial = attempt(*candidate); trial.outcome == first.outcome) {
                 return tell(*candidate, trial);
             }
@@ -223,32 +324,45 @@ private:
     }
 
     const Bench* bench_;
-    std::size_t routine_;
+    const RoutineUnderTest* routine_;
+    LoadedPrograms* programs_;
     RoutineResult* result_;
     Signature signature_;
+    Signature reference_signature_;
     Domain domain_;
+    Random seeds_;
     std::uint64_t limit_;
     std::uint64_t reference_limit_;
     std::map<std::pair<std::size_t, std::string>, SlowInput> slow_inputs_; ///< The shortest to spell comes first.
-    std::unique_ptr<Session> subject_;
-    std::unique_ptr<Session> reference_;
+    std::optional<Signature> setup_signature_;
+    std::unique_ptr<Session> setup_session_;
     std::unique_ptr<Session>
         second_reference_; ///< For further calls, which would disturb a reference that has a state.
     std::uint64_t spent_ = 0;
+    std::uint64_t tried_ = 0;
+    std::uint64_t dropped_ = 0; ///< By the setup function. These do not count as tried.
     std::optional<Input> first_set_aside_;
 };
 
 } // namespace
 
-RoutineResult verify_routine(const Bench& bench, std::size_t routine, std::optional<std::uint64_t> runs) {
-    RoutineResult result{.name = bench.routines()[routine].name};
-    const Silence silence;
+RoutineResult verify_routine(const Bench& bench, const RoutineUnderTest& routine, LoadedPrograms& programs) {
+    RoutineResult result{.name = routine.prototype.name, .is_skipped = routine.is_skipped};
+    result.run.failure = routine.obstacle;
     try {
-        require_callable(bench.routines()[routine]);
-        Verifier(bench, routine, result).run(runs);
+        if (!routine.obstacle) {
+            const Silence silence;
+            require_callable(routine.prototype);
+            Verifier(bench, routine, programs, result).run();
+        }
     } catch (const Error& error) {
-        result.verdict = Verdict::not_tested;
         result.run.failure = error;
+    }
+    if (result.run.failure) {
+        result.verdict = Verdict::not_tested;
+        if (programs.subject && bench.options().lists_reached) {
+            result.coverage = programs.subject->coverage(result.name, true);
+        }
     }
     result.run.seed = bench.options().run.process.seed;
     return result;

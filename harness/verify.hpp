@@ -4,8 +4,15 @@
 
 namespace abide {
 
-/// Calls one of the bench's routines `runs` times, or up to the first failure, which it shrinks.
-/// Without `runs` it makes 10,000 calls, or fewer if they are long. If it cannot test the routine, the result says why.
-RoutineResult verify_routine(const Bench& bench, std::size_t routine, std::optional<std::uint64_t> runs);
+/// The two programs, as they are before any call.
+struct LoadedPrograms {
+    std::unique_ptr<Session> subject;
+    std::unique_ptr<Session> reference;
+};
+
+/// Calls the routine as often as its description says, or up to the first failure, which it shrinks.
+/// By default it makes 10,000 calls, or fewer if they are long. If it cannot test the routine, the result says why.
+/// It loads whichever of the programs it needs and is not given.
+RoutineResult verify_routine(const Bench& bench, const RoutineUnderTest& routine, LoadedPrograms& programs);
 
 } // namespace abide

@@ -77,8 +77,14 @@ private:
         case DW_TAG_class_type:
         case DW_TAG_union_type:
             return record(entry);
+        case DW_TAG_subroutine_type: {
+            auto function = prototype(entry, "");
+            return {.kind = Kind::opaque,
+                    .name = "function",
+                    .function = function ? std::make_shared<Prototype>(std::move(*function)) : nullptr};
+        }
         default:
-            return {.kind = Kind::opaque, .name = entry.tag() == DW_TAG_subroutine_type ? "function" : "?"};
+            return {.kind = Kind::opaque, .name = "?"};
         }
     }
 

@@ -9,6 +9,7 @@
 
 namespace abide {
 
+struct Prototype;
 struct Type;
 using TypeRef = std::shared_ptr<const Type>;
 
@@ -48,6 +49,7 @@ struct Type {
     bool is_never_homogeneous = false;
     TypeRef element; ///< What a pointer points to, or what a vector or an array holds.
     std::vector<Member> members;
+    std::shared_ptr<const Prototype> function; ///< Of a function's type, if it has a prototype.
 
     [[nodiscard]] bool is_record() const { return kind == Kind::structure || kind == Kind::overlay; }
     [[nodiscard]] bool is_whole_number() const { return kind == Kind::integer || kind == Kind::boolean; }
@@ -73,6 +75,8 @@ struct Parameter {
     std::string name; ///< May be empty.
     TypeRef type;
     std::uint64_t stored_size = 0; ///< Of a pointer for a conversion of scanf, the size of the number that it stores.
+    /// What the declaration says of the memory behind a pointer, in the words of --arg: "in[4]". Empty if nothing.
+    std::string declared_buffer;
 };
 
 struct Prototype {

@@ -77,6 +77,30 @@ std::string heading(const Location& location) {
                 location.address, location.unslid);
 }
 
+Location location_of(const MacroLine& line) {
+    return {.file = line.file, .source_path = line.source_path, .line = line.line};
+}
+
+/// The macro's own line comes first, and then each line that invokes the one before.
+std::string excerpt_in_macro(const Story& story, const Style& style, Colour colour) {
+    std::string result;
+    const auto add = [&](const std::string& title, const Location& location) {
+        const std::string margin = text("{:>4}", location.line);
+        const std::string line = source_line(location);
+        const bool is_first = result.empty();
+        result += text("  {} {}\n", style.paint(Colour::blue, is_first ? "-->" : "invoked at"), harmless(title));
+        result += is_first ? marked_line(story, margin, line, style, colour)
+                           : text("{} {}\n", style.paint(Colour::blue, margin + " |"), line);
+    };
+    for (const MacroLine& line : story.macro_lines) {
+        add(text("{}:{} (in the macro {})", line.file, line.line, line.macro), location_of(line));
+    }
+    add(heading(story.location), story.location);
+    const bool has_parameters =
+        source_line(location_of(story.macro_lines.front())).find_first_of("\\$") != std::string::npos;
+    return has_parameters ? result + text("  the instruction is `{}`\n", story.location.instruction) : result;
+}
+
 } // namespace
 
 std::size_t column_of(const Story& story) try {
@@ -119,6 +143,9 @@ bool shows_instruction(std::string_view line, const Location& location) {
 }
 
 std::string excerpt(const Story& story, const Style& style, Colour colour) {
+    if (!story.macro_lines.empty()) {
+        return excerpt_in_macro(story, style, colour);
+    }
     const Location& location = story.location;
     std::string result = text("  {} {}\n", style.paint(Colour::blue, "-->"), harmless(heading(location)));
     if (const std::string line = source_line(location); !line.empty()) {

@@ -27,8 +27,17 @@ Json location_json(const Location& location) {
             {"instruction", or_null(location.instruction)}};
 }
 
+Json macro_lines_json(const MacroLines& lines) {
+    Json json = Json::array();
+    for (const MacroLine& line : lines) {
+        json.push_back({{"macro", line.macro}, {"file", line.file}, {"line", line.line}});
+    }
+    return json;
+}
+
 Json story_json(const Story& story) {
     Json json = location_json(story.location);
+    json["macro_lines"] = macro_lines_json(story.macro_lines);
     json["message"] = story.message;
     json["label"] = or_null(story.label);
     json["notes"] = story.notes;
@@ -95,6 +104,8 @@ Json run_json(const RunResult& result) {
 }
 
 Json routine_json(const RoutineResult& result, const Words& command) {
+    // After a failure the search has stopped early, so what it has not reached means nothing.
+    const RoutineCoverage coverage = result.verdict == Verdict::passed ? result.coverage : RoutineCoverage{};
     Json json{{"name", result.name},
               {"verdict", name_of(result.verdict)},
               {"reference", or_null(result.reference)},
@@ -110,7 +121,10 @@ Json routine_json(const RoutineResult& result, const Words& command) {
               {"outcome", result.verdict == Verdict::passed || result.verdict == Verdict::wrong_result
                               ? Json()
                               : outcome_json(result.run)},
-              {"instructions", result.instructions},
+              {"skipped", result.is_skipped},
+              {"secrets", result.secrets},
+              {"secrets_lost_in_library", result.has_lost_secrets},
+              {"instructions", coverage.size},
               {"unreached", Json::array()}};
     for (const auto& [name, contents] : result.changed_buffers) {
         json["changed"][name] = contents;
@@ -119,7 +133,11 @@ Json routine_json(const RoutineResult& result, const Words& command) {
         json["difference"] = {
             {"place", difference->place}, {"found", difference->found}, {"expected", difference->expected}};
     }
-    std::ranges::transform(result.unreached, std::back_inserter(json["unreached"]), location_json);
+    for (const auto& [location, was_reached, macro_lines] : coverage.instructions) {
+        if (!was_reached) {
+            json["unreached"].emplace_back(location_json(location))["macro_lines"] = macro_lines_json(macro_lines);
+        }
+    }
     return json;
 }
 
@@ -138,8 +156,8 @@ std::string json_report(const RunResult& result) {
 }
 
 std::string json_report(const std::vector<RoutineResult>& results, const Words& command) {
-    const auto failed =
-        std::ranges::find_if(results, [](const RoutineResult& each) { return each.verdict != Verdict::passed; });
+    const auto failed = std::ranges::find_if(
+        results, [](const RoutineResult& each) { return each.verdict != Verdict::passed && !each.is_skipped; });
     RunResult whole = (failed != results.end() ? *failed : results.front()).run;
     whole.findings.clear();
     Json routines = Json::array();

@@ -115,7 +115,8 @@ std::string junit_report(const RunResult& result) {
 std::string junit_report(const std::vector<RoutineResult>& results, const Words& command) {
     std::vector<TestCase> cases;
     for (const RoutineResult& result : results) {
-        const char* element = result.verdict == Verdict::not_tested ? "error" : "failure";
+        const char* if_not_tested = result.is_skipped ? "skipped" : "error";
+        const char* element = result.verdict == Verdict::not_tested ? if_not_tested : "failure";
         cases.push_back({result.name, result.verdict == Verdict::passed ? "" : element,
                          std::string(name_of(result.verdict)), verify_text(result, command, {})});
     }

@@ -42,25 +42,51 @@ std::string trouble_text(const RoutineResult& result, const Style& style) {
     return words;
 }
 
+std::vector<CoveredInstruction> unreached_in(const RoutineResult& result) {
+    std::vector<CoveredInstruction> unreached = result.coverage.instructions;
+    std::erase_if(unreached, [](const CoveredInstruction& each) { return each.was_reached; });
+    return unreached;
+}
+
+bool continues_run(const CoveredInstruction& one, const CoveredInstruction& next) {
+    if (next.location.address != one.location.address + instruction_size || next.location.file != one.location.file) {
+        return false;
+    }
+    if (one.macro_lines.empty() || next.macro_lines.empty()) {
+        return one.macro_lines.empty() && next.macro_lines.empty();
+    }
+    const MacroLine& line = one.macro_lines.front();
+    const MacroLine& next_line = next.macro_lines.front();
+    return one.location.line == next.location.line && line.macro == next_line.macro && line.line <= next_line.line;
+}
+
+/// "pow.s:14-16", or "dsp.S:3-4 (the macro clip, from dsp.S:20)".
+std::string run_text(const CoveredInstruction& first, const CoveredInstruction& last) {
+    const Location& start = first.location;
+    if (!first.macro_lines.empty()) {
+        const MacroLine& line = first.macro_lines.front();
+        const std::uint32_t end = last.macro_lines.front().line;
+        return text("{}:{}{} (the macro {}, from {})", line.file, line.line, end != line.line ? text("-{}", end) : "",
+                    line.macro, start.brief());
+    }
+    const std::string end = start.line != 0 ? text("-{}", last.location.line)
+                                            : text("..{:#x}", start.offset + (last.location.address - start.address));
+    return start.brief() + (start.brief() != last.location.brief() ? end : "");
+}
+
 /// "pow.s:14-16 and pow.s:20".
-std::string unreached_text(const std::vector<Location>& unreached) {
-    constexpr std::size_t most = 12;
+std::string unreached_text(const std::vector<CoveredInstruction>& unreached, std::size_t most) {
     Words runs;
     for (auto first = unreached.begin(); first != unreached.end();) {
-        auto last = std::adjacent_find(first, unreached.end(), [](const Location& one, const Location& next) {
-            return next.address != one.address + instruction_size || next.file != one.file;
-        });
+        auto last = std::adjacent_find(first, unreached.end(), std::not_fn(continues_run));
         last = last == unreached.end() ? std::prev(last) : last;
-        const std::string end = first->line != 0 ? text("-{}", last->line)
-                                                 : text("..{:#x}", first->offset + (last->address - first->address));
-        if (const std::string run = first->brief() + (first->brief() != last->brief() ? end : "");
-            std::ranges::count(runs, run) == 0) {
+        if (const std::string run = run_text(*first, *last); std::ranges::count(runs, run) == 0) {
             runs.push_back(run);
         }
         first = std::next(last);
     }
     if (runs.size() > most) {
-        runs[most] = text("{} more places", runs.size() - most);
+        runs[most] = counted(runs.size() - most, "more place");
         runs.resize(most + 1);
     }
     return prose_list(runs);
@@ -79,6 +105,13 @@ std::string comparison_text(const RoutineResult& result) {
 constexpr std::string_view uncompared_note =
     "the pointers that it gives back are valid, but what they point to was not compared: its size is unknown\n";
 
+constexpr std::string_view lost_secrets_note = "it calls the C library, through which secrets are not followed";
+
+std::string secrets_text(const RoutineResult& result) {
+    return result.has_lost_secrets ? std::string(lost_secrets_note)
+                                   : text("no branch, address or division depends on {}", join(result.secrets, " or "));
+}
+
 std::string passed_text(const RoutineResult& result, const Style& style) {
     std::string words = text("{} {}: {}, {} (--seed {})\n", style.paint(Colour::green, "passed"), harmless(result.name),
                              counted(result.calls, "call"), comparison_text(result), result.run.seed);
@@ -94,10 +127,13 @@ std::string passed_text(const RoutineResult& result, const Style& style) {
                       "more, raise --max-instructions\n",
                       counted(result.too_slow, "input"), harmless(shortened(join(*smallest, ", "))));
     }
-    if (!result.unreached.empty()) {
-        words += text("  no input reached {} of its {}: {}\n", result.unreached.size(),
-                      counted(result.instructions, "instruction"), harmless(unreached_text(result.unreached)));
-    } else if (result.instructions != 0) {
+    if (!result.secrets.empty()) {
+        words += text("  {}\n", harmless(secrets_text(result)));
+    }
+    if (const std::vector<CoveredInstruction> unreached = unreached_in(result); !unreached.empty()) {
+        words += text("  no input reached {} of its {}: {}\n", unreached.size(),
+                      counted(result.coverage.size, "instruction"), harmless(unreached_text(unreached, 12)));
+    } else if (result.coverage.size != 0) {
         words += text("  every instruction was reached\n");
     }
     for (const AllowedCount& allowed : result.run.allowed) {
@@ -106,7 +142,79 @@ std::string passed_text(const RoutineResult& result, const Style& style) {
     return words;
 }
 
+/// The last column of the table.
+std::string remark_on(const RoutineResult& result) {
+    if (const auto& failure = result.run.failure) {
+        const std::string cause = failure->what();
+        const std::string own_name = result.name + ": ";
+        return text("{}{}", cause.substr(cause.starts_with(own_name) ? own_name.size() : 0),
+                    result.is_skipped ? "" : "; " + failure->advice());
+    }
+    if (result.verdict == Verdict::finding) {
+        const Finding& error = *std::ranges::find(result.run.findings, Severity::error, &Finding::severity);
+        return text("{} at {}", text_of(error.rule).name, error.story.location.brief());
+    }
+    if (result.verdict != Verdict::passed) {
+        return result.difference ? text("wrong result in {}", result.difference->place) : "it did not return";
+    }
+    Words remarks{result.reference.empty()
+                      ? "no reference"
+                      : text("{} {}", result.has_uncompared_memory ? "in part like" : "like", result.reference)};
+    if (!result.secrets.empty()) {
+        remarks.push_back(secrets_text(result));
+    }
+    if (result.set_aside != 0) {
+        remarks.push_back(text("set aside {} on which the reference fails", counted(result.set_aside, "input")));
+    }
+    for (const AllowedCount& allowed : result.run.allowed) {
+        if (allowed.findings != 0) {
+            remarks.push_back("allowed " + allowed.allowance);
+        }
+    }
+    if (const std::vector<CoveredInstruction> unreached = unreached_in(result); !unreached.empty()) {
+        remarks.push_back("never reached " + unreached_text(unreached, 3));
+    }
+    return join(remarks, "; ");
+}
+
 } // namespace
+
+std::string details_text(const RoutineResult& result, const Words& command, const Style& style) {
+    if (result.verdict == Verdict::passed || result.verdict == Verdict::not_tested) {
+        return findings_text(result.run.findings, style);
+    }
+    return verify_text(result, command, style) + "\n";
+}
+
+std::string verdict_table(std::span<const RoutineResult> results, const Style& style) {
+    const std::string title = "Routine";
+    std::size_t width = title.size();
+    for (const RoutineResult& result : results) {
+        width = std::max(width, result.name.size());
+    }
+    std::string table = style.paint(Colour::bold, text("{:<{}}  Verdict       Calls  Reached", title, width)) + "\n";
+    const std::array<std::pair<std::string_view, Colour>, 3> kinds{
+        {{"passed", Colour::green}, {"not tested", Colour::yellow}, {"FAILED", Colour::red}}};
+    std::array<std::size_t, 3> counts{};
+    // What needs attention comes last, where it stays on the screen.
+    for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
+        for (const RoutineResult& result : results) {
+            const std::size_t unless_passed = result.verdict == Verdict::not_tested ? 1 : 2;
+            if ((result.verdict == Verdict::passed ? 0 : unless_passed) != kind) {
+                continue;
+            }
+            ++counts.at(kind);
+            const std::uint64_t size = kind == 0 ? result.coverage.size : 0;
+            table += text("{:<{}}  {}  {:>7}  {:>7}  {}\n", harmless(result.name), width,
+                          style.paint(kinds.at(kind).second, text("{:<10}", kinds.at(kind).first)),
+                          kind != 1 ? std::to_string(result.calls) : "",
+                          size != 0 ? text("{}%", 100 * (size - unreached_in(result).size()) / size) : "",
+                          harmless(remark_on(result)));
+        }
+    }
+    return table + text("abide: {} passed, {} failed and {} not tested (--seed {})\n", counts[0], counts[2], counts[1],
+                        results.front().run.seed);
+}
 
 std::string_view name_of(Verdict verdict) {
     return std::array{"passed", "finding", "wrong-result", "did-not-return", "not-tested"}.at(
@@ -135,6 +243,7 @@ std::string call_output(const RoutineResult& result) {
 std::string call_text(const RoutineResult& result, bool wants_summary, const Style& style) {
     const bool compared_in_part = result.verdict == Verdict::passed && result.has_uncompared_memory;
     return trouble_text(result, style) + (compared_in_part ? text("abide: {}", uncompared_note) : "") +
+           (result.has_lost_secrets ? text("abide: {}\n", lost_secrets_note) : "") +
            closing_text(result.run, wants_summary, style);
 }
 

@@ -15,6 +15,11 @@ std::string call_text(const RoutineResult& result, bool wants_summary, const Sty
 /// `command` is the `abide call` line, as far as it is the same for every routine and input.
 std::string verify_text(const RoutineResult& result, const Words& command, const Style& style);
 
+/// The part of that which `verdict_table` has no room for: findings, and how a routine failed.
+std::string details_text(const RoutineResult& result, const Words& command, const Style& style);
+/// A line for each routine, and the totals.
+std::string verdict_table(std::span<const RoutineResult> results, const Style& style);
+
 /// For a shell. Empty if no input failed.
 std::string command_to_repeat(const RoutineResult& result, const Words& command);
 std::string_view name_of(Verdict verdict);

@@ -80,7 +80,8 @@ RoutineResult read_routine(const json& stored, const RunResult& whole) {
                           .verdict = named(stored.at("verdict"), Verdict::not_tested),
                           .run = {.program = stored.at("name"), .seed = whole.seed},
                           .calls = stored.at("calls"),
-                          .has_uncompared_memory = stored.value("uncompared_memory", false)};
+                          .has_uncompared_memory = stored.value("uncompared_memory", false),
+                          .is_skipped = stored.value("skipped", false)};
     read_outcome(stored.at("outcome"), routine.run);
     std::ranges::copy_if(whole.findings, std::back_inserter(routine.run.findings),
                          [&](const Finding& finding) { return finding.function == routine.name; });

@@ -85,6 +85,9 @@ std::string for_editor(const Story& story, std::string_view severity, std::strin
          Words{story.label} + story.notes + Words{story.fix.empty() ? "" : "fix: " + story.fix}) {
         lines += note.empty() ? "" : text("{}: note: {}\n", start, note);
     }
+    for (const MacroLine& line : story.macro_lines) {
+        lines += text("{}:{}:1: note: in the macro {}\n", line.file, line.line, line.macro);
+    }
     for (const Caller& caller : story.calls.callers) {
         lines += caller.site.line != 0 ? text("{}: note: called from here\n", start_of(caller.site, 1)) : "";
     }

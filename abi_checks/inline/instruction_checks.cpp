@@ -49,6 +49,17 @@ void for_each_half(x64::Assembler& as, const RegisterSet& shared, RegisterSet re
 
 } // namespace
 
+void check_with_hook(CallTracker& tracker, const InstructionHook& hook, Address pc) {
+    if (hook.wants != nullptr) {
+        const Block& block = tracker.current_block();
+        if (const std::uint64_t index = (pc - block.start) / instruction_size;
+            index < block.steps.size() && hook.wants(block.steps[index].instruction)) {
+            hook.see(pc, block.steps[index].instruction);
+        }
+    }
+    tracker.check_instruction(pc);
+}
+
 void InstructionChecks::attach(x64::Assembler& assembler) {
     as_ = &assembler;
     shared_ = &assembler.allocate<Shared>();
@@ -75,7 +86,7 @@ std::vector<x64::Jump> InstructionChecks::emit_test_for_short_form(const Block& 
     RegisterSet defined;
     RegisterSet not_pointers;
     for (const Step& step : block.steps) {
-        if (step.is_always_checked) {
+        if (step.is_always_checked || inquiry_->policy.hook.takes(step.instruction)) {
             return {};
         }
         defined |= needed_by(step) | stored_by(step) | step.writes;
@@ -122,10 +133,11 @@ std::vector<x64::Jump> InstructionChecks::emit(const Block& block, std::size_t i
     const Step& step = block.steps[index];
     const Address pc = block.start + index * instruction_size;
     const bool follows_values = block.origin.tracks_values;
-    if (step.instruction.memory || (follows_values && !is_short_form)) {
+    const bool is_hooked = inquiry_->policy.hook.takes(step.instruction);
+    if (step.instruction.memory || (follows_values && !is_short_form) || is_hooked) {
         free_flags();
     }
-    if (step.is_always_checked) {
+    if (step.is_always_checked || is_hooked) {
         return {as_->jump()};
     }
     std::vector<x64::Jump> failures;
@@ -199,7 +211,7 @@ void InstructionChecks::catch_up(const Block& block, const InlineChecks::Positio
 
     if (position.part == Part::after_block && block.steps.back().instruction.flow == Flow::ret) {
         update_values(block, block.steps.size() - 1);
-        return tracker_->check_instruction(block.last_instruction());
+        return check_with_hook(*tracker_, inquiry_->policy.hook, block.last_instruction());
     }
     std::size_t count = position.part == Part::after_block ? block.steps.size() : 0;
     if (position.part == Part::in_block) {
@@ -219,7 +231,7 @@ void InstructionChecks::check(const Block& block, Address pc) {
     // A store to fresh memory is likely to be followed by another, and no range would help that one.
     const bool may_learn = access && !step.is_always_checked && !ranges_->holds(*access, bytes) &&
                            (values == nullptr || values->is_defined(bytes));
-    tracker_->check_instruction(pc);
+    check_with_hook(*tracker_, inquiry_->policy.hook, pc);
     share_values(block);
     values = block.origin.tracks_values ? &tracker_->values() : nullptr;
     if (step.instruction.writes.contains(Register::sp)) {

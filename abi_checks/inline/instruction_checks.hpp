@@ -15,6 +15,9 @@ namespace abide {
 
 class CallTracker;
 
+/// For an instruction of the tracker's current block, which is about to run.
+void check_with_hook(CallTracker& tracker, const InstructionHook& hook, Address pc);
+
 class InstructionChecks {
 public:
     InstructionChecks(CallTracker& tracker, Inquiry& inquiry) : tracker_(&tracker), inquiry_(&inquiry) {}

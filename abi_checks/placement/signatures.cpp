@@ -10,7 +10,9 @@ const Signature* Signatures::of_call(const Block& caller, const Block& callee) {
         const auto [known, is_new] = by_call_.try_emplace({&caller, &callee});
         std::optional<Signature>& signature = known->second;
         if (is_new) {
-            signature = find(caller, callee);
+            const auto declared = by_entry_.find(callee.start);
+            signature =
+                declared != by_entry_.end() ? Signature(declared->second, policy_->platform) : find(caller, callee);
             if (signature && !is_layout_certain(signature->prototype, policy_->platform)) {
                 signature.reset();
             }
@@ -70,8 +72,8 @@ std::optional<Signature> Signatures::find(const Block& caller, const Block& call
     // One routine may have several names.
     const auto aliases = module->image->symbols().all_at(module->unslid(callee.start));
     for (const Prototype& given : policy_->prototypes) {
-        if (given.is_complete() &&
-            (given.name == name || std::ranges::find(aliases, given.name, &Symbol::name) != aliases.end())) {
+        if ((given.name == name || std::ranges::find(aliases, given.name, &Symbol::name) != aliases.end()) &&
+            given.is_complete()) {
             return Signature(given, policy_->platform);
         }
     }

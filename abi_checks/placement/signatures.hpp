@@ -28,6 +28,9 @@ public:
     /// Of one call of a function that takes a format.
     const Signature& with_format(const Signature& function, std::string_view format);
 
+    /// For a routine that is known only by its address. It must not have been called yet.
+    void declare(Address entry, const Prototype& prototype) { by_entry_.insert_or_assign(entry, prototype); }
+
     /// As the caller spells it, though a library may have other names for it or none.
     [[nodiscard]] std::string_view name_of_callee(const Block& caller, const Block& callee) const;
 
@@ -36,6 +39,7 @@ private:
 
     const Policy* policy_;
     const AddressSpace* memory_;
+    std::map<Address, Prototype> by_entry_;
     std::map<std::pair<const Block*, const Block*>, std::optional<Signature>> by_call_;
     RecentAnswers<std::optional<Signature>, 1024> recent_calls_;
     std::map<std::pair<const Signature*, std::string>, Signature> by_format_;

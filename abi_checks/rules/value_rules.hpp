@@ -17,7 +17,8 @@ struct Use {
         argument,
         result,
         restored_register,
-        output
+        output,
+        division, ///< Only for a secret.
     };
 
     Kind kind = Kind::branch;
@@ -34,6 +35,9 @@ struct Use {
 
 // undefined_values.cpp
 void report_undefined(const Scene& scene, const Undefined& value, const Use& use);
+
+// secret_dependence.cpp
+void report_secret(const Scene& scene, const Undefined& value, const Use& use);
 
 // declared_values.cpp
 /// For an integer of less than 32 bits, whose own bits are defined. `bits` are the low 32 of its register.

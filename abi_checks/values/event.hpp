@@ -18,6 +18,7 @@ struct Event {
         veneer,
         fresh_stack,
         past_arguments, ///< A load from above the stack arguments that the prototype declares.
+        secret,         ///< Not undefined, but followed in the same way. See secrets.cpp.
     };
 
     Kind kind = Kind::entry;
@@ -27,6 +28,7 @@ struct Event {
     std::size_t parameter = 0;
     std::uint64_t stack_offset = 0;   ///< Of the load, from sp at the call.
     std::vector<Address> last_writes; ///< For each register, what the caller had set it with, the last time.
+    std::string secret;               ///< The argument's name.
 
     [[nodiscard]] bool is_of_stack() const { return kind == Kind::fresh_stack || kind == Kind::past_arguments; }
 };

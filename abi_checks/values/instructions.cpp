@@ -43,6 +43,9 @@ void ValueFlow::step(const Scene& scene, const Step& next, Address pc, AddressRa
         pending_allocates_ = instruction.reads.contains(Register::sp);
         target_ = std::exchange(next_, {});
     }
+    if (follows_secrets()) {
+        check_division(scene, instruction, pc);
+    }
     instruction.memory ? access_memory(scene, next, pc, bytes) : compute(next, pc);
     if (by_constant && sp_change >= 0) {
         move_sp(sp_.moved(sp_change), pc, false);
@@ -50,7 +53,11 @@ void ValueFlow::step(const Scene& scene, const Step& next, Address pc, AddressRa
 }
 
 void ValueFlow::arrive_at(const Scene& scene, Address pc) {
-    if (pc != next_ && pc != target_) {
+    if (follows_secrets()) {
+        if (pc != next_ && pc != target_ && (next_ || target_)) {
+            forget_secrets_within_reach();
+        }
+    } else if (pc != next_ && pc != target_) {
         forget_everything();
         memory_.cover(scene.stack.has_exact_bounds ? scene.stack.bounds : AddressRange{});
         floor_ = sp_ = scene.cpu().read_address(Register::sp);
@@ -82,6 +89,9 @@ void ValueFlow::forget_exposed_frame() {
 
 void ValueFlow::move_sp(Address sp, Address instruction, bool allocates) {
     constexpr std::uint64_t largest_marked = 256 * kibibyte; // Larger frames would cost too much at each call.
+    if (follows_secrets()) {
+        return;
+    }
     if (sp > sp_) {
         memory_.define({sp_, sp});
     } else if (const Address end = std::min(sp_, floor_); allocates && sp < end && end - sp <= largest_marked) {
@@ -187,6 +197,10 @@ void ValueFlow::load(const Step& next, const MemoryAccess& access, Address pc, A
 
 void ValueFlow::store(const Scene& scene, const Step& next, const MemoryAccess& access, Address pc,
                       AddressRange bytes) {
+    if (follows_secrets()) {
+        memory_.define(bytes);
+        return mark_stored(next, bytes);
+    }
     if (!activations_.empty() && activations_.back().seen_by_callee != nullptr) {
         check_store(scene, access, pc, bytes);
     }
@@ -208,18 +222,23 @@ void ValueFlow::store(const Scene& scene, const Step& next, const MemoryAccess& 
     // Marks stay only in the routine's own frame, since nobody would remove them elsewhere.
     const Frame& frame = scene.stack.frames()[scene.frame().public_depth];
     if (bytes.end <= frame.entry_sp && next.instruction.reads.intersects(registers_.undefined() - flags)) {
-        for (const ByteMove& move : next.moves) {
-            Undefined part = registers_.get(move.reg);
-            part.bits = part.bits >> (8 * move.in_register) & low_bits(8U * move.size);
-            memory_.set({bytes.start + move.in_memory, bytes.start + move.in_memory + move.size}, part);
-        }
+        mark_stored(next, bytes);
+    }
+}
+
+void ValueFlow::mark_stored(const Step& next, AddressRange bytes) {
+    for (const ByteMove& move : next.moves) {
+        Undefined part = registers_.get(move.reg);
+        part.bits = part.bits >> (8 * move.in_register) & low_bits(8U * move.size);
+        memory_.set({bytes.start + move.in_memory, bytes.start + move.in_memory + move.size}, part);
     }
 }
 
 void ValueFlow::branch(const Scene& scene, const Step& next, Address pc) {
     const Instruction& instruction = next.instruction;
     if (instruction.flow == Flow::trap) {
-        return check_system_call(scene, pc);
+        return follows_secrets() ? registers_.define(inquiry_->policy.platform.set_by_system_call)
+                                 : check_system_call(scene, pc);
     }
     target_ = instruction.target != Register::none ? scene.cpu().read_address(instruction.target)
                                                    : pc.moved(instruction.distance);
@@ -236,6 +255,9 @@ void ValueFlow::branch(const Scene& scene, const Step& next, Address pc) {
         return;
     }
     next_ = {};
+    if (follows_secrets()) {
+        return note_writes(next, pc);
+    }
     if (returns) {
         check_return(scene, pc);
     } else if (instruction.flow == Flow::jump && scene.block.may_get_veneer) {
@@ -280,7 +302,7 @@ void ValueFlow::use(const Scene& scene, Register reg, Bits bits, const Use& how)
 }
 
 void ValueFlow::report(const Scene& scene, const Undefined& bits, const Use& how) {
-    report_undefined(scene, bits, how);
+    (follows_secrets() ? report_secret : report_undefined)(scene, bits, how);
     if (!activations_.empty()) {
         activations_.back().has_finding = true;
     }

@@ -22,6 +22,14 @@ bool ShadowMemory::make_room(AddressRange range) {
 
 Undefined ShadowMemory::get(AddressRange range) const {
     Undefined found;
+    if (covers_everything_) {
+        for (std::uint64_t offset = 0; offset < range.size(); ++offset) {
+            if (const auto byte = anywhere_.find(range.start.value + offset); byte != anywhere_.end()) {
+                found = {found.bits | byte->second.bits << (8 * offset), byte->second.taint};
+            }
+        }
+        return found;
+    }
     if (is_defined(range)) {
         return found;
     }
@@ -36,6 +44,9 @@ Undefined ShadowMemory::get(AddressRange range) const {
 }
 
 bool ShadowMemory::is_defined(AddressRange range) const {
+    if (covers_everything_) {
+        return anywhere_.empty(); // `get` tells more.
+    }
     range = {std::max(range.start, marked_.start), std::min(range.end, marked_.end)};
     if (range.start >= range.end) {
         return true;
@@ -75,6 +86,15 @@ AddressRange ShadowMemory::defined_around(AddressRange bytes, AddressRange limit
 }
 
 void ShadowMemory::set(AddressRange range, const Undefined& value) {
+    if (covers_everything_) {
+        define(range);
+        for (std::uint64_t offset = 0; offset < range.size(); ++offset) {
+            if (const Bits bits = value.bits >> (8 * offset) & 0xff; bits != 0) {
+                anywhere_[range.start.value + offset] = {bits, value.taint};
+            }
+        }
+        return;
+    }
     if (value.bits == 0 || !make_room(range)) {
         return define(range);
     }
@@ -88,7 +108,11 @@ void ShadowMemory::set(AddressRange range, const Undefined& value) {
 }
 
 void ShadowMemory::undefine(AddressRange range, const Taint& taint) {
-    if (make_room(range)) {
+    if (covers_everything_) {
+        for (Address byte = range.start; byte < range.end; byte = byte + 1) {
+            anywhere_[byte.value] = {0xff, taint};
+        }
+    } else if (make_room(range)) {
         const std::size_t first = depth_of(range.end);
         std::fill_n(&masks_[first], range.size(), 0xff);
         std::fill(&taints_[first / granule], &taints_[(depth_of(range.start) - 1) / granule] + 1, taint);
@@ -96,6 +120,12 @@ void ShadowMemory::undefine(AddressRange range, const Taint& taint) {
 }
 
 void ShadowMemory::define(AddressRange range) {
+    if (covers_everything_) {
+        for (Address byte = range.start; byte < range.end; byte = byte + 1) {
+            anywhere_.erase(byte.value);
+        }
+        return;
+    }
     range = {std::max(range.start, marked_.start), std::min(range.end, marked_.end)};
     if (range.start >= range.end) {
         return;

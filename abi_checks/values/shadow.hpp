@@ -4,6 +4,8 @@
 
 #include "emulator/a64/dependencies/transfer.hpp"
 
+#include <unordered_map>
+
 namespace abide {
 
 struct Event;
@@ -83,10 +85,14 @@ private:
 };
 
 /// A thread's stack, from its top downwards. Eight bytes share a taint.
+/// For secrets it covers all of memory instead, in a slower table of single bytes.
 class ShadowMemory {
 public:
     void cover(AddressRange stack) { stack_ = stack; }
-    [[nodiscard]] bool may_be_undefined(AddressRange range) const { return marked_.overlaps(range); }
+    void cover_everything() { covers_everything_ = true; }
+    [[nodiscard]] bool may_be_undefined(AddressRange range) const {
+        return covers_everything_ || marked_.overlaps(range);
+    }
 
     /// At most 16 bytes.
     [[nodiscard]] Undefined get(AddressRange range) const;
@@ -98,7 +104,7 @@ public:
     void set(AddressRange range, const Undefined& value);
     void undefine(AddressRange range, const Taint& taint);
     void define(AddressRange range);
-    void define_all() { define(marked_); }
+    void define_all() { covers_everything_ ? anywhere_.clear() : define(marked_); }
 
 private:
     static constexpr std::uint64_t granule = 8;
@@ -113,6 +119,8 @@ private:
     std::uint64_t marks_ = 0;
     std::vector<std::uint8_t> masks_;
     std::vector<Taint> taints_;
+    bool covers_everything_ = false;
+    std::unordered_map<std::uint64_t, Undefined> anywhere_;
 };
 
 } // namespace abide

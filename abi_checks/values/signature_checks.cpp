@@ -203,9 +203,9 @@ void ValueFlow::note_output(const Step& next, Address pc, AddressRange bytes) {
     constexpr std::size_t most_bytes = 64 * kibibyte;
     undefined_output_.erase(undefined_output_.lower_bound(bytes.start), undefined_output_.lower_bound(bytes.end));
     const auto& buffers = inquiry_->buffers->all;
-    const auto buffer =
-        std::ranges::find_if(buffers, [&](const GivenBuffer& each) { return each.bytes.overlaps(bytes); });
-    if (buffer == buffers.end() || buffer->is_read_only || undefined_output_.size() > most_bytes) {
+    const auto buffer = std::ranges::find_if(
+        buffers, [&](const GivenBuffer& each) { return !each.is_read_only && each.bytes.overlaps(bytes); });
+    if (buffer == buffers.end() || buffer->element == nullptr || undefined_output_.size() > most_bytes) {
         return;
     }
     for (const ByteMove& move : next.moves) {
@@ -230,9 +230,10 @@ void ValueFlow::check_output(const Scene& scene) {
             ended = &buffer;
         }
         if (&buffer != ended && is_needed_byte(*buffer.element, offset % buffer.element->size)) {
-            const std::string name = buffer.bytes.size() == buffer.element->size
-                                         ? buffer.name
-                                         : text("{}[{}]", buffer.name, offset / buffer.element->size);
+            const std::int64_t index = place.rounded_down(buffer.element->alignment).distance_from(buffer.pointer()) /
+                                       static_cast<std::int64_t>(buffer.element->size);
+            const std::string name =
+                buffer.bytes.size() == buffer.element->size ? buffer.name : text("{}[{}]", buffer.name, index);
             return report(scene, {1, output.taint}, {Use::Kind::output, output.store, name, output.taint.reg});
         }
     }

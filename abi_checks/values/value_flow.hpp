@@ -18,6 +18,9 @@ class ValueFlow final : private Operands {
 public:
     ValueFlow(Inquiry& inquiry, Coverage& coverage) : inquiry_(&inquiry), coverage_(&coverage) {}
 
+    /// From the next instruction on, this instance follows these bits in place of undefined ones: see secrets.cpp.
+    void follow_secrets(std::span<const GivenSecret> secrets);
+
     /// The registers that have undefined bits, for the instruction that is about to run.
     [[nodiscard]] RegisterSet undefined_at(Address pc) const {
         return pc == next_ || pc == target_ ? registers_.undefined() : RegisterSet{};
@@ -129,12 +132,19 @@ private:
     void access_memory(const Scene& scene, const Step& next, Address pc, AddressRange bytes);
     void load(const Step& next, const MemoryAccess& access, Address pc, AddressRange bytes);
     void store(const Scene& scene, const Step& next, const MemoryAccess& access, Address pc, AddressRange bytes);
+    void mark_stored(const Step& next, AddressRange bytes);
     void branch(const Scene& scene, const Step& next, Address pc);
     void check_system_call(const Scene& scene, Address pc);
     void move_sp(Address sp, Address instruction, bool allocates);
     /// Reports the bits if there are any, and from then on takes them for defined.
     void use(const Scene& scene, Register reg, Bits bits, const Use& how);
     void report(const Scene& scene, const Undefined& bits, const Use& how);
+
+    // secrets.cpp
+    [[nodiscard]] bool follows_secrets() const { return !secrets_.empty(); }
+    void mark_secrets(bool only_unchanged);
+    void forget_secrets_within_reach();
+    void check_division(const Scene& scene, const Instruction& instruction, Address pc);
 
     // calls.cpp
     [[nodiscard]] Activation* current(const Scene& scene);
@@ -181,6 +191,7 @@ private:
     std::deque<Kept> kept_;
     std::vector<LostLink> lost_links_;
     std::map<Address, UndefinedOutput> undefined_output_;
+    std::span<const GivenSecret> secrets_;
     Inquiry* inquiry_;
     Coverage* coverage_;
 };

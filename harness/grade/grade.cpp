@@ -1,5 +1,6 @@
 #include "harness/grade/grade.hpp"
 
+#include "harness/cores.hpp"
 #include "harness/grade/download.hpp"
 #include "harness/grade/forbidden_calls.hpp"
 #include "harness/grade/mark_submission.hpp"
@@ -8,7 +9,6 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -25,11 +25,6 @@ std::string fingerprint_of_lab(const Lab& lab) {
         contents.insert(replaced(std::string(MappedFile(file).characters()), "\r", ""));
     }
     return stable_hash(join(Words(contents.begin(), contents.end()), "\n"));
-}
-
-unsigned usable_cores() {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<unsigned>(CPU_COUNT(&cores)) : 1;
 }
 
 /// The submissions of this shard, by name.

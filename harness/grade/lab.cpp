@@ -254,29 +254,11 @@ void read_files_to_hand_in(const LabTable& top, Lab& lab) {
     }
 }
 
-toml::table parse_toml(const Path& path) {
-    constexpr int most_dots = 10'000; // The parser recurses once for each part of a dotted key.
-    const std::string source = read_text(path);
-    const auto lines = split_lines(source);
-    for (std::size_t index = 0; index < lines.size(); ++index) {
-        if (std::ranges::count(lines[index], '.') > most_dots) {
-            throw Error(text("{}:{}", path, index + 1), "has more than 10,000 dots in one line",
-                        "put long texts in files");
-        }
-    }
-    try {
-        return toml::parse(source);
-    } catch (const toml::parse_error& error) {
-        throw Error(text("{}:{}", path, error.source().begin.line), std::string(error.description()),
-                    "a lab file is TOML, in UTF-8, with straight quotes");
-    }
-}
-
 } // namespace
 
 Lab read_lab(const Path& path) {
     constexpr std::array<std::string_view, 3> target_names{"linux", "macos", "both"};
-    const toml::table document = parse_toml(path);
+    const toml::table document = parse_toml(path, "lab file");
     const Path absolute = std::filesystem::absolute(path).lexically_normal();
     Lab lab{.path = path, .folder = absolute.parent_path(), .used_files = {absolute}};
     const LabTable top(document, lab, text("{}{}", lab_keys, shared_keys));

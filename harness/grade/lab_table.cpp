@@ -1,88 +1,10 @@
 #include "harness/grade/lab_table.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <ctime>
 #include <re2/re2.h>
-#include <sstream>
 
 namespace abide {
-
-LabTable::LabTable(const toml::table& table, Lab& lab, std::string_view keys) : table_(&table), lab_(&lab) {
-    std::istringstream list{std::string(keys)};
-    const Words known(std::istream_iterator<std::string>(list), {});
-    for (const auto& [key, node] : table) {
-        if (!known.empty() && std::ranges::count(known, key.str()) == 0) {
-            const Words near = nearest_words(key.str(), known);
-            refuse(key.str(), "is not a key here",
-                   near.empty() ? "the keys here are " + join(known, ", ")
-                                : text("did you mean {}?", join(near, " or ")));
-        }
-    }
-}
-
-std::string LabTable::place(std::string_view key) const {
-    const toml::node* node = table_->get(key);
-    return text("{}:{}", lab_->path, std::max((node != nullptr ? node : table_)->source().begin.line, 1U));
-}
-
-void LabTable::refuse(std::string_view key, const std::string& cause, const std::string& advice) const {
-    throw Error(place(key), text("`{}` {}", key, cause), advice);
-}
-
-bool LabTable::flag(std::string_view key, bool by_default) const {
-    if (has(key) && !(*table_)[key].is_boolean()) {
-        refuse(key, "is not true or false", "write it without quotes");
-    }
-    return (*table_)[key].value_or(by_default);
-}
-
-std::optional<std::string> LabTable::string(std::string_view key) const {
-    if (has(key) && !(*table_)[key].is_string()) {
-        refuse(key, "is not a string", "put it in quotes");
-    }
-    return (*table_)[key].value<std::string>();
-}
-
-std::optional<double> LabTable::number(std::string_view key) const {
-    const auto found = (*table_)[key].value<double>();
-    if (has(key) && (!found || std::isnan(*found) || *found < 0 || *found > 1e9)) {
-        refuse(key, "is not a number from 0 up", "write it without quotes or a sign");
-    }
-    return found;
-}
-
-std::optional<std::uint64_t> LabTable::whole(std::string_view key, std::uint64_t least, std::uint64_t most) const {
-    const auto found = (*table_)[key].is_number() ? (*table_)[key].value<std::uint64_t>() : std::nullopt;
-    if (has(key) && (!found || *found < least || *found > most)) {
-        refuse(key, text("is not a whole number from {} to {}", least, most), "write it without quotes");
-    }
-    return found;
-}
-
-std::size_t LabTable::choice(std::string_view key, std::span<const std::string_view> names) const {
-    const auto found = std::ranges::find(names, string(key).value_or(std::string(names.front())));
-    if (found == names.end()) {
-        refuse(key, "has a value that is not known", "write one of " + join(Words(names.begin(), names.end()), ", "));
-    }
-    return static_cast<std::size_t>(found - names.begin());
-}
-
-Words LabTable::strings(std::string_view key) const {
-    const toml::array* list = (*table_)[key].as_array();
-    if (list == nullptr) {
-        const auto one = string(key);
-        return one ? Words{*one} : Words{};
-    }
-    Words words;
-    for (const toml::node& item : *list) {
-        if (!item.is_string()) {
-            refuse(key, "is not a list of strings", "put each in quotes");
-        }
-        words.emplace_back(item.value_or(""));
-    }
-    return words;
-}
 
 std::vector<Path> LabTable::files(std::string_view key) const {
     std::vector<Path> paths;
@@ -97,7 +19,7 @@ std::vector<Path> LabTable::files(std::string_view key) const {
 }
 
 std::optional<LabTable> LabTable::inner(std::string_view key, std::string_view keys) const {
-    const toml::table* found = (*table_)[key].as_table();
+    const toml::table* found = table()[key].as_table();
     if (found == nullptr && has(key)) {
         refuse(key, "is not a table", text("write {} = {{ name = ... }}", key));
     }
@@ -121,13 +43,13 @@ std::string LabTable::file_contents(bool is_text) const {
 }
 
 std::optional<std::string> LabTable::contents(std::string_view key) const {
-    const toml::table* found = (*table_)[key].as_table();
+    const toml::table* found = table()[key].as_table();
     if (found == nullptr) {
         return string(key);
     }
-    const LabTable table(*found, *lab_, "file exact");
-    std::string bytes = table.file_contents(false);
-    if (const Path file = table.files("file").front();
+    const LabTable inside(*found, *lab_, "file exact");
+    std::string bytes = inside.file_contents(false);
+    if (const Path file = inside.files("file").front();
         bytes.find('\r') == std::string::npos && MappedFile(file).characters().find('\r') != std::string_view::npos) {
         lab_->notes.push_back(text("{}: {} loses its carriage returns; to give it byte for byte, add exact = true",
                                    place(key), file.filename()));
@@ -136,28 +58,28 @@ std::optional<std::string> LabTable::contents(std::string_view key) const {
 }
 
 std::optional<ExpectedText> LabTable::expected_text(std::string_view key, ExpectedText usual) const {
-    const toml::table* found = (*table_)[key].as_table();
+    const toml::table* found = table()[key].as_table();
     if (found == nullptr) {
         usual.whole = string(key);
         return usual.whole ? std::optional(usual) : std::nullopt;
     }
-    const LabTable table(*found, *lab_, "file equals contains regex ignore_case ignore_whitespace tolerance exact");
-    if (table.has("file") && table.has("equals")) {
+    const LabTable inside(*found, *lab_, "file equals contains regex ignore_case ignore_whitespace tolerance exact");
+    if (inside.has("file") && inside.has("equals")) {
         refuse(key, "has both `file` and `equals`", "keep one");
     }
-    const bool is_exact = table.flag("exact");
-    ExpectedText expected{.whole = table.has("file") ? table.file_contents(key == "stdout" || key == "stderr")
-                                                     : table.string("equals"),
-                          .parts = table.strings("contains"),
-                          .patterns = table.strings("regex"),
-                          .ignores_case = table.flag("ignore_case", usual.ignores_case && !is_exact),
-                          .ignores_whitespace = table.flag("ignore_whitespace", usual.ignores_whitespace && !is_exact),
+    const bool is_exact = inside.flag("exact");
+    ExpectedText expected{.whole = inside.has("file") ? inside.file_contents(key == "stdout" || key == "stderr")
+                                                      : inside.string("equals"),
+                          .parts = inside.strings("contains"),
+                          .patterns = inside.strings("regex"),
+                          .ignores_case = inside.flag("ignore_case", usual.ignores_case && !is_exact),
+                          .ignores_whitespace = inside.flag("ignore_whitespace", usual.ignores_whitespace && !is_exact),
                           .is_exact = is_exact,
-                          .tolerance = table.number("tolerance")};
+                          .tolerance = inside.number("tolerance")};
     expected.ignores_last_lines =
-        table.has("file") && !is_exact && expected.whole.value_or("").find('\0') == std::string::npos;
+        inside.has("file") && !is_exact && expected.whole.value_or("").find('\0') == std::string::npos;
     if (std::ranges::count(expected.parts + expected.patterns, "") != 0 ||
-        (expected.is_open() && (table.has("contains") || table.has("regex")))) {
+        (expected.is_open() && (inside.has("contains") || inside.has("regex")))) {
         refuse(key, "looks for nothing, and so would pass anything", "write what has to be there");
     }
     if (expected.tolerance && !expected.patterns.empty()) {
@@ -165,15 +87,15 @@ std::optional<ExpectedText> LabTable::expected_text(std::string_view key, Expect
     }
     for (const std::string& pattern : expected.patterns) {
         if (const RE2 compiled(pattern, RE2::Quiet); !compiled.ok()) {
-            table.refuse("regex", "cannot be read: " + compiled.error(),
-                         R"(it has RE2's syntax; write it in 'single quotes', which keep a \)");
+            inside.refuse("regex", "cannot be read: " + compiled.error(),
+                          R"(it has RE2's syntax; write it in 'single quotes', which keep a \)");
         }
     }
     return expected;
 }
 
 std::optional<Moment> LabTable::moment(std::string_view key) const {
-    const auto found = (*table_)[key].value<toml::date_time>();
+    const auto found = table()[key].value<toml::date_time>();
     if (has(key) && !found) {
         refuse(key, "is not a date with a time", "write it without quotes, as in 2027-01-15T23:59:00-05:00");
     }
@@ -197,12 +119,12 @@ LabValue LabTable::value_of(const toml::node& node, std::string_view key) const 
                                [&](const toml::node& item) { return value_of(item, key); });
         return value;
     }
-    if (const toml::table* table = node.as_table()) {
-        const LabTable inner(*table, *lab_, "value list");
+    if (const toml::table* found = node.as_table()) {
+        const LabTable inner(*found, *lab_, "value list");
         if (!inner.has("list")) {
             return {.text = inner.string("value").value_or("")};
         }
-        LabValue nodes = value_of(*table->get("list"), key);
+        LabValue nodes = value_of(*found->get("list"), key);
         if (nodes.kind != LabValue::Kind::list) {
             inner.refuse("list", "is not a list", "put the nodes' values in [ ]");
         }
@@ -223,14 +145,14 @@ LabValue LabTable::value_of(const toml::node& node, std::string_view key) const 
 }
 
 std::optional<LabValue> LabTable::value(std::string_view key) const {
-    return has(key) ? std::optional(value_of(*table_->get(key), key)) : std::nullopt;
+    return has(key) ? std::optional(value_of(*table().get(key), key)) : std::nullopt;
 }
 
 void LabTable::for_each(std::string_view key,
                         const std::function<void(const LabTable&, const std::string&)>& visit) const {
-    if (const auto table = inner(key, "")) {
-        for (const auto& [name, node] : *table->table_) {
-            visit(*table, std::string(name.str()));
+    if (const auto inside = inner(key, "")) {
+        for (const auto& [name, node] : inside->table()) {
+            visit(*inside, std::string(name.str()));
         }
     }
 }

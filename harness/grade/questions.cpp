@@ -4,6 +4,7 @@
 #include "harness/choose_target.hpp"
 #include "harness/declarations.hpp"
 #include "harness/routine/compare.hpp"
+#include "harness/routine/definitions.hpp"
 #include "harness/routine/driver.hpp"
 #include "harness/routine/generate.hpp"
 #include "harness/routine/numbers.hpp"
@@ -59,12 +60,12 @@ Question fixed_question(Prototype& prototype, const LabTest& test) {
     for (const auto& [name, value] : test.buffers) {
         const std::vector<Buffer>& given = question.input.buffers;
         const auto buffer = std::ranges::find_if(
-            given, [&wanted = name](const Buffer& each) { return each.name == wanted && !each.is_inside_buffer; });
-        if (buffer == given.end() || prototype.parameters[buffer->holder].type->kind != Type::Kind::pointer) {
+            given, [&wanted = name](const Buffer& each) { return each.name == wanted && !each.site.is_inside_buffer; });
+        if (buffer == given.end() || prototype.parameters[buffer->site.holder].type->kind != Type::Kind::pointer) {
             throw Error("`buffers`", text("{} is not a parameter that is given a buffer", name),
                         "name it as in `proto`, and give it a list or a string in `args`");
         }
-        const Parameter& parameter = prototype.parameters[buffer->holder];
+        const Parameter& parameter = prototype.parameters[buffer->site.holder];
         Prototype holder{.name = "`buffers`", .result = prototype.result, .parameters = {parameter}};
         const Input parsed = parse_input(holder, {spelling_of(value, parameter.type.get())});
         if (parsed.buffers.size() != 1 || parsed.buffers.front().bytes.size() > buffer->bytes.size()) {
@@ -224,11 +225,13 @@ private:
         const BuildOptions options = reference_options({source}, test);
         const auto key = std::pair(test.with, signature.prototype.name);
         if (!references_.contains(key)) {
-            references_[key] =
-                build_with_driver(options, folders_.emplace_back().path(), [&](const Definitions& definitions) {
-                    definitions.require(signature.prototype.name);
-                    return Words{};
-                });
+            Builder builder = builder_for(options, folders_.emplace_back().path());
+            std::vector<Unit> units = builder.compile_inputs();
+            const Target target = builder.target();
+            Definitions(objects_of(units), target, join(Words(options.inputs.begin(), options.inputs.end()), ", "))
+                .require(signature.prototype.name);
+            units.push_back(builder.assemble_driver(driver_for({}, target)));
+            references_[key] = builder.link_program(units);
         }
         const BuiltProgram& program = references_[key];
         const Signature own(signature.prototype, platform_of(program.target));

@@ -117,7 +117,7 @@ private:
     [[nodiscard]] std::optional<Difference> follow(const std::string& path, const Leaf& leaf,
                                                    const Sides& sides) const {
         const Address pointer = untagged({static_cast<std::uint64_t>(read_leaf(sides.found, leaf))});
-        const Buffer* target = input_->buffer_at(sides.is_buffer, sides.holder, leaf.bit_offset / 8);
+        const Buffer* target = input_->buffer_at({sides.is_buffer, sides.holder, leaf.bit_offset / 8});
         if (target == nullptr) {
             return pointer ? std::optional(Difference{shortened_path(path), text("{}", pointer), "null"})
                            : std::nullopt;

@@ -131,7 +131,7 @@ void TestRunner::load(const LabTest& test, const BuiltProgram& program) {
             watchers.on_finding = [this](const Finding& finding) { recorder_->note(finding); };
         }
         session_.reset();
-        session_ = std::make_unique<Session>(program, process_options(), policy(test), 1, watchers);
+        session_ = std::make_unique<Session>(program, process_options(), policy(test), watchers);
         loaded_ = &program;
         loaded_allowances_ = test.allowances;
     }

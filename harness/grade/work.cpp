@@ -3,6 +3,7 @@
 #include "harness/build_advice.hpp"
 #include "harness/choose_target.hpp"
 #include "harness/grade/surroundings.hpp"
+#include "harness/routine/definitions.hpp"
 #include "harness/routine/driver.hpp"
 
 #include <algorithm>

@@ -21,11 +21,13 @@ PointerText pointers_after(const Input& input, const Observation& seen) {
             return pointer ? text("{}", pointer) : "null";
         }
         const Buffer& buffer = input.buffers[*index];
-        const std::uint64_t offset = pointer - seen.places[*index].start;
+        const std::int64_t distance = pointer.distance_from(seen.places[*index].pointer);
+        const auto offset = static_cast<std::uint64_t>(std::abs(distance));
+        const char sign = distance < 0 ? '-' : '+';
         if (offset % buffer.element->size != 0) {
-            return text("(char *){} + {}", buffer.name, offset);
+            return text("(char *){} {} {}", buffer.name, sign, offset);
         }
-        return offset == 0 ? buffer.name : text("{} + {}", buffer.name, offset / buffer.element->size);
+        return offset == 0 ? buffer.name : text("{} {} {}", buffer.name, sign, offset / buffer.element->size);
     };
 }
 
@@ -35,6 +37,20 @@ Real magnitude(Real value) {
 
 double usual_tolerance(const Type& type) {
     return std::array{1e-2, 1e-5, 1e-12}.at(std::min<std::size_t>(type.size / 4, 2));
+}
+
+/// How many numbers of the type lie between the two, plus one. Both are finite, and the two zeros count as one number.
+Bits ulps_between(Bits one, Bits other, const Type& type) {
+    const Bits sign = Bits{1} << (8 * type.size - 1);
+    const auto [smaller, larger] = std::minmax({one & ~sign, other & ~sign});
+    return ((one ^ other) & sign) != 0 ? larger + smaller : larger - smaller;
+}
+
+/// -1, 0 or 1.
+int sign_of(const Type& type, std::span<const std::byte> value) {
+    const Leaf leaf = leaves_of(type).front();
+    const Integer number = integer_of(read_leaf(value, leaf), leaf);
+    return (number > 0 ? 1 : 0) - (number < 0 ? 1 : 0);
 }
 
 /// Replaces each finite floating-point number that the routine is given.
@@ -72,9 +88,10 @@ public:
         });
     }
 
-    /// Padding does not count.
-    [[nodiscard]] bool agree(const Type& type, const Observation& found, const Locate& locate) const {
-        return std::ranges::all_of(leaves_of(type), [&](const Leaf& leaf) { return agree(leaf, found, locate); });
+    /// Padding does not count. With `ulps`, floating-point numbers are judged by that alone.
+    [[nodiscard]] bool agree(const Type& type, const Observation& found, const Locate& locate,
+                             std::optional<std::uint64_t> ulps) const {
+        return std::ranges::all_of(leaves_of(type), [&](const Leaf& leaf) { return agree(leaf, found, locate, ulps); });
     }
 
 private:
@@ -94,7 +111,8 @@ private:
         return std::min(margin * spread, tolerance * size_of_terms_) * tolerance_.value_or(tolerance) / tolerance;
     }
 
-    [[nodiscard]] bool agree(const Leaf& leaf, const Observation& seen, const Locate& locate) const {
+    [[nodiscard]] bool agree(const Leaf& leaf, const Observation& seen, const Locate& locate,
+                             std::optional<std::uint64_t> ulps) const {
         const Type& type = *leaf.type;
         const Bits found = read_leaf(locate(seen), leaf);
         const Bits expected = read_leaf(locate(*expected_), leaf);
@@ -109,6 +127,9 @@ private:
         if (__builtin_isfinite(one) == 0 || __builtin_isfinite(other) == 0) {
             return __builtin_isnan(one) != 0 && __builtin_isnan(other) != 0;
         }
+        if (ulps) {
+            return ulps_between(found, expected, type) <= *ulps;
+        }
         const Real error = magnitude(one - other);
         return error <= tolerance_.value_or(usual_tolerance(type)) * std::max(magnitude(one), magnitude(other)) ||
                error <= slack(leaf, other, locate);
@@ -119,6 +140,37 @@ private:
     Real largest_ = 0;
     Real size_of_terms_ = 0; ///< Of a sum of the inputs, or of their products.
 };
+
+/// `all` finds the elements. `name_of` takes an offset into them.
+std::optional<Difference> compare_elements(const Comparison& comparison, const Input& input, const Type& element,
+                                           std::optional<std::uint64_t> ulps, const Observation& found,
+                                           const Observation& expected, const Comparison::Locate& all,
+                                           const std::function<std::string(std::uint64_t)>& name_of) {
+    const bool has_pointers = !expected.outside_pointers.empty();
+    for (std::uint64_t offset = 0; offset < all(expected).size(); offset += element.size) {
+        const auto locate = [&](const Observation& seen) { return all(seen).subspan(offset, element.size); };
+        if ((has_pointers || !std::ranges::equal(locate(found), locate(expected))) &&
+            !comparison.agree(element, found, locate, ulps)) {
+            return Difference{name_of(offset), value_text(element, locate(found), pointers_after(input, found)),
+                              value_text(element, locate(expected), pointers_after(input, expected))};
+        }
+    }
+    return std::nullopt;
+}
+
+bool results_agree(const Comparison& comparison, const Type& type, const ResultRule& rule, const Observation& found,
+                   const Observation& expected) {
+    switch (rule.kind) {
+    case ResultRule::Kind::by_sign:
+        return sign_of(type, found.result) == sign_of(type, expected.result);
+    case ResultRule::Kind::by_truth:
+        return (sign_of(type, found.result) == 0) == (sign_of(type, expected.result) == 0);
+    default:
+        return comparison.agree(
+                   type, found, [](const Observation& seen) { return std::span(seen.result); }, rule.ulps) &&
+               found.result_string == expected.result_string;
+    }
+}
 
 } // namespace
 
@@ -136,7 +188,8 @@ std::vector<Observation> nudge_inputs(const Prototype& prototype, const Input& i
             return value +
                    value * usual_tolerance(type) * (static_cast<double>(random.below(2 * steps + 1)) / steps - 1);
         });
-        if (Observation seen = has_reals ? call_reference(nudged) : Observation{}; seen.returned) {
+        if (Observation seen = has_reals ? call_reference(nudged) : Observation{};
+            seen.returned && (!input.result.size || seen.result_memory.size() == *input.result.size)) {
             all.push_back(std::move(seen));
         }
     }
@@ -146,29 +199,45 @@ std::vector<Observation> nudge_inputs(const Prototype& prototype, const Input& i
 std::optional<Difference> compare_calls(const Prototype& prototype, const Input& input, const Observation& found,
                                         const Observation& expected, std::optional<double> tolerance) {
     if (found.result == expected.result && found.buffers == expected.buffers &&
-        found.result_string == expected.result_string && found.outside_pointers == expected.outside_pointers) {
+        found.result_string == expected.result_string && found.result_memory == expected.result_memory &&
+        found.outside_pointers == expected.outside_pointers) {
         return std::nullopt;
     }
     const Comparison comparison(prototype, input, expected, tolerance);
     for (std::size_t index = 0; index < input.buffers.size(); ++index) {
         const Buffer& buffer = input.buffers[index];
-        const std::uint64_t size = buffer.element->size;
-        for (std::uint64_t element = 0; element < buffer.count() && found.buffers[index] != expected.buffers[index];
-             ++element) {
-            const auto locate = [&](const Observation& seen) {
-                return std::span(seen.buffers[index]).subspan(element * size, size);
-            };
-            if (!comparison.agree(*buffer.element, found, locate)) {
-                return Difference{text("{}[{}]", buffer.name, element),
-                                  value_text(*buffer.element, locate(found), pointers_after(input, found)),
-                                  value_text(*buffer.element, locate(expected), pointers_after(input, expected))};
-            }
+        // What changes in such a one is compared as part of the buffer that was written, by that one's rule.
+        const bool is_under_other = buffer.direction == Direction::in &&
+                                    (buffer.overlap || std::ranges::any_of(input.buffers, [&](const Buffer& each) {
+                                         return each.overlap && each.overlap->other == index;
+                                     }));
+        const bool is_unchanged_input = buffer.direction == Direction::in && found.buffers[index] == buffer.bytes;
+        if (is_under_other || is_unchanged_input || buffer.is_scratch ||
+            found.buffers[index] == expected.buffers[index]) {
+            continue;
+        }
+        if (auto difference = compare_elements(
+                comparison, input, *buffer.element, buffer.ulps, found, expected,
+                [&](const Observation& seen) { return std::span(seen.buffers[index]); },
+                [&](std::uint64_t offset) {
+                    return buffer.name + buffer.layout().subscript(offset, buffer.element->size);
+                })) {
+            return difference;
         }
     }
-    if (!comparison.agree(*prototype.result, found, [](const Observation& seen) { return std::span(seen.result); }) ||
-        found.result_string != expected.result_string) {
+    const bool has_same_size = found.result_memory.size() == expected.result_memory.size();
+    if (has_same_size && !expected.result_memory.empty()) {
+        const TypeRef element = element_of(*prototype.result);
+        if (auto difference = compare_elements(
+                comparison, input, *element, input.result.ulps, found, expected,
+                [](const Observation& seen) { return std::span(seen.result_memory); },
+                [&](std::uint64_t offset) { return text("element {} of the result", offset / element->size); })) {
+            return difference;
+        }
+    }
+    if (!has_same_size || !results_agree(comparison, *prototype.result, input.result, found, expected)) {
         const bool has_wild_pointer =
-            has_uncompared_memory(expected) &&
+            (has_uncompared_memory(expected) || !has_same_size) &&
             std::ranges::any_of(found.outside_pointers, [](const auto& each) { return !each.second; });
         return Difference{"the result",
                           result_text(prototype, input, found) + (has_wild_pointer ? " (not a valid pointer)" : ""),
@@ -190,7 +259,7 @@ bool are_close(Bits one, Bits other, const Type& type, std::optional<double> tol
 bool has_uncompared_memory(const Observation& expected) {
     const auto own = std::ranges::count_if(expected.outside_pointers, [](const auto& each) { return each.second; });
     Address result;
-    if (expected.result_string) {
+    if (expected.result_string || !expected.result_memory.empty()) {
         std::memcpy(&result, expected.result.data(), sizeof result);
     }
     return own > (is_own_memory(expected, result.value) ? 1 : 0);
@@ -201,6 +270,11 @@ std::string result_text(const Prototype& prototype, const Input& input, const Ob
         return {};
     }
     std::string shown = value_text(*prototype.result, seen.result, pointers_after(input, seen));
+    if (!seen.result_memory.empty()) {
+        const Buffer pointee{.element = element_of(*prototype.result)};
+        const std::string contents = buffer_text(pointee, seen.result_memory, pointers_after(input, seen));
+        return shown.starts_with("0x") ? contents : text("{} ({})", contents, shown);
+    }
     if (seen.result_string) {
         return shown.starts_with("0x") ? quoted_string(*seen.result_string)
                                        : text("{} ({})", quoted_string(*seen.result_string), shown);
@@ -214,11 +288,12 @@ std::vector<std::pair<std::string, std::string>> changed_buffers(const Input& in
         const Buffer& buffer = input.buffers[index];
         Bytes before = buffer.bytes;
         for (std::size_t inner = 0; inner < input.buffers.size(); ++inner) {
-            if (const Buffer& each = input.buffers[inner]; each.is_inside_buffer && each.holder == index) {
-                std::memcpy(&before[each.offset], &seen.places[inner].start, sizeof(Address));
+            if (const Buffer& each = input.buffers[inner]; each.site.is_inside_buffer && each.site.holder == index) {
+                std::memcpy(&before[each.site.offset], &seen.places[inner].pointer, sizeof(Address));
             }
         }
-        if (buffer.direction == Direction::out || seen.buffers[index] != before) {
+        if (buffer.direction == Direction::out ||
+            (buffer.direction != Direction::in && seen.buffers[index] != before)) {
             changed.emplace_back(buffer.name, buffer_text(buffer, seen.buffers[index], pointers_after(input, seen)));
         }
     }

@@ -8,31 +8,12 @@
 namespace abide {
 
 constexpr const char* driver_symbol = "abide_driver";
-/// The addresses of fflush and then of the routines.
+/// The addresses of fflush and then of the symbols that abide needs, as the linkers have resolved them.
 constexpr const char* routine_table_symbol = "abide_routines";
 
-/// The names that the inputs define, as C spells them.
-class Definitions {
-public:
-    Definitions(std::span<const ObjectSummary> objects, Target target, std::string subject)
-        : objects_(objects), target_(target), subject_(std::move(subject)) {}
-
-    [[nodiscard]] bool has(const std::string& name) const;
-    /// Throws an Error that suggests the near names.
-    void require(const std::string& name) const;
-
-private:
-    std::span<const ObjectSummary> objects_;
-    Target target_;
-    std::string subject_;
-};
-
-Driver driver_for(const Words& routines, Target target);
+/// Its table holds the global `symbols`. The callbacks' shims are described in callbacks.hpp.
+Driver driver_for(const Words& symbols, Target target, bool has_callback_shims = false);
 /// For Linux routines that need no library. Its table has no fflush and no routine.
 Driver bare_driver();
-
-/// `choose` names the routines, which the inputs must define.
-BuiltProgram build_with_driver(const BuildOptions& options, const Path& folder,
-                               const std::function<Words(const Definitions&)>& choose);
 
 } // namespace abide

@@ -4,14 +4,16 @@
 
 namespace abide {
 
-/// Boundary values, small ones and random ones, as the seed decides. Throws an Error if a count is impossible.
+/// One input from the domain, as the seed decides. Throws an Error if a count or a range is impossible.
 /// A tame input has one digit for each integer that is not limited.
 Input draw_input(const Prototype& prototype, const Domain& domain, std::uint64_t seed, bool is_tame);
 
-/// Gives each buffer the size that the other arguments call for. Throws like `draw_input`.
-void fit_buffers(const Domain& domain, Input& input);
+/// For an input that has been changed: gives each buffer the size that the other arguments call for, and moves each
+/// number into its dependent range. Returns false if that is impossible.
+bool fit_input(const Domain& domain, Input& input);
 
-/// The member that is nearest to zero.
-Bits simplest_value(const ValueSet& values, const Leaf& leaf);
+/// For an input that the user has typed: adds what a value cannot say, such as a buffer's rows and whether it may
+/// change. Throws an Error if a buffer with rows or margins has the wrong size.
+void apply_domain(const Domain& domain, Input& input);
 
 } // namespace abide

@@ -1,16 +1,53 @@
 #include "harness/routine/input.hpp"
 
+#include "support/format.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
 
 namespace abide {
 
-const Buffer* Input::buffer_at(bool is_inside_buffer, std::size_t holder, std::uint64_t offset) const {
-    const auto found = std::ranges::find_if(buffers, [&](const Buffer& buffer) {
-        return buffer.is_inside_buffer == is_inside_buffer && buffer.holder == holder && buffer.offset == offset;
-    });
+const Buffer* Input::buffer_at(const Site& site) const {
+    const auto found = std::ranges::find(buffers, site, &Buffer::site);
     return found != buffers.end() ? &*found : nullptr;
+}
+
+const SymbolPointer* Input::symbol_at(const Site& site) const {
+    const auto found = std::ranges::find(symbols, site, &SymbolPointer::site);
+    return found != symbols.end() ? &*found : nullptr;
+}
+
+std::span<std::byte> Input::bytes_at(const Site& site) {
+    return std::span(site.is_inside_buffer ? buffers[site.holder].bytes : arguments[site.holder]).subspan(site.offset);
+}
+
+std::span<const std::byte> Input::bytes_at(const Site& site) const {
+    return std::span(site.is_inside_buffer ? buffers[site.holder].bytes : arguments[site.holder]).subspan(site.offset);
+}
+
+std::vector<std::string> paths_of_leaves(const Type& type) {
+    if (type.is_scalar()) {
+        return {""};
+    }
+    std::vector<std::string> paths;
+    const auto add = [&](const std::string& start, const Type& part) {
+        for (const std::string& rest : paths_of_leaves(part)) {
+            paths.push_back(start + rest);
+        }
+    };
+    if (type.element && type.element->size != 0) {
+        for (std::uint64_t index = 0; index < type.size / type.element->size; ++index) {
+            add(text("[{}]", index), *type.element);
+        }
+    }
+    for (const Member& member : type.members) {
+        add(member.name.empty() ? "" : "." + member.name, *member.type);
+        if (type.kind == Type::Kind::overlay) {
+            break;
+        }
+    }
+    return paths;
 }
 
 TypeRef element_of(const Type& pointer) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/code_coverage.hpp"
 #include "harness/routine/compare.hpp"
 #include "harness/run_result.hpp"
 #include "harness/toolchain.hpp"
@@ -25,6 +26,9 @@ struct RoutineResult {
     std::uint64_t too_slow = 0;  ///< Of those, the ones on which it was still running at the largest limit.
     std::optional<Words> smallest_too_slow;
     bool has_uncompared_memory = false; ///< See the function of that name.
+    bool is_skipped = false;            ///< It was not tested by the user's own choice.
+    Words secrets;
+    bool has_lost_secrets = false; ///< See Observation.
 
     // Of the one call, or of the smallest that failed.
     std::optional<Words> input;
@@ -34,8 +38,7 @@ struct RoutineResult {
     std::vector<std::pair<std::string, std::string>> changed_buffers;
     std::optional<Difference> difference;
 
-    std::uint64_t instructions = 0;
-    std::vector<Location> unreached;
+    RoutineCoverage coverage;
 };
 
 } // namespace abide

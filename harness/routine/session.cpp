@@ -1,7 +1,7 @@
 #include "harness/routine/session.hpp"
 
-#include "abi_checks/code/reach.hpp"
 #include "abi_checks/crash.hpp"
+#include "harness/routine/callbacks.hpp"
 #include "harness/routine/driver.hpp"
 #include <algorithm>
 
@@ -11,15 +11,51 @@ namespace {
 constexpr std::uint64_t start_up_instructions = 2'000'000'000;
 constexpr AddressRange call_stack{BufferArena::start - gibibyte - 8 * mebibyte, BufferArena::start - gibibyte};
 
-Address address_of_label(const Module& program, std::string_view name) {
+/// Null if there is none. A global one comes before a static one.
+Address find_label(const Module& program, std::string_view name) {
     const auto symbols = program.image->symbols().all();
     auto found = std::ranges::find_if(
         symbols, [&](const Symbol& each) { return each.name == name && each.visibility != Visibility::local; });
     found = found != symbols.end() ? found : std::ranges::find(symbols, name, &Symbol::name);
-    if (found == symbols.end()) {
+    return found != symbols.end() ? program.slid(found->address) : Address{};
+}
+
+Address address_of_label(const Module& program, std::string_view name) {
+    const Address address = find_label(program, name);
+    if (!address) {
         throw Error(program.name(), "has lost its symbols", "take -s out of --cflags and --ldflags");
     }
-    return program.slid(found->address);
+    return address;
+}
+
+/// The bits of a value's bytes from `offset` on, as far as 16, that belong to no pointer.
+Bits bits_of_numbers(const Type& type, std::uint64_t offset) {
+    Bits bits = ~Bits{0};
+    for (const Leaf& leaf : leaves_of(type)) {
+        if (leaf.type->kind == Type::Kind::pointer && leaf.bit_offset - 8 * offset < 128) {
+            bits &= ~(low_bits(leaf.bit_size) << (leaf.bit_offset - 8 * offset));
+        }
+    }
+    return bits;
+}
+
+/// `bytes` hold any number of the type. The pointers among them stay public.
+void add_secret_values(const std::string& name, const Type& type, AddressRange bytes, bool is_read_only,
+                       std::vector<GivenSecret>& secrets) {
+    Address next = bytes.start;
+    const auto add_up_to = [&](Address end) {
+        secrets.push_back({.name = name, .bytes = {next, end}, .is_read_only = is_read_only});
+    };
+    const std::vector<Leaf> leaves = leaves_of(type);
+    for (Address value = bytes.start; value < bytes.end; value = value + type.size) {
+        for (const Leaf& leaf : leaves) {
+            if (leaf.type->kind == Type::Kind::pointer) {
+                add_up_to(value + leaf.bit_offset / 8);
+                next = value + leaf.bit_offset / 8 + sizeof(Address);
+            }
+        }
+    }
+    add_up_to(bytes.end);
 }
 
 } // namespace
@@ -33,7 +69,13 @@ struct Session::Loaded {
     std::unique_ptr<Guest> guest;
     BufferArena arena{machine.memory};
     GivenBuffers buffers;
-    std::array<Bits, 64> registers{};
+    CpuState registers; ///< For the next call.
+    std::map<std::string, Address> symbols;
+    std::pair<std::string, Address> last_routine;
+    std::vector<std::pair<Site, Address>> pointers;         ///< All those of the current call, with where they are.
+    std::vector<std::pair<std::string, TypeRef>> callbacks; ///< For each shim in use, its function and the type.
+    Bytes argument; ///< The one that is being passed. It is here to be allocated only once.
+    bool trusts_narrow_arguments = false;
     Address driver;
     Address table;
     Address sp; ///< At the last call.
@@ -45,10 +87,8 @@ struct Session::Loaded {
     bool is_spoilt = false;    ///< The guest has ended, or may have stopped with a lock held.
 };
 
-Session::Session(const BuiltProgram& program, ProcessOptions process, std::optional<Policy> policy,
-                 std::uint64_t read_block, Watchers watchers)
-    : program_(&program), process_(std::move(process)), policy_(std::move(policy)), read_block_(read_block),
-      watchers_(std::move(watchers)) {
+Session::Session(const BuiltProgram& program, ProcessOptions process, std::optional<Policy> policy, Watchers watchers)
+    : program_(&program), process_(std::move(process)), policy_(std::move(policy)), watchers_(std::move(watchers)) {
     process_.program = program.executable;
     process_.arguments = {program.executable};
     process_.libraries = program.libraries;
@@ -94,81 +134,166 @@ void Session::load() {
     machine.memory.map(call_stack, read_write, {.reserves_swap = false, .name = "[stack]"});
     machine.stack = call_stack;
     loaded_->buffers.read_block = read_block_;
+    loaded_->trusts_narrow_arguments =
+        policy_ && std::ranges::count(policy_->allowances, Rule::narrow_argument_bits, &Allowance::rule) != 0;
+    if (hook_.wants != nullptr) {
+        set_hook(hook_);
+    }
 }
 
-void Session::pass_argument(const Type& type, const Place& place, std::span<const std::byte> value, Address sp) {
+Address Session::address_of(const std::string& symbol) {
+    Address& address = loaded_->symbols[symbol];
+    if (!address) {
+        const Words& table = program_->driver_table;
+        const auto index = static_cast<std::size_t>(std::ranges::find(table, symbol) - table.begin());
+        address = index < table.size()
+                      ? loaded_->machine.memory.read<Address>(loaded_->table + (index + 1) * sizeof(Address))
+                      : find_label(loaded_->machine.modules.executable(), symbol);
+    }
+    if (!address) {
+        throw Error(symbol, "the program has no such symbol",
+                    "check the name, add the file that defines it to the sources, and take -s out of the flags");
+    }
+    return address;
+}
+
+Address Session::address_for(const SymbolPointer& pointer, Junk& junk) {
+    const Address address = address_of(pointer.name);
+    const Prototype* function = pointer.element->function.get();
+    if (function == nullptr || !function->is_complete()) {
+        return address.moved(pointer.index *
+                             static_cast<std::int64_t>(std::max<std::uint64_t>(pointer.element->size, 1)));
+    }
+    auto& callbacks = loaded_->callbacks;
+    const auto shim = static_cast<std::size_t>(std::ranges::find(callbacks, std::pair(pointer.name, pointer.element)) -
+                                               callbacks.begin());
+    Prototype named = *function;
+    named.name = pointer.name;
+    const Signature signature(std::move(named), platform_of(program_->target));
+    aim_callback_shim(loaded_->machine.memory, address_of(callback_records_symbol), shim, address, signature, junk);
+    const Address entry = address_of(callback_shim_symbol(shim));
+    if (shim == callbacks.size()) {
+        callbacks.emplace_back(pointer.name, pointer.element);
+        inspect([&](Checker& checker, const Locator&) { checker.declare(entry, signature.prototype); });
+    }
+    return entry;
+}
+
+void Session::pass_argument(const Type& type, const Place& place, std::span<const std::byte> value,
+                            CpuState& registers) {
     // If the user accepts that the routine trusts those bits, it gets what it trusts.
-    const bool is_trusted =
-        policy_ && std::ranges::count(policy_->allowances, Rule::narrow_argument_bits, &Allowance::rule) != 0;
+    const bool is_trusted = loaded_->trusts_narrow_arguments;
     for (const Piece& piece : place.pieces) {
         const auto bytes = value.subspan(piece.offset, piece.size);
         if (piece.reg == Register::none) {
-            loaded_->machine.memory.write_bytes(sp + piece.stack_offset, bytes);
+            loaded_->machine.memory.write_bytes(loaded_->sp + piece.stack_offset, bytes);
             continue;
         }
-        Bits& bits = loaded_->registers.at(index_of(piece.reg));
-        std::memcpy(&bits, bytes.data(), bytes.size());
+        std::memcpy(&registers[piece.reg], bytes.data(), bytes.size());
         if (const Leaf leaf{&type, 0, static_cast<unsigned>(8 * type.size)};
             type.is_whole_number() && type.size < 8 && (place.is_extended || is_trusted)) {
-            const Bits mask = low_bits(is_trusted ? 64 : 32);
-            bits = (bits & ~mask) | (static_cast<Bits>(integer_of(bits & low_bits(leaf.bit_size), leaf)) & mask);
+            std::uint64_t& bits = registers[piece.reg];
+            const auto mask = static_cast<std::uint64_t>(low_bits(is_trusted ? 64 : 32));
+            bits =
+                (bits & ~mask) | (static_cast<std::uint64_t>(integer_of(bits & low_bits(leaf.bit_size), leaf)) & mask);
         }
     }
 }
 
-void Session::set_registers(const Signature& signature, const Input& input, Random& junk) {
+void Session::prepare_call(const Signature& signature, const Input& input) {
     constexpr std::uint64_t junk_below_sp = 256;
     Machine& machine = loaded_->machine;
-    for (Bits& bits : loaded_->registers) {
-        bits = Bits{junk.next()} << 64 | junk.next();
-    }
+    Junk junk(input.seed);
+    CpuState& registers = loaded_->registers;
+    registers.special = machine.cpu.state().special;
+    junk.fill(std::as_writable_bytes(std::span(registers.general)));
+    junk.fill(std::as_writable_bytes(std::span(registers.vectors)));
+    registers[Register::nzcv] = junk.next() & static_cast<std::uint64_t>(all_flags);
+    registers[Register::fpcr] = 0;
     const Address sp = (call_stack.end - page_size - signature.layout.stack_size).rounded_down(16);
+    loaded_->needs_restart = std::exchange(loaded_->sp, sp) != sp || loaded_->needs_restart;
     junk.fill(
         machine.memory.writable_bytes(sp - junk_below_sp, junk_below_sp + signature.layout.stack_size + sizeof(Bits)));
 
     std::vector<GivenBuffer>& placed = loaded_->buffers.all;
     placed.clear();
-    loaded_->arena.clear();
+    loaded_->arena.begin(input.seed);
+    loaded_->arena.place(input.buffers, placed);
+    auto& pointers = loaded_->pointers;
+    pointers.clear();
     for (const Buffer& buffer : input.buffers) {
-        placed.push_back(loaded_->arena.place(buffer, junk));
-        if (buffer.is_inside_buffer) {
-            machine.memory.write(placed[buffer.holder].bytes.start + buffer.offset, placed.back().bytes.start);
+        pointers.emplace_back(buffer.site, placed[input.index_of(buffer)].pointer());
+    }
+    for (const SymbolPointer& symbol : input.symbols) {
+        pointers.emplace_back(symbol.site, address_for(symbol, junk));
+    }
+    for (const auto& [site, pointer] : pointers) {
+        if (site.is_inside_buffer) {
+            const GivenBuffer& holder = placed[site.holder];
+            const std::uint64_t width = holder.rows.full_width();
+            machine.memory.write(holder.rows.start_of_row(holder.origin, site.offset / width) + site.offset % width,
+                                 pointer);
         }
     }
     const auto place_copy = [&](const std::string& name, const TypeRef& type, Bytes bytes, Direction direction) {
-        placed.push_back(loaded_->arena.place(
-            {name, type, std::move(bytes), direction, std::max(type->alignment, type->declared_alignment)}, junk));
-        return placed.back().bytes.start;
+        const Buffer copy{name, type, std::move(bytes), direction, std::max(type->alignment, type->declared_alignment)};
+        loaded_->arena.place({&copy, 1}, placed);
+        return placed.back().pointer();
     };
+    Bytes& value = loaded_->argument;
     for (std::size_t index = 0; index < input.arguments.size(); ++index) {
         const TypeRef& type = signature.prototype.parameters[index].type;
         const Place& place = signature.layout.arguments[index];
-        Bytes value = input.arguments[index];
-        for (std::size_t each = 0; each < input.buffers.size(); ++each) {
-            if (const Buffer& buffer = input.buffers[each]; !buffer.is_inside_buffer && buffer.holder == index) {
-                std::memcpy(&value[buffer.offset], &placed[each].bytes.start, sizeof(Address));
+        value = input.arguments[index];
+        for (const auto& [site, pointer] : pointers) {
+            if (!site.is_inside_buffer && site.holder == index) {
+                std::memcpy(&value[site.offset], &pointer, sizeof(Address));
             }
         }
         const Address copy =
             place.by_address ? place_copy(signature.prototype.name_of_parameter(index), type, value, Direction::inout)
                              : Address{};
-        pass_argument(*type, place, place.by_address ? std::as_bytes(std::span(&copy, 1)) : value, sp);
+        pass_argument(*type, place, place.by_address ? std::as_bytes(std::span(&copy, 1)) : value, registers);
     }
     if (const TypeRef& type = signature.prototype.result; signature.layout.result.by_address) {
         loaded_->result_block = place_copy("the result", type, Bytes(type->size), Direction::out);
-        loaded_->registers[index_of(Register::x8)] = loaded_->result_block.value;
+        registers[Register::x8] = loaded_->result_block.value;
     }
+    machine.cpu.restore(registers);
+    if (loaded_->checker) {
+        loaded_->arena.remember_contents();
+        mark_secrets(signature, input);
+    }
+}
 
-    for (const Register reg :
-         RegisterSet::span(Register::x0, Register::fp) | RegisterSet::span(Register::v0, v_register(31))) {
-        const Bits bits = loaded_->registers.at(index_of(reg));
-        is_vector(reg)
-            ? machine.cpu.write_whole(reg, {static_cast<std::uint64_t>(bits), static_cast<std::uint64_t>(bits >> 64)})
-            : machine.cpu.write(reg, static_cast<std::uint64_t>(bits));
+void Session::mark_secrets(const Signature& signature, const Input& input) {
+    std::vector<GivenSecret>& secrets = loaded_->buffers.secrets;
+    const std::vector<GivenBuffer>& placed = loaded_->buffers.all;
+    secrets.clear();
+    for (const Buffer& buffer : input.buffers) {
+        const GivenBuffer& given = placed[input.index_of(buffer)];
+        for (std::uint64_t row = 0; buffer.is_secret && row < given.rows.full_height(); ++row) {
+            const Address start = given.rows.start_of_row(given.origin, row);
+            add_secret_values(buffer.name, *buffer.element, {start, start + given.rows.full_width()},
+                              given.is_read_only, secrets);
+        }
     }
-    machine.cpu.write(Register::nzcv, junk.next() & static_cast<std::uint64_t>(all_flags));
-    machine.cpu.write(Register::fpcr, 0);
-    loaded_->needs_restart = std::exchange(loaded_->sp, sp) != sp || loaded_->needs_restart;
+    for (const std::size_t index : input.secret_arguments) {
+        const std::string name = signature.prototype.name_of_parameter(index);
+        const Type& type = *signature.prototype.parameters[index].type;
+        const Place& place = signature.layout.arguments[index];
+        for (const Piece& piece : place.pieces) {
+            if (place.by_address) {
+                add_secret_values(name, type, std::ranges::find(placed, name, &GivenBuffer::name)->bytes, false,
+                                  secrets);
+            } else if (const Address start = loaded_->sp + piece.stack_offset; piece.reg == Register::none) {
+                add_secret_values(name, type, {start, start + piece.size}, false, secrets);
+            } else {
+                const Bits bits = low_bits(place.is_extended ? 32 : static_cast<unsigned>(8 * piece.size));
+                secrets.push_back({name, piece.reg, bits & bits_of_numbers(type, piece.offset)});
+            }
+        }
+    }
 }
 
 bool Session::run(Address target, std::uint64_t most_instructions) {
@@ -226,25 +351,8 @@ void Session::note_pointers(const Type& type, std::span<const std::byte> values,
 
 std::optional<std::size_t> Observation::buffer_holding(Address pointer) const {
     const auto found = std::ranges::find_if(
-        places, [&](AddressRange place) { return place.start <= pointer && pointer <= place.end; });
+        places, [&](const BufferPlace& place) { return place.bytes.start <= pointer && pointer <= place.bytes.end; });
     return found != places.end() ? std::optional(static_cast<std::size_t>(found - places.begin())) : std::nullopt;
-}
-
-Observation Session::call(std::size_t routine, const Signature& signature, const Input& input,
-                          std::uint64_t most_instructions) {
-    if (loaded_->is_spoilt) {
-        load();
-    }
-    return call_at(loaded_->machine.memory.read<Address>(loaded_->table + (routine + 1) * sizeof(Address)), signature,
-                   input, most_instructions);
-}
-
-Observation Session::call(const Signature& signature, const Input& input, std::uint64_t most_instructions) {
-    if (loaded_->is_spoilt) {
-        load();
-    }
-    return call_at(address_of_label(loaded_->machine.modules.executable(), signature.prototype.name), signature, input,
-                   most_instructions);
 }
 
 void Session::start_afresh() {
@@ -268,6 +376,13 @@ void Session::set_read_block(std::uint64_t size) {
     read_block_ = loaded_->buffers.read_block = size;
 }
 
+void Session::set_hook(InstructionHook hook) {
+    hook_ = std::move(hook);
+    if (loaded_->checker) {
+        loaded_->checker->set_hook(hook_);
+    }
+}
+
 Machine& Session::machine() {
     return loaded_->machine;
 }
@@ -278,49 +393,74 @@ void Session::inspect(const std::function<void(Checker&, const Locator&)>& look)
     }
 }
 
-Observation Session::call_at(Address entry, const Signature& signature, const Input& input,
-                             std::uint64_t most_instructions) {
+void Session::read_outputs(const Signature& signature, const Input& input, Observation& seen) {
     const AddressSpace& memory = loaded_->machine.memory;
-    Random junk(input.seed, Random::Purpose::junk);
-    set_registers(signature, input, junk);
+    seen.places.reserve(input.buffers.size());
+    seen.buffers.reserve(input.buffers.size());
+    for (const GivenBuffer& buffer : std::span(loaded_->buffers.all).first(input.buffers.size())) {
+        seen.places.push_back({buffer.bytes, buffer.pointer()});
+        seen.buffers.push_back(loaded_->arena.read(buffer));
+    }
+    // A pointer to a symbol that is still as it was given reads as null, as in the input.
+    for (const auto& [site, pointer] : std::span(loaded_->pointers).subspan(input.buffers.size())) {
+        if (site.is_inside_buffer &&
+            std::memcmp(&seen.buffers[site.holder][site.offset], &pointer, sizeof pointer) == 0) {
+            std::fill_n(&seen.buffers[site.holder][site.offset], sizeof pointer, std::byte{0});
+        }
+    }
+    const Type& type = *signature.prototype.result;
+    seen.result = read_result(signature);
+    note_pointers(type, seen.result, seen);
+    for (std::size_t index = 0; index < input.buffers.size(); ++index) {
+        note_pointers(*input.buffers[index].element, seen.buffers[index], seen);
+    }
+    if (type.kind != Type::Kind::pointer) {
+        return;
+    }
+    const Address start = untagged({static_cast<std::uint64_t>(read_leaf(seen.result, leaves_of(type).front()))});
+    if (const auto size = input.result.size) {
+        if (memory.accessible(start, *size, Access::read) == *size) {
+            const auto bytes = memory.bytes(start, *size);
+            seen.result_memory.assign(bytes.begin(), bytes.end());
+            note_pointers(*type.element, seen.result_memory, seen);
+        }
+    } else if (type.element->is_character) {
+        const std::string_view readable =
+            as_characters(memory.bytes(start, memory.accessible(start, mebibyte, Access::read)));
+        // A pointer into a buffer that holds no string, as memchr gives, leads to no text.
+        const auto buffer = seen.buffer_holding(start);
+        const std::size_t end =
+            readable.substr(0, buffer ? seen.places[*buffer].bytes.end - start : mebibyte).find('\0');
+        seen.result_string =
+            end != std::string_view::npos ? std::optional<std::string>(readable.substr(0, end)) : std::nullopt;
+    }
+}
+
+Observation Session::call(const Signature& signature, const Input& input, std::uint64_t most_instructions) {
+    if (loaded_->is_spoilt) {
+        load();
+    }
+    auto& [routine, entry] = loaded_->last_routine;
+    if (const std::string& name = signature.prototype.name; routine != name) {
+        entry = address_of(name);
+        routine = name;
+    }
+    prepare_call(signature, input);
+    Observation seen;
     loaded_->is_calling = true;
-    Observation seen{.returned = run(entry, most_instructions)};
+    seen.returned = run(entry, most_instructions);
     loaded_->is_calling = false;
     seen.instructions = most_instructions - loaded_->guest->instructions_left();
 
     Checker* checker = loaded_->checker.get();
-    for (std::size_t index = 0; index < input.buffers.size() && seen.returned; ++index) {
-        const AddressRange place = seen.places.emplace_back(loaded_->buffers.all[index].bytes);
-        const auto bytes = memory.bytes(place.start, memory.accessible(place.start, place.size(), Access::read));
-        Bytes& after = seen.buffers.emplace_back(bytes.begin(), bytes.end());
-        after.resize(place.size());
-        const Buffer& before = input.buffers[index];
-        const bool holds_pointers = std::ranges::any_of(
-            input.buffers, [&](const Buffer& each) { return each.is_inside_buffer && each.holder == index; });
-        if (checker != nullptr && before.direction == Direction::in && !holds_pointers && after != before.bytes) {
-            checker->report_unseen_store(
-                place.start +
-                static_cast<std::uint64_t>(std::ranges::mismatch(after, before.bytes).in1 - after.begin()));
-        }
-    }
-    if (const auto damage = checker != nullptr && seen.returned ? loaded_->arena.damaged_guard() : std::nullopt) {
-        checker->report_unseen_store(*damage);
-    }
     if (seen.returned) {
-        seen.result = read_result(signature);
-        note_pointers(*signature.prototype.result, seen.result, seen);
-        for (std::size_t index = 0; index < input.buffers.size(); ++index) {
-            note_pointers(*input.buffers[index].element, seen.buffers[index], seen);
-        }
+        read_outputs(signature, input, seen);
     }
-    if (const Type& type = *signature.prototype.result;
-        seen.returned && type.kind == Type::Kind::pointer && type.element->is_character) {
-        const Address start = untagged({static_cast<std::uint64_t>(read_leaf(seen.result, leaves_of(type).front()))});
-        const std::string_view readable =
-            as_characters(memory.bytes(start, memory.accessible(start, mebibyte, Access::read)));
-        seen.result_string = readable.find('\0') != std::string_view::npos
-                                 ? std::optional<std::string>(readable.substr(0, readable.find('\0')))
-                                 : std::nullopt;
+    if (seen.returned && checker != nullptr && checker->has_called_library()) {
+        seen.has_lost_secrets = !loaded_->buffers.secrets.empty();
+        if (const auto byte = loaded_->arena.first_forbidden_change(loaded_->buffers)) {
+            checker->report_unseen_store(*byte);
+        }
     }
     if (!seen.returned || (checker != nullptr && !checker->log().findings().empty())) {
         seen.trouble = describe_trouble(seen.returned);
@@ -369,17 +509,10 @@ RunResult Session::totals() {
     return result;
 }
 
-std::pair<std::vector<Location>, std::uint64_t> Session::unreached(std::size_t routine) const {
-    const Machine& machine = loaded_->machine;
-    const std::set<Address> all = instructions_of(
-        machine, loaded_->locator, machine.memory.read<Address>(loaded_->table + (routine + 1) * sizeof(Address)));
-    std::vector<Location> missed;
-    for (const Address instruction : all) {
-        if (loaded_->checker && !loaded_->checker->has_run(instruction)) {
-            missed.push_back(loaded_->locator.locate(instruction));
-        }
-    }
-    return {missed, loaded_->checker ? all.size() : 0};
+RoutineCoverage Session::coverage(const std::string& routine, bool lists_reached) {
+    return loaded_->checker
+               ? coverage_of_routine(*loaded_->checker, loaded_->locator, routine, address_of(routine), lists_reached)
+               : RoutineCoverage{routine};
 }
 
 } // namespace abide

@@ -3,6 +3,7 @@
 #include "abi_checks/checker.hpp"
 #include "emulator/guest.hpp"
 #include "harness/build.hpp"
+#include "harness/code_coverage.hpp"
 #include "harness/routine/buffer_arena.hpp"
 #include "harness/run_result.hpp"
 
@@ -10,17 +11,24 @@
 
 namespace abide {
 
+struct BufferPlace {
+    AddressRange bytes;
+    Address pointer;
+};
+
 /// What came of one call.
 struct Observation {
     bool returned = false;
     Bytes result;
     std::optional<std::string> result_string; ///< What a returned `char *` points to.
-    std::vector<AddressRange> places;         ///< Of the buffers.
+    Bytes result_memory; ///< What a returned pointer points to, if the input tells its size and it can be read.
+    std::vector<BufferPlace> places;
     std::vector<Bytes> buffers;
     /// The pointers in the result and in the buffers that lead elsewhere than into a buffer, each with whether there is
     /// memory there that outlives the call.
     std::map<Address, bool> outside_pointers;
     std::uint64_t instructions = 0;
+    bool has_lost_secrets = false;    ///< The routine has called a runtime library, where secrets are not followed.
     std::optional<RunResult> trouble; ///< If there is a finding, or it did not return.
     std::vector<Observation> nudged;  ///< Of a reference: see nudge_inputs.
 
@@ -38,20 +46,18 @@ struct Watchers {
 class Session {
 public:
     /// Without a policy nothing is checked.
-    Session(const BuiltProgram& program, ProcessOptions process, std::optional<Policy> policy,
-            std::uint64_t read_block = 1, Watchers watchers = {});
+    Session(const BuiltProgram& program, ProcessOptions process, std::optional<Policy> policy, Watchers watchers = {});
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
     ~Session();
 
-    /// `routine` counts in the order in which they were chosen for the driver.
-    Observation call(std::size_t routine, const Signature& signature, const Input& input,
-                     std::uint64_t most_instructions);
-    /// Calls the global symbol that the signature names.
+    /// Calls the symbol that the signature names.
     Observation call(const Signature& signature, const Input& input, std::uint64_t most_instructions);
     /// Makes the program as it was before any call. Call it before the first one too.
     void start_afresh();
     void set_read_block(std::uint64_t size);
+    /// See Checker::set_hook.
+    void set_hook(InstructionHook hook);
     void inspect(const std::function<void(Checker&, const Locator&)>& look);
     [[nodiscard]] Machine& machine();
     /// Writes out what the routine has printed.
@@ -59,16 +65,19 @@ public:
 
     /// The findings that are not errors, what was allowed, and how much was checked.
     RunResult totals();
-    /// The routine's instructions that no call has reached, and how many it has.
-    [[nodiscard]] std::pair<std::vector<Location>, std::uint64_t> unreached(std::size_t routine) const;
+    /// Empty if nothing is checked. See coverage_of_routine.
+    RoutineCoverage coverage(const std::string& routine, bool lists_reached);
 
 private:
     struct Loaded;
 
     void load();
-    Observation call_at(Address entry, const Signature& signature, const Input& input, std::uint64_t most_instructions);
-    void set_registers(const Signature& signature, const Input& input, Random& junk);
-    void pass_argument(const Type& type, const Place& place, std::span<const std::byte> value, Address sp);
+    Address address_of(const std::string& symbol);
+    Address address_for(const SymbolPointer& pointer, Junk& junk);
+    void prepare_call(const Signature& signature, const Input& input);
+    void pass_argument(const Type& type, const Place& place, std::span<const std::byte> value, CpuState& registers);
+    void mark_secrets(const Signature& signature, const Input& input);
+    void read_outputs(const Signature& signature, const Input& input, Observation& seen);
     Bytes read_result(const Signature& signature);
     void note_pointers(const Type& type, std::span<const std::byte> values, Observation& seen) const;
     bool run(Address target, std::uint64_t most_instructions);
@@ -77,7 +86,8 @@ private:
     const BuiltProgram* program_;
     ProcessOptions process_;
     std::optional<Policy> policy_;
-    std::uint64_t read_block_;
+    std::uint64_t read_block_ = 1;
+    InstructionHook hook_;
     Watchers watchers_;
     std::unique_ptr<Loaded> loaded_;
 };

@@ -1,7 +1,7 @@
 #include "harness/routine/shrink.hpp"
 
+#include "harness/routine/draw.hpp"
 #include "harness/routine/generate.hpp"
-#include "support/error.hpp"
 #include <algorithm>
 
 namespace abide {
@@ -15,8 +15,8 @@ public:
     Input run() {
         try_smallest_together();
         while (std::exchange(has_improved_, false)) {
-            for (std::size_t index = 0; index < domain_->size(); ++index) {
-                const ParameterDomain& parameter = (*domain_)[index];
+            for (std::size_t index = 0; index < best_.arguments.size(); ++index) {
+                const PartDomain& parameter = domain_->parts[index];
                 for (std::size_t leaf = 0; !parameter.buffer && leaf < parameter.leaves.size(); ++leaf) {
                     shrink_number(parameter.values[leaf], parameter.leaves[leaf],
                                   [index](Input& input) { return std::span(input.arguments[index]); });
@@ -40,9 +40,7 @@ private:
         }
         Input candidate = best_;
         change(candidate);
-        try {
-            fit_buffers(*domain_, candidate);
-        } catch (const Error&) {
+        if (!fit_input(*domain_, candidate)) {
             return false;
         }
         if (candidate.arguments == best_.arguments &&
@@ -64,8 +62,8 @@ private:
         constexpr std::size_t most_numbers = 3;
         std::vector<std::pair<Integer, std::vector<Bytes>>> candidates{{0, best_.arguments}};
         std::size_t numbers = 0;
-        for (std::size_t index = 0; index < domain_->size(); ++index) {
-            const ParameterDomain& parameter = (*domain_)[index];
+        for (std::size_t index = 0; index < best_.arguments.size(); ++index) {
+            const PartDomain& parameter = domain_->parts[index];
             if (parameter.buffer || parameter.leaves.size() != 1 || !parameter.leaves.front().type->is_whole_number() ||
                 ++numbers > most_numbers) {
                 continue;
@@ -101,7 +99,7 @@ private:
             return values.contains(bits, leaf) && attempt([&](Input& input) { write_leaf(locate(input), leaf, bits); });
         };
         const Bits simplest = simplest_value(values, leaf);
-        if (current() == simplest || try_bits(simplest)) {
+        if (leaf.type->kind == Type::Kind::pointer || current() == simplest || try_bits(simplest)) {
             return;
         }
         if (leaf.type->kind == Type::Kind::floating) {
@@ -140,13 +138,20 @@ private:
     }
 
     void shrink_buffer(std::size_t index) {
-        const auto length = [&] { return best_.buffers[index].count() - (best_.buffers[index].is_string ? 1 : 0); };
+        const auto length = [&]() -> std::uint64_t {
+            return index < best_.buffers.size()
+                       ? best_.buffers[index].count() - (best_.buffers[index].is_string ? 1 : 0)
+                       : 0;
+        };
         for (std::uint64_t count = length(); count > 0; count /= 2) {
             for (std::uint64_t end = length(); end >= count && !is_spent_; end = std::min(end - count, length())) {
                 drop_elements(index, end - count, count);
             }
         }
-        const ParameterDomain& parameter = (*domain_)[best_.buffers[index].holder];
+        if (length() == 0) {
+            return;
+        }
+        const PartDomain& parameter = domain_->parts[best_.buffers[index].part];
         const std::uint64_t size = best_.buffers[index].element->size;
         for (std::uint64_t element = 0; element < length() && !is_spent_; ++element) {
             const Locate locate = [=](Input& input) {

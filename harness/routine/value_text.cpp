@@ -33,12 +33,26 @@ struct Holder {
     std::string name;
 };
 
+/// For a buffer's index, the name of the buffer that it lies over and the distance in bytes.
+using Overlaps = std::map<std::size_t, std::pair<std::string, std::int64_t>>;
+
+std::int64_t parse_distance(std::string_view word) {
+    const TypeRef type = scalar_type(Type::Kind::integer, "a distance", 4, true);
+    return static_cast<std::int64_t>(integer_of(parse_number(trimmed(word), whole_leaf(*type)), whole_leaf(*type)));
+}
+
 class ValueParser {
 public:
-    ValueParser(Input& input, std::string_view word) : input_(&input), rest_(word) {}
+    ValueParser(Input& input, std::string_view word, Overlaps& overlaps)
+        : input_(&input), rest_(word), overlaps_(&overlaps) {}
 
     void parse_argument(const Type& type, const Holder& holder) {
         const std::string_view start = trimmed(rest_);
+        // Text may begin with an ampersand too, so a `char *` takes a symbol only as (&NAME).
+        if (type.kind == Type::Kind::pointer && start.starts_with("(&") && start.ends_with(')')) {
+            rest_ = start.substr(1, start.size() - 2);
+            return parse_pointer(type, holder, 0);
+        }
         const bool has_syntax = start == "null" || start == "NULL" || start.starts_with("out[") ||
                                 start.starts_with("zero[") || start.find_first_of("\"[{") == 0;
         if (type.kind == Type::Kind::pointer && type.element->is_character && !has_syntax) {
@@ -49,6 +63,9 @@ public:
                               parse_number(start.empty() ? rest_ : start, whole_leaf(type)));
         }
         parse({"", TypeRef(TypeRef{}, &type)}, holder);
+        if (type.kind == Type::Kind::pointer && trimmed(rest_).starts_with("over(")) {
+            parse_overlap(holder);
+        }
         if (!trimmed(rest_).empty()) {
             throw BadText(text("\"{}\" follows the value", trimmed(rest_)));
         }
@@ -72,6 +89,19 @@ private:
         const std::string_view word = rest_.substr(0, rest_.find_first_of(",[]{} \t\r\n", quoted));
         rest_.remove_prefix(word.size());
         return word;
+    }
+
+    /// over(NAME, BYTES)
+    void parse_overlap(const Holder& holder) {
+        const Buffer* buffer = input_->buffer_at({false, holder.index, 0});
+        const std::string_view inside = trimmed(rest_).substr(std::string_view("over(").size());
+        const std::size_t comma = inside.find(',');
+        if (buffer == nullptr || !inside.ends_with(')') || comma == std::string_view::npos) {
+            throw BadText("write over(NAME, BYTES) after a buffer");
+        }
+        (*overlaps_)[input_->index_of(*buffer)] = {std::string(trimmed(inside.substr(0, comma))),
+                                                   parse_distance(inside.substr(comma + 1, inside.size() - comma - 2))};
+        rest_ = {};
     }
 
     std::string take_string() {
@@ -167,9 +197,7 @@ private:
                                    element->is_const ? Direction::in : Direction::inout,
                                    element->alignment,
                                    false,
-                                   holder.is_buffer,
-                                   holder.index,
-                                   offset});
+                                   {holder.is_buffer, holder.index, offset}});
         return {true, input_->buffers.size() - 1, name};
     }
 
@@ -196,8 +224,13 @@ private:
         if (word == "null" || word == "NULL" || word == "0") {
             return;
         }
-        if (type.element->name == "function") {
-            throw BadText("a pointer to a function can only be null");
+        if (word.starts_with('&')) {
+            input_->symbols.push_back(parse_symbol(word, type));
+            input_->symbols.back().site = {holder.is_buffer, holder.index, offset};
+            return;
+        }
+        if (type.element->function || type.element->name == "function") {
+            throw BadText("a pointer to a function can only be null, or &NAME for a function in the files");
         }
         const Holder buffer = add_buffer(type, holder, offset);
         const TypeRef element = input_->buffers.back().element;
@@ -223,6 +256,7 @@ private:
 
     Input* input_;
     std::string_view rest_;
+    Overlaps* overlaps_;
     std::map<std::pair<std::string, std::string>, TypeRef> links_;
     unsigned depth_ = 0;
 };
@@ -265,16 +299,36 @@ std::string member_text(const Member& place, std::span<const std::byte> value, c
 
 PointerText pointers_in(const Input& input, bool is_inside_buffer, std::size_t holder) {
     return [&input, is_inside_buffer, holder](std::uint64_t offset, Address /*pointer*/) -> std::string {
-        const Buffer* buffer = input.buffer_at(is_inside_buffer, holder, offset);
-        if (buffer == nullptr || buffer->direction == Direction::out) {
-            return buffer != nullptr ? text("out[{}]", buffer->count()) : "null";
+        if (const SymbolPointer* symbol = input.symbol_at({is_inside_buffer, holder, offset})) {
+            return symbol->index == 0 ? "&" + symbol->name : text("&{}{:+}", symbol->name, symbol->index);
         }
-        return buffer_text(*buffer, buffer->bytes,
-                           pointers_in(input, true, static_cast<std::size_t>(buffer - input.buffers.data())));
+        const Buffer* buffer = input.buffer_at({is_inside_buffer, holder, offset});
+        if (buffer == nullptr) {
+            return "null";
+        }
+        std::string contents =
+            buffer->direction == Direction::out
+                ? text("out[{}]", buffer->count())
+                : buffer_text(*buffer, buffer->bytes, pointers_in(input, true, input.index_of(*buffer)));
+        if (const auto& overlap = buffer->overlap) {
+            contents += text(" over({}, {})", input.buffers[overlap->other].name, overlap->distance);
+        }
+        return contents;
     };
 }
 
 } // namespace
+
+SymbolPointer parse_symbol(std::string_view word, const Type& pointer) {
+    const std::size_t sign = word.find_first_of("+-");
+    const std::string_view name = trimmed(word.substr(1, sign - 1));
+    if (name.empty()) {
+        throw BadText("a symbol's name is missing after &");
+    }
+    return {std::string(name),
+            sign == std::string_view::npos ? 0 : parse_distance(replaced(std::string(word.substr(sign)), " ", "")),
+            pointer.element};
+}
 
 Input parse_input(Prototype& prototype, const Words& words) {
     const std::size_t needed = prototype.parameters.size();
@@ -289,6 +343,7 @@ Input parse_input(Prototype& prototype, const Words& words) {
                     needed == 0 ? "give none" : text("after -- give {}, each as one word", prose_list(names)));
     }
     Input input;
+    Overlaps overlaps;
     for (std::string word : words) {
         const std::size_t index = input.arguments.size();
         if (index >= needed) {
@@ -297,11 +352,20 @@ Input parse_input(Prototype& prototype, const Words& words) {
         const Type& type = *prototype.parameters[index].type;
         input.arguments.emplace_back(type.size);
         try {
-            ValueParser(input, word).parse_argument(type, {false, index, prototype.name_of_parameter(index)});
+            ValueParser(input, word, overlaps).parse_argument(type, {false, index, prototype.name_of_parameter(index)});
         } catch (const BadText& bad) {
             throw Error(text("{} of {}", prototype.name_of_parameter(index), prototype.name), bad.what(),
                         "see \"Values\" in docs/routines.md");
         }
+    }
+    for (const auto& [index, overlap] : overlaps) {
+        const auto other = std::ranges::find(input.buffers, overlap.first, &Buffer::name);
+        if (other == input.buffers.end() || overlaps.contains(input.index_of(*other))) {
+            throw Error(text("{} of {}", input.buffers[index].name, prototype.name),
+                        text("cannot lie over \"{}\"", overlap.first),
+                        "name another pointer parameter, whose buffer lies over none itself");
+        }
+        input.buffers[index].overlap = {input.index_of(*other), overlap.second};
     }
     return input;
 }
@@ -309,8 +373,9 @@ Input parse_input(Prototype& prototype, const Words& words) {
 Words input_text(const Prototype& prototype, const Input& input) {
     Words words;
     for (std::size_t index = 0; index < input.arguments.size(); ++index) {
-        words.push_back(
-            value_text(*prototype.parameters[index].type, input.arguments[index], pointers_in(input, false, index)));
+        const Type& type = *prototype.parameters[index].type;
+        const std::string word = value_text(type, input.arguments[index], pointers_in(input, false, index));
+        words.push_back(word.starts_with('&') && type.element->is_character ? text("({})", word) : word);
     }
     return words;
 }

@@ -12,6 +12,9 @@ namespace abide {
 Input parse_input(Prototype& prototype, const Words& words);
 Words input_text(const Prototype& prototype, const Input& input);
 
+/// &NAME or &NAME+INDEX, for a pointer of the type. Throws BadText.
+SymbolPointer parse_symbol(std::string_view word, const Type& pointer);
+
 /// Says what to print for the pointer that lies at an offset of a value.
 using PointerText = std::function<std::string(std::uint64_t offset, Address pointer)>;
 

@@ -216,16 +216,16 @@ void check_against(const std::string& compiler, Target target, std::uint64_t see
     options.run.declarations.headers = {write_file("signatures.h", maker.header)};
     const Bench bench(options, [](const std::string&) {});
     REQUIRE_EQ(bench.routines().size(), count);
-    const auto session = bench.load_subject(bench.routines().front());
+    const auto session = bench.load_subject();
     for (std::size_t index = 0; index < count; ++index) {
-        Prototype prototype = bench.routines()[index];
+        Prototype prototype = bench.routines()[index].prototype;
         const auto& [values, expected] = maker.calls.at(prototype.name);
         const auto start = maker.header.find(text(" {}(", prototype.name));
         INFO(compiler, " ", name_of(target), " seed ", seed,
              maker.header.substr(start, maker.header.find('\n', start) - start));
         Input input = parse_input(prototype, values);
         input.seed = index;
-        const Observation seen = session->call(index, {prototype, bench.platform()}, input, 100'000);
+        const Observation seen = session->call({prototype, bench.platform()}, input, 100'000);
         CHECK_MESSAGE(!seen.trouble,
                       maker.definitions_in(maker.header.substr(start, maker.header.find('\n', start) - start)));
         if (seen.returned) {
