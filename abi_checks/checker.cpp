@@ -1,5 +1,6 @@
 #include "abi_checks/checker.hpp"
 
+#include "abi_checks/rules/code_flush.hpp"
 #include "abi_checks/rules/rules.hpp"
 
 #include "abi_checks/inline/call_checks.hpp"
@@ -157,6 +158,12 @@ void Checker::on_bad_pointer() {
 
 void Checker::on_code_changed(AddressRange range) {
     blocks_.forget(range);
+}
+
+void Checker::on_stale_code(const StaleInstruction& stale) {
+    if (policy_.enabled && has_begun_ && !tracker_.is_in_go()) {
+        report_stale_code(scene(), stale);
+    }
 }
 
 void Checker::on_thread_switch(ThreadNumber next, StackExtent stack) {

@@ -23,6 +23,7 @@ public:
     InlineChecks* inline_checks() override;
     void on_module_loaded(const Module& module) override;
     void on_code_changed(AddressRange range) override;
+    void on_stale_code(const StaleInstruction& stale) override;
     void on_thread_switch(ThreadNumber next, StackExtent stack) override;
     void on_thread_end(ThreadNumber ended) override { parked_.erase(ended); }
     void on_signal_entry(StackExtent stack) override;

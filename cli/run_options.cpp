@@ -86,6 +86,9 @@ void declare_options(CLI::App& app, RunCommand& command, RunFlags& flags) {
     add("--stack-size", command.options.process.stack_size, "SIZE", "Of the first thread; also -s")
         ->transform(CLI::Range(32 * kibibyte, largest_stack))
         ->transform(CLI::AsSizeValue(false));
+    add("--page-size", command.options.process.guest_page_size, "SIZE", "On Linux: 4K, 16K or 64K; also -p")
+        ->check(CLI::IsMember({4 * kibibyte, 16 * kibibyte, 64 * kibibyte}))
+        ->transform(CLI::AsSizeValue(false));
     add("--uname", command.options.process.kernel_release, "RELEASE", "The kernel's release, for uname; also -r");
     add("--seed", flags.seed, "N", "Repeat a run's addresses, random bytes and thread schedule")->transform(whole);
     app.add_flag("--no-aslr", flags.no_aslr, "Load everything at fixed addresses");
