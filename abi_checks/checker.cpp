@@ -57,6 +57,9 @@ void Checker::on_block(Address start, std::uint32_t size) {
     if (malloc_calls_.has_found_malloc()) {
         malloc_calls_.on_block(tracker_.scene());
     }
+    if (unwinder_calls_.is_entry(start)) {
+        unwinder_calls_.on_entry(tracker_.scene());
+    }
 }
 
 void Checker::on_instruction(Address address) {
@@ -132,7 +135,9 @@ void Checker::watch_heap(const Module& loaded) {
     const bool was_watching = watches_heap_;
     watches_heap_ = policy_.enabled && (watches_heap_ || policy_.watches_heap || !watched_.empty());
     for (const Module* module : inquiry_.machine.modules.loaded()) {
-        if (watches_heap_ && (module == &loaded || !was_watching) && malloc_calls_.add(*module) && has_begun_) {
+        const bool is_new = watches_heap_ && (module == &loaded || !was_watching);
+        const bool has_unwinder = is_new && unwinder_calls_.add(*module);
+        if (is_new && (malloc_calls_.add(*module) || has_unwinder) && has_begun_) {
             inquiry_.machine.cpu.forget_inline_checks();
         }
     }

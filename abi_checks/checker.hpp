@@ -4,6 +4,7 @@
 #include "abi_checks/finding_log.hpp"
 #include "abi_checks/heap/malloc_calls.hpp"
 #include "abi_checks/stack/call_tracker.hpp"
+#include "abi_checks/stack/unwinder_calls.hpp"
 #include "emulator/engine/observer.hpp"
 
 namespace abide {
@@ -68,8 +69,10 @@ public:
     [[nodiscard]] Scene scene() const { return tracker_.scene(); }
     /// Checking begins with the first block outside the runtime libraries, which spares the dynamic linker's start-up.
     [[nodiscard]] bool has_begun() const { return has_begun_; }
-    /// Whether the block is the entry of malloc or one of its kin.
-    [[nodiscard]] bool hears_of_each_run(const Block& block) const { return malloc_calls_.is_entry(block.start); }
+    /// Whether the block is the entry of malloc or one of its kin, or of the unwinder's search for a table.
+    [[nodiscard]] bool hears_of_each_run(const Block& block) const {
+        return malloc_calls_.is_entry(block.start) || unwinder_calls_.is_entry(block.start);
+    }
 
 private:
     /// A signal handler is followed like a thread of its own, while the code that it interrupted waits here.
@@ -104,6 +107,7 @@ private:
     std::optional<CallTrace> trace_;
     std::vector<WatchedCode> watched_;
     MallocCalls malloc_calls_;
+    UnwinderCalls unwinder_calls_;
     bool watches_heap_ = false; ///< Only a program that holds hand-written code pays for that.
     ThreadNumber thread_ = 0;
     std::unordered_map<ThreadNumber, ParkedThread> parked_;

@@ -117,7 +117,9 @@ StoredRun read_stored_run(const Path& file) try {
                                        read_story(finding, "symbol")});
     }
     read_outcome(report.at("outcome"), stored.run);
-    for (const json& routine : report.value("routines", json::array())) {
+    // The routines of `abide check` have no result beyond its findings.
+    const bool was_run = report.value("command", "") != "check";
+    for (const json& routine : was_run ? report.value("routines", json::array()) : json::array()) {
         stored.routines.push_back(read_routine(routine, stored.run));
     }
     return stored;
