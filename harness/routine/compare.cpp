@@ -74,12 +74,13 @@ void map_reals(const Prototype& prototype, Input& input, const std::function<Rea
     }
 }
 
-class Comparison {
+class ValueComparison {
 public:
     /// Finds one value in what came of a call.
     using Locate = std::function<std::span<const std::byte>(const Observation&)>;
 
-    Comparison(const Prototype& prototype, Input input, const Observation& expected, std::optional<double> tolerance)
+    ValueComparison(const Prototype& prototype, Input input, const Observation& expected,
+                    std::optional<double> tolerance)
         : expected_(&expected), tolerance_(tolerance) {
         map_reals(prototype, input, [&](Real value, const Type&) {
             largest_ = std::max(largest_, magnitude(value));
@@ -142,9 +143,9 @@ private:
 };
 
 /// `all` finds the elements. `name_of` takes an offset into them.
-std::optional<Difference> compare_elements(const Comparison& comparison, const Input& input, const Type& element,
+std::optional<Difference> compare_elements(const ValueComparison& comparison, const Input& input, const Type& element,
                                            std::optional<std::uint64_t> ulps, const Observation& found,
-                                           const Observation& expected, const Comparison::Locate& all,
+                                           const Observation& expected, const ValueComparison::Locate& all,
                                            const std::function<std::string(std::uint64_t)>& name_of) {
     const bool has_pointers = !expected.outside_pointers.empty();
     for (std::uint64_t offset = 0; offset < all(expected).size(); offset += element.size) {
@@ -158,8 +159,8 @@ std::optional<Difference> compare_elements(const Comparison& comparison, const I
     return std::nullopt;
 }
 
-bool results_agree(const Comparison& comparison, const Type& type, const ResultRule& rule, const Observation& found,
-                   const Observation& expected) {
+bool results_agree(const ValueComparison& comparison, const Type& type, const ResultRule& rule,
+                   const Observation& found, const Observation& expected) {
     switch (rule.kind) {
     case ResultRule::Kind::by_sign:
         return sign_of(type, found.result) == sign_of(type, expected.result);
@@ -203,7 +204,7 @@ std::optional<Difference> compare_calls(const Prototype& prototype, const Input&
         found.outside_pointers == expected.outside_pointers) {
         return std::nullopt;
     }
-    const Comparison comparison(prototype, input, expected, tolerance);
+    const ValueComparison comparison(prototype, input, expected, tolerance);
     for (std::size_t index = 0; index < input.buffers.size(); ++index) {
         const Buffer& buffer = input.buffers[index];
         // What changes in such a one is compared as part of the buffer that was written, by that one's rule.
