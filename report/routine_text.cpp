@@ -144,6 +144,9 @@ std::string passed_text(const RoutineResult& result, const Style& style) {
 
 /// The last column of the table.
 std::string remark_on(const RoutineResult& result) {
+    if (result.run.ending.from_outside) {
+        return "interrupted, like all those after it";
+    }
     if (const auto& failure = result.run.failure) {
         const std::string cause = failure->what();
         const std::string own_name = result.name + ": ";
@@ -199,7 +202,8 @@ std::string verdict_table(std::span<const RoutineResult> results, const Style& s
     // What needs attention comes last, where it stays on the screen.
     for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
         for (const RoutineResult& result : results) {
-            const std::size_t unless_passed = result.verdict == Verdict::not_tested ? 1 : 2;
+            const std::size_t unless_passed =
+                result.verdict == Verdict::not_tested || result.run.ending.from_outside ? 1 : 2;
             if ((result.verdict == Verdict::passed ? 0 : unless_passed) != kind) {
                 continue;
             }

@@ -124,7 +124,8 @@ std::vector<RoutineResult> verify_all(const Bench& bench, const VerifyEvents& ev
             workers.result(results.size()) = {
                 .name = bench.routines()[results.size()].prototype.name,
                 .verdict = Verdict::did_not_return,
-                .run = {.ending = {.kind = Ending::Kind::signalled, .code = number, .from_outside = true}}};
+                .run = {.seed = bench.options().run.process.seed,
+                        .ending = {.kind = Ending::Kind::signalled, .code = number, .from_outside = true}}};
         }
         if (std::optional<RoutineResult>& next = workers.result(results.size())) {
             events.on_result(results.emplace_back(std::move(*next)));
