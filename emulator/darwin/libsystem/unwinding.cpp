@@ -6,7 +6,7 @@
 
 #include "emulator/darwin/arguments.hpp"
 #include "emulator/darwin/libsystem/parts.hpp"
-#include "loader/macho/unwind_tables.hpp"
+#include "loader/unwind/unwind_table.hpp"
 
 namespace abide::darwin {
 namespace {
@@ -33,14 +33,60 @@ struct ExceptionHeader {
 
 /// One function's registers at its call. The guest's routines get a pointer to a copy in its heap.
 struct UnwindContext {
-    static constexpr std::uint64_t sp = 31;
-    static constexpr std::uint64_t first_vector = 64;
-
     std::array<std::uint64_t, 96> registers; ///< By DWARF's numbers.
     Address pc;
     Address function;
     Address language_data;
 };
+
+/// The images' unwind tables, each read when it is first needed. A damaged one counts as empty.
+class UnwindTables {
+public:
+    explicit UnwindTables(Process& process) : process_(&process) {}
+
+    /// Its addresses are the linker's.
+    const UnwindEntry* entry_at(Address pc) {
+        const LinkedImage* owner = process_->dyld.image_at(pc);
+        if (owner == nullptr) {
+            return nullptr;
+        }
+        if (!entries_.contains(owner->module)) {
+            entries_[owner->module] = read(owner->image->file());
+        }
+        const auto& [compact, dwarf] = entries_[owner->module];
+        const UnwindEntry* entry = unwind_entry_at(compact, owner->module->unslid(pc));
+        return entry != nullptr ? entry : unwind_entry_at(dwarf, owner->module->unslid(pc));
+    }
+
+private:
+    using CompactAndDwarf = std::pair<std::vector<UnwindEntry>, std::vector<UnwindEntry>>;
+
+    static CompactAndDwarf read(const macho::MachFile& file) try {
+        CompactAndDwarf entries;
+        for (const macho::Section& section : file.sections()) {
+            if (macho::text_of(section.name) == "__unwind_info") {
+                entries.first = read_unwind_info(file.contents(section), file.base(), file.reader().file());
+            } else if (macho::text_of(section.name) == "__eh_frame") {
+                entries.second = read_eh_frame({{section.address}, file.contents(section)}, file.reader().file());
+            }
+        }
+        std::ranges::sort(entries.second, {}, [](const UnwindEntry& entry) { return entry.range.start; });
+        return entries;
+    } catch (const Error&) {
+        return {};
+    }
+
+    Process* process_;
+    std::map<const Module*, CompactAndDwarf> entries_;
+};
+
+/// Nothing if it is damaged, or needs a DWARF expression for the caller's sp.
+std::optional<UnwindRow> row_for(const UnwindEntry& entry, Address linked_pc) try {
+    const UnwindRow row = entry.compact_encoding != 0 ? compact_row(entry) : row_at(rows_of(entry, ""), linked_pc);
+    return row.cfa_is_expression || row.cfa_register > UnwindRow::sp ? std::nullopt : std::optional(row);
+} catch (const Error&) {
+    return std::nullopt;
+}
 
 /// Goes outwards from the caller of the current function of libSystem.
 class StackWalk {
@@ -48,15 +94,15 @@ public:
     explicit StackWalk(Process& process) : process_(&process), place_(process.heap.allocate(sizeof(UnwindContext))) {
         for (unsigned number = 0; number < 32; ++number) {
             context_.registers.at(number) = process.cpu().read(x_register(number));
-            context_.registers.at(UnwindContext::first_vector + number) = process.cpu().read(v_register(number));
+            context_.registers.at(UnwindRow::first_vector + number) = process.cpu().read(v_register(number));
         }
         context_.pc = process.cpu().read_address(Register::lr);
         first_ = context_;
-        find_rule();
+        find_row();
     }
 
-    [[nodiscard]] bool has_frame() const { return rule_.has_value(); }
-    [[nodiscard]] Address sp() const { return {context_.registers[UnwindContext::sp]}; }
+    [[nodiscard]] bool has_frame() const { return row_.has_value(); }
+    [[nodiscard]] Address sp() const { return {context_.registers[UnwindRow::sp]}; }
     [[nodiscard]] Address personality() const { return personality_; }
     /// Hands the context to the guest.
     [[nodiscard]] Address shown() const {
@@ -66,53 +112,65 @@ public:
 
     void start_again() {
         context_ = first_;
-        find_rule();
+        find_row();
     }
 
     void step() {
-        const macho::UnwindRule rule = rule_.value_or(macho::UnwindRule{});
+        using Kind = UnwindRow::Place::Kind;
+        const UnwindRow row = row_.value_or(UnwindRow{});
         const auto inner = context_.registers;
-        const auto slot = [](std::uint64_t number) { return std::min<std::uint64_t>(number, 95); };
-        const Address outer_sp = Address{inner.at(slot(rule.base))} + rule.offset;
-        for (const auto& [reg, offset] : rule.saves) {
-            context_.registers.at(slot(reg)) = process_->memory().read<std::uint64_t>(outer_sp + offset);
+        const Address outer_sp = Address{inner.at(row.cfa_register)}.moved(row.cfa_offset);
+        const auto recover = [&](std::size_t number, UnwindRow::Place place) {
+            std::uint64_t& value = context_.registers.at(number);
+            if (place.kind == Kind::on_stack) {
+                value = process_->memory().read<std::uint64_t>(outer_sp.moved(place.where));
+            } else if (place.kind == Kind::in_register) {
+                value = inner.at(static_cast<std::size_t>(place.where) % inner.size());
+            } else if (place.kind != Kind::unchanged) {
+                value = 0;
+            }
+        };
+        for (std::size_t number = 0; number < row.general.size(); ++number) {
+            recover(number, row.general.at(number));
         }
-        for (const auto& [reg, other] : rule.copies) {
-            context_.registers.at(slot(reg)) = inner.at(slot(other));
+        for (std::size_t number = 0; number < row.vectors.size(); ++number) {
+            recover(UnwindRow::first_vector + number, row.vectors.at(number));
         }
         const Address outer_pc{context_.registers[index_of(Register::lr)]};
         const bool goes_outwards = outer_sp > sp() || (outer_sp == sp() && outer_pc != context_.pc && ++leaves_ < 16);
-        context_.registers[UnwindContext::sp] = outer_sp.value;
-        context_.pc = goes_outwards && !rule.is_outermost ? outer_pc : Address{};
-        find_rule();
+        context_.registers[UnwindRow::sp] = outer_sp.value;
+        context_.pc = goes_outwards ? outer_pc : Address{};
+        find_row();
     }
 
     /// Goes on where the personality routine has said.
     void jump() const {
         const auto context = process_->memory().read<UnwindContext>(place_);
-        for (unsigned number = 0; number < UnwindContext::sp; ++number) {
+        for (unsigned number = 0; number < UnwindRow::sp; ++number) {
             process_->cpu().write(x_register(number), context.registers.at(number));
         }
         for (unsigned number = 8; number < 16; ++number) {
-            process_->cpu().write(v_register(number), context.registers.at(UnwindContext::first_vector + number));
+            process_->cpu().write(v_register(number), context.registers.at(UnwindRow::first_vector + number));
         }
         finish();
-        process_->jump_outwards(context.pc, {context.registers[UnwindContext::sp]});
+        process_->jump_outwards(context.pc, {context.registers[UnwindRow::sp]});
     }
     void finish() const { process_->heap.release(place_); }
 
 private:
-    void find_rule() {
+    void find_row() {
         const Address call = context_.pc - instruction_size;
-        const LinkedImage* owner = process_->dyld.image_at(call);
-        rule_ = owner != nullptr ? find_unwind_rule(owner->image->file(), owner->module->unslid(call)) : std::nullopt;
-        const auto slid = [&](Address linked) { return linked ? owner->module->slid(linked) : linked; };
-        if (rule_) {
-            context_.function = slid(rule_->function);
-            context_.language_data = slid(rule_->language_data);
-            personality_ = process_->memory().try_read<Address>(slid(rule_->personality_slot)).value_or(Address{});
+        row_.reset();
+        if (const UnwindEntry* entry = process_->state<UnwindTables>().entry_at(call)) {
+            const Module& module = *process_->machine.modules.at(call);
+            const auto slid = [&](Address linked) { return linked ? module.slid(linked) : linked; };
+            row_ = row_for(*entry, module.unslid(call));
+            context_.function = slid(entry->range.start);
+            context_.language_data = slid(entry->landing_pad_table);
+            personality_ = process_->memory().try_read<Address>(slid(entry->personality_slot)).value_or(Address{});
         } else if (process_->stubs.makes_callback_at(call)) {
-            rule_ = {.base = 29, .offset = 16, .saves = {{29, ~std::uint64_t{15}}, {30, ~std::uint64_t{7}}}};
+            constexpr std::uint32_t only_frame_record = 0x400'0000;
+            row_ = compact_row({.compact_encoding = only_frame_record});
             context_.function = process_->stubs.start_of(call);
             context_.language_data = personality_ = {};
         }
@@ -122,7 +180,7 @@ private:
     Address place_;
     UnwindContext context_{};
     UnwindContext first_{};
-    std::optional<macho::UnwindRule> rule_;
+    std::optional<UnwindRow> row_;
     Address personality_;
     unsigned leaves_ = 0;
 };
@@ -197,11 +255,9 @@ Task delete_exception(Process& process, Address exception) {
     }
 }
 
-Address enclosing_function(Process& process, Address pc) {
-    const LinkedImage* owner = process.dyld.image_at(pc);
-    const auto rule =
-        owner != nullptr ? find_unwind_rule(owner->image->file(), owner->module->unslid(pc)) : std::nullopt;
-    return rule ? owner->module->slid(rule->function) : Address{};
+Address enclosing_function(Process& process, UnwindTables& tables, Address pc) {
+    const UnwindEntry* entry = tables.entry_at(pc);
+    return entry != nullptr ? process.machine.modules.at(pc)->slid(entry->range.start) : Address{};
 }
 
 std::uint64_t& register_in(UnwindContext* context, unsigned number) {
@@ -240,7 +296,7 @@ Parts unwinding_parts() {
                       }),
              function("void _Unwind_SetIP(void *, long)", [](UnwindContext* context, Address pc) { context->pc = pc; }),
              function("long _Unwind_GetCFA(void *)",
-                      [](UnwindContext* context) { return context->registers[UnwindContext::sp]; }),
+                      [](UnwindContext* context) { return context->registers[UnwindRow::sp]; }),
              function("long _Unwind_GetRegionStart(void *)", [](UnwindContext* context) { return context->function; }),
              function("long _Unwind_GetLanguageSpecificData(void *)",
                       [](UnwindContext* context) { return context->language_data; }),
