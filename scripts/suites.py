@@ -71,7 +71,8 @@ def python_tests(modules: list[str], scratch: Path) -> Suite:
         subprocess.run([host, "-m", "compileall", "-qq", root / "usr/lib/python3.11"], capture_output=True)
     # These would look up names, or send packets, beyond the loopback interface.
     left_out = "testHostnameRes test_host_resolution* test_getnameinfo test_idna test_getfqdn* testGetaddrinfo *CAN* *RDS* *TIPC* *VSOCK* *Qipcrtr* *Bluetooth*"
-    options = [f"--ignore={pattern}" for pattern in left_out.split()]
+    # Without UDP-Lite in the host's kernel, its tests fail in a way that loses the results of the whole module.
+    options = [f"--ignore={pattern}" for pattern in [*left_out.split(), "*UDPLITE*"]]
 
     def run(runner: list[str]) -> Outcome:
         def run_module(module: str) -> Path:
@@ -81,8 +82,9 @@ def python_tests(modules: list[str], scratch: Path) -> Suite:
 
         outcome = Outcome()
         for module, results in zip(modules, on_all_cores(run_module, modules)):
-            outcome.add(f"test_{module} (runs to its end)", results.exists())
-            for case in ElementTree.parse(results).iter("testcase") if results.exists() else []:
+            cases = list(ElementTree.parse(results).iter("testcase")) if results.exists() else []
+            outcome.add(f"test_{module} (runs to its end)", bool(cases))
+            for case in cases:
                 if case.find("skipped") is None:
                     outcome.add(case.get("name", ""), case.find("failure") is None and case.find("error") is None)
         return outcome

@@ -66,7 +66,9 @@ static void* serve(void* address) {
         write(ends[1], pieces[index], strlen(pieces[index]));
     }
     const int client = socket(AF_INET, SOCK_STREAM, 0);
-    connect(client, address, sizeof(struct sockaddr_in));
+    if (connect(client, address, sizeof(struct sockaddr_in)) != 0) {
+        abort();
+    }
     usleep(5000);
     send(client, "hello", 5, 0);
     pthread_rwlock_wrlock(&table_lock);
@@ -157,7 +159,8 @@ static void wide_strings(void) {
     PRINT(mbstowcs(words, " -12,ab,,c", 16));
     PRINT(wcsrchr(words, L',') - wcschr(words, L','));
     PRINT(wcstol(wcstok(words, L",", &rest), NULL, 10));
-    PRINT(wcstombs(bytes, wcstok(NULL, L",", &rest), sizeof bytes) + strcmp(bytes, "ab"));
+    PRINT(wcstombs(bytes, wcstok(NULL, L",", &rest), sizeof bytes));
+    PRINT(strcmp(bytes, "ab") == 0);
     PRINT(wcscmp(wcstok(NULL, L",", &rest), L"d") < 0 && wcstok(NULL, L",", &rest) == NULL);
 }
 
