@@ -314,7 +314,7 @@ void FlowGraph::call(FlowNode& node, FrameState& state) {
     node.callee.is_public =
         node.callee.is_public &&
         (target || (pointer.code != Value::Code::label && !(pointer.is_from_code() && routine_->is_hand_written)));
-    clobber(state, node, !node.callee.is_public || (!target && !routine_->is_hand_written));
+    clobber(state, node, !node.callee.is_public || node.callee.has_variant_convention || (!target && !routine_->is_hand_written));
     state.set(Register::lr, link);
     if (table != nullptr) {
         const auto above = std::ranges::upper_bound(table->landing_pads, node.last, {},

@@ -65,6 +65,7 @@ struct Callee {
     const Routine* definition = nullptr; ///< If it is in the view at all.
     Returns returns = Returns::perhaps;
     bool is_public = true;
+    bool has_variant_convention = false; ///< For vectors, SVE or SME. Its mark does not say which.
 };
 
 class Routines {

@@ -38,7 +38,9 @@ std::optional<UnwindMismatch> compare_place(const FrameState& state, const Unwin
     const Value& found = *held;
     const bool is_signed = reg == Register::lr && found.kind == Value::Kind::signed_link;
     if (kind == PlaceKind::expression || (!is_signed && !(found.is_entry_of(reg) && found.offset == 0))) {
-        const bool has_lost_track = found.kind == Value::Kind::opaque && found.traces.contains(reg);
+        // A stub may have saved the register before the routine was entered, as the PLT does for the dynamic linker.
+        const bool may_be_saved_above = kind == PlaceKind::on_stack && where >= 0 && !is_saved_in_frame(state, reg);
+        const bool has_lost_track = may_be_saved_above || (found.kind == Value::Kind::opaque && found.traces.contains(reg));
         return UnwindMismatch{UnwindMismatch::Kind::place_of_register, reg,
                               kind != PlaceKind::expression && !has_lost_track};
     }
@@ -49,6 +51,10 @@ std::optional<UnwindMismatch> compare_place(const FrameState& state, const Unwin
 }
 
 } // namespace
+
+bool is_saved_in_frame(const FrameState& state, Register reg) {
+    return std::ranges::any_of(state.slots(), [&](const StackSlot& slot) { return slot.value.all_traces().contains(reg); });
+}
 
 Register register_of_column(unsigned column) {
     if (column <= UnwindRow::sp) {
@@ -88,9 +94,7 @@ std::optional<UnwindMismatch> compare_with_row(const FrameState& state, const Un
 std::optional<UnwindMismatch> compare_at_call(const FrameState& state, const UnwindRow& row) {
     const auto mismatch = compare_with_row(state, row);
     const bool is_link_unsaved = row.general[UnwindRow::link] == UnwindRow::Place{};
-    const bool is_saved = std::ranges::any_of(
-        state.slots(), [](const StackSlot& slot) { return slot.value.all_traces().contains(Register::lr); });
-    return !mismatch && is_link_unsaved && is_saved
+    return !mismatch && is_link_unsaved && is_saved_in_frame(state, Register::lr)
                ? UnwindMismatch{UnwindMismatch::Kind::place_of_register, Register::lr}
                : mismatch;
 }

@@ -22,6 +22,9 @@ std::optional<UnwindMismatch> compare_with_row(const FrameState& state, const Un
 /// The same for the time during which a call is open, and x30 is the callee's.
 std::optional<UnwindMismatch> compare_at_call(const FrameState& state, const UnwindRow& row);
 
+/// Whether a slot holds the register's entry value, or may hold it.
+bool is_saved_in_frame(const FrameState& state, Register reg);
+
 Register register_of_column(unsigned column);
 unsigned column_of(Register reg);
 UnwindRow::Place place_in_row(const UnwindRow& row, Register reg);

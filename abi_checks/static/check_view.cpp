@@ -51,7 +51,12 @@ private:
     std::map<std::string_view, std::optional<Signature>> signatures_;
 };
 
-std::string describe_path(const Namer& namer, std::span<const Turn> turns) {
+/// Places in `file` are given by their lines alone.
+std::string describe_path(const Namer& namer, std::span<const Turn> turns, const std::string& file) {
+    const auto place = [&](Address address) {
+        const Location location = namer.locate(address);
+        return location.line != 0 && location.file == file ? text("line {}", location.line) : location.brief();
+    };
     constexpr std::size_t most_at_each_end = 5;
     std::vector<std::string> steps;
     for (const Turn& turn : turns) {
@@ -59,16 +64,16 @@ std::string describe_path(const Namer& namer, std::span<const Turn> turns) {
         case FlowEdge::Kind::taken:
         case FlowEdge::Kind::not_taken:
             steps.push_back(text("{} {}", turn.kind == FlowEdge::Kind::taken ? "branches at" : "does not branch at",
-                                 namer.place(turn.instruction)));
+                                 place(turn.instruction)));
             break;
         case FlowEdge::Kind::table:
-            steps.push_back(text("jumps from {} to {}", namer.place(turn.instruction), namer.place(turn.target)));
+            steps.push_back(text("jumps from {} to {}", place(turn.instruction), place(turn.target)));
             break;
         case FlowEdge::Kind::helper:
-            steps.push_back(text("enters {} at {}", namer.routine(turn.target), namer.place(turn.instruction)));
+            steps.push_back(text("enters {} at {}", namer.routine(turn.target), place(turn.instruction)));
             break;
         case FlowEdge::Kind::exception:
-            steps.push_back(text("catches an exception from {}", namer.place(turn.instruction)));
+            steps.push_back(text("catches an exception from {}", place(turn.instruction)));
             break;
         default:
             break;
@@ -225,7 +230,7 @@ private:
             return;
         }
         if (found.has_path) {
-            story.notes.push_back(describe_path(namer_, found.path));
+            story.notes.push_back(describe_path(namer_, found.path, story.location.file));
         }
         if (found.is_warning && (found.rule == Rule::platform_register || found.rule == Rule::frame_record)) {
             story.notes.emplace_back(portability_note);

@@ -219,10 +219,8 @@ private:
 
     /// No table can describe a value that is lost. That is a break of another rule, unless the routine never returns.
     static bool is_anywhere(const FrameState& state, Register reg) {
-        const auto holds = [&](const Value& value) { return value.all_traces().contains(reg); };
-        return std::ranges::any_of(state.slots(), holds, &StackSlot::value) || holds(state[reg]) ||
-               state.escaped.contains(reg);
-    }
+        return is_saved_in_frame(state, reg) || state[reg].all_traces().contains(reg) || state.escaped.contains(reg);
+}
 
     void check_go_frame_size(Address pc, const FrameState& state) {
         const GoTable* table = graph_->routines().go_table_for(pc);

@@ -65,6 +65,8 @@ public:
     std::vector<Reference> pointers;
     std::vector<Reference> named_branches; ///< In objects. Any other branch goes to a local label.
     std::vector<UnwindEntry> unwind_entries;
+    /// The routines, imports too, that are marked as keeping more registers than the usual convention asks.
+    std::set<std::string_view> variant_routines;
     /// Keeps alive what the members above point into.
     std::vector<std::shared_ptr<const void>> storage;
 

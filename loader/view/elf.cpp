@@ -71,6 +71,11 @@ public:
             }
         }
         add_data_in_code(view, symbols);
+        for (const auto& [name, entry] : symbols) {
+            if ((entry.st_other & STO_AARCH64_VARIANT_PCS) != 0) {
+                view.variant_routines.insert(name.substr(0, name.find('@')));
+            }
+        }
     }
 
 private:

@@ -42,7 +42,7 @@ TEST_CASE("check follows a saved value wherever it is put") {
 
 TEST_CASE("check follows sp") {
     broken("sub sp, sp, #32\ncbz x0, 1f\nadd sp, sp, #32\nret\n1: add sp, sp, #16\nret // <- sp-restored")
-        .check_says("path: from the entry it branches at case.s:6");
+        .check_says("path: from the entry it branches at line 6");
     broken(enter + "sub sp, sp, #8 // <- sp-aligned-call\nbl other\nadd sp, sp, #8\n" + leave);
     broken("str x0, [sp, #-8]! // <- sp-aligned-access\nldr x0, [sp], #8\nret");
     broken("stur x0, [sp, #-8] // <- below-sp-write\nret");

@@ -16,6 +16,7 @@ TEST_CASE("check finds scratch registers and flags that are kept across a call")
     proved(across_call("mov x9, x0", "eor x9, x9, x9\ncbz x9, 1f\n1: ld1 {v16.s}[0], [x0]\nfmov w0, s16"));
     proved(across_call("mov x9, x0\nstr x9, [sp, #-16]!", "ldr x9, [sp], #16\nldr x0, [x9]"));
     unknown(across_call("mov x9, x0", "cmp x0, #0\ncsel x1, x9, x0, eq\nldr x0, [x1]"));
+    proved(across_call(".variant_pcs other\nmovi v16.4s, #1", "str q16, [x0]"));
     // The call and the use may hang on opposite conditions.
     unknown(enter + "mov x9, x1\ncbz x0, 1f\nbl puts\n1: cbnz w0, 2f\nldr x0, [x9]\n2:\n" + leave);
 
