@@ -21,6 +21,18 @@ libjemalloc2 libtbb12 libfmt9 libboost-regex1.74.0 libboost-filesystem1.74.0 lib
 SAMPLE = "libx264-164 libx264-dev libnettle8 libffi8 libffi-dev libgcc-s1 libc++1-14 liblua5.4-0 libsqlite3-0 libjpeg62-turbo-dev"
 
 
+# The errors that were read and found to be true, by library and rule. docs/trust.md says what they are.
+TRUE_ERRORS = {
+    ("libavcodec", "callee-saved-fpr"): 2,
+    ("libc", "callee-saved-gpr"): 2,
+    ("libc", "return-address"): 2,
+    ("libpixman-1", "below-sp-read"): 6,
+    ("libpixman-1", "below-sp-write"): 6,
+    ("libunwind", "sp-restored"): 2,
+    ("libunwind-aarch64", "sp-restored"): 2,
+}
+
+
 def libraries(is_sample: bool) -> list[Path]:
     """Shared libraries and archives. glibc's converters and other plug-ins, which are small and alike, are left out."""
     folder = sysroot("library-sample", SAMPLE) if is_sample else sysroot("libraries", " ".join(f"{WITH_ASSEMBLY} {COMPILED}".split()))

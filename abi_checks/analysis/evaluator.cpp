@@ -309,7 +309,8 @@ Value Evaluator::sum_of(const FrameState& state, const Instruction& instruction,
     if (is_plain && !is_subtracted && second.is_address()) {
         return indexed(state, second.address(), first, 0, 0, false).value_or(result);
     }
-    if (is_plain && is_subtracted && first.shares_base(second) && first.is_on_stack()) {
+    if (is_plain && is_subtracted && first.shares_base(second) && first.is_on_stack() && !first.is_loaded &&
+        !second.is_loaded) {
         return Value::of_constant(first.bits() - second.bits());
     }
     if (first.is_on_stack()) {

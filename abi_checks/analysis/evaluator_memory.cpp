@@ -10,7 +10,8 @@ std::span<const Register> whole_registers(const MemoryAccess& access) {
     return std::span(access.data).first(std::min(count, access.data.size()));
 }
 
-/// A variable whose address has been passed on can change unseen, so a constant is not kept, and decides no branch.
+/// A variable whose address has been passed on can change unseen. So a constant is not kept, and a pointer counts as
+/// loaded: it may show where a table lies or what sp was, and decides no branch.
 bool is_worth_keeping(const Value& value) {
     if (value.kind == Value::Kind::opaque) {
         return !value.traces.empty() || value.is_from_code() ||
@@ -26,7 +27,9 @@ void store(FrameState& state, const Instruction& instruction, const MemoryAccess
         std::int64_t distance = 0;
         for (const Register reg : whole_registers(access)) {
             if (is_worth_keeping(state[reg])) {
-                state.add_slot(plus(address, distance), state[reg]);
+                Value value = state[reg];
+                value.is_loaded |= value.kind == Value::Kind::address || (value.is_on_stack() && reg != Register::fp);
+                state.add_slot(plus(address, distance), value);
             }
             distance += access.data_size;
         }
@@ -42,6 +45,9 @@ void store(FrameState& state, const Instruction& instruction, const MemoryAccess
 Value Evaluator::address_of(const FrameState& state, const MemoryAccess& access, Address pc) {
     const Value base = access.base == Register::pc ? Value::of_address(pc) : state[access.base];
     const Value& index = state[access.index];
+    if (base.is_on_stack() && base.is_loaded && access.base != Register::sp && access.base != Register::fp) {
+        return {.traces = base.all_traces()};
+    }
     if (base.kind == Value::Kind::jump_table && access.index == Register::none) {
         JumpTable table = table_of(base);
         table.origin = table.origin.moved(access.offset);
@@ -142,7 +148,7 @@ std::optional<Value> Evaluator::load_from_file(const MemoryAccess& access, const
     // What a relocation that abide does not apply would fill in, such as a slot for a thread's variable, is zero.
     const std::uint64_t bits = table.target(*view_, 0).value_or(Address{}).value;
     const std::uint64_t cut = access.signed_size == 4 ? static_cast<std::uint32_t>(bits) : bits;
-    return bits != 0 ? std::optional(Value::of_constant(cut)) : std::nullopt;
+    return bits != 0 && !address.is_loaded ? std::optional(Value::of_constant(cut)) : std::nullopt;
 }
 
 } // namespace abide

@@ -310,11 +310,13 @@ void FlowGraph::call(FlowNode& node, FrameState& state) {
     const bool is_end_of_path = table != nullptr && !routine_->is_hand_written && node.context == 0 &&
                                 row_at(table->rows, next).start == next && unwind_rows_.contradicts(state, next) &&
                                 !unwind_rows_.contradicts(state, node.last);
-    // A pointer that the routine has worked out from labels leads to one of its own helpers.
-    node.callee.is_public =
-        node.callee.is_public &&
-        (target || (pointer.code != Value::Code::label && !(pointer.is_from_code() && routine_->is_hand_written)));
-    clobber(state, node, !node.callee.is_public || node.callee.has_variant_convention || (!target && !routine_->is_hand_written));
+    // A pointer that assembly has worked out from its labels may lead to one of its own helpers.
+    if (!target && pointer.is_from_code() && (routine_->is_hand_written || !routine_->has_unwind_entry)) {
+        node.callee.is_public = false;
+        node.obstacle = Obstacle::unknown_jump;
+    }
+    clobber(state, node,
+            !node.callee.is_public || node.callee.has_variant_convention || (!target && !routine_->is_hand_written));
     state.set(Register::lr, link);
     if (table != nullptr) {
         const auto above = std::ranges::upper_bound(table->landing_pads, node.last, {},

@@ -67,7 +67,7 @@ struct FlowNode {
     FrameState state;
     bool is_tail_call = false;
     Ending ending = Ending::goes_on;
-    Obstacle obstacle = Obstacle::none;
+    Obstacle obstacle = Obstacle::none; ///< A call may have one too, and still go on.
     Callee callee;
     std::vector<FlowEdge> edges;
 

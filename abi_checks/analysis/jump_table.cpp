@@ -69,10 +69,14 @@ struct TableReader {
                 ++repeats;
                 continue;
             }
-            if (!is_inside(*target)) {
+            // Hand-written routines share their tails, and a table among the code may end in padding.
+            const bool is_label = is_code(*target) && follows_a_jump(routines->view(), *target);
+            const bool may_be_shared =
+                is_label && is_code(table->start) && table->origin && !routines->is_declared_entry(*target);
+            if ((!is_inside(*target) && !may_be_shared) ||
+                (table->start <= *target && *target <= table->start + index * table->step)) {
                 break;
             }
-            const bool is_label = follows_a_jump(routines->view(), *target);
             if (!is_label && !is_hand_written && table->origin) {
                 ++passed_over;
                 continue;

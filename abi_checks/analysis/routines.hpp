@@ -38,7 +38,7 @@ struct Summary {
     Conduct conduct = Conduct::not_analysed;
     bool may_return = true;
     RegisterSet keeps;   ///< They come back unchanged on every path, scratch registers too.
-    RegisterSet updates; ///< Scratch registers whose new value comes from the old, such as a pointer that it steps on.
+    RegisterSet updates; ///< Arguments whose new value may come from the old, such as a pointer that it steps on.
     std::vector<StoreAboveFrame> stores_above_frame;
 
     friend bool operator==(const Summary&, const Summary&) = default;

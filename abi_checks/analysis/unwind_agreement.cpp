@@ -40,7 +40,8 @@ std::optional<UnwindMismatch> compare_place(const FrameState& state, const Unwin
     if (kind == PlaceKind::expression || (!is_signed && !(found.is_entry_of(reg) && found.offset == 0))) {
         // A stub may have saved the register before the routine was entered, as the PLT does for the dynamic linker.
         const bool may_be_saved_above = kind == PlaceKind::on_stack && where >= 0 && !is_saved_in_frame(state, reg);
-        const bool has_lost_track = may_be_saved_above || (found.kind == Value::Kind::opaque && found.traces.contains(reg));
+        const bool has_lost_track =
+            may_be_saved_above || (found.kind == Value::Kind::opaque && found.traces.contains(reg));
         return UnwindMismatch{UnwindMismatch::Kind::place_of_register, reg,
                               kind != PlaceKind::expression && !has_lost_track};
     }
@@ -53,7 +54,8 @@ std::optional<UnwindMismatch> compare_place(const FrameState& state, const Unwin
 } // namespace
 
 bool is_saved_in_frame(const FrameState& state, Register reg) {
-    return std::ranges::any_of(state.slots(), [&](const StackSlot& slot) { return slot.value.all_traces().contains(reg); });
+    return std::ranges::any_of(state.slots(),
+                               [&](const StackSlot& slot) { return slot.value.all_traces().contains(reg); });
 }
 
 Register register_of_column(unsigned column) {

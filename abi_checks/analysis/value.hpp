@@ -31,7 +31,7 @@ struct Value {
     Kind kind = Kind::opaque;
     std::uint8_t alignment = 0; ///< How many low bits are known to be zero, before the offset is added.
     Code code = Code::none;
-    bool is_loaded = false; ///< It came from memory outside the stack.
+    bool is_loaded = false; ///< It came from memory that other code may write to.
     std::uint32_t base = 0;
     std::int64_t offset = 0;
     RegisterSet traces;             ///< The entry values that it may hold in some other form.

@@ -192,20 +192,29 @@ private:
         }
         const UnwindRows::Table* table = graph_->unwind_rows().table_at(pc);
         if (table == nullptr) {
-            const bool comes_back = is_call && !node.edges.empty();
+            const bool comes_back = is_call && node.callee.is_public && !node.edges.empty();
             found_.references.first_call =
                 comes_back && !found_.references.first_call ? pc : found_.references.first_call;
             return;
         }
         const UnwindRow& row = row_at(table->rows, pc);
         std::optional<UnwindMismatch> mismatch;
-        if (is_call &&
-            (node.callee.is_public || node.callee.routine == nullptr || node.callee.routine->has_unwind_entry)) {
+        const Routine* callee = node.callee.routine;
+        // An outlined fragment or a bare helper calls nothing that could unwind, and x30 may wait in any register
+        // meanwhile.
+        const bool may_unwind =
+            node.callee.is_public || (callee != nullptr && callee->has_unwind_entry && !callee->is_special);
+        const bool starts_row = row.start == pc && &row != table->rows.data();
+        if (may_unwind && (is_call || (instruction.is_call() && callee != nullptr))) {
             mismatch = compare_at_call(state, row);
         } else if (table->describes_an_epilogue && (is_call || instruction.flow == Flow::ret)) {
             mismatch = compare_with_row(state, row);
-        } else if (table->describes_an_epilogue && row.start == pc && &row != table->rows.data()) {
+        } else if (starts_row) {
             mismatch = compare_with_row(state, row, std::prev(&row));
+            mismatch =
+                mismatch && !table->describes_an_epilogue && mismatch->kind != UnwindMismatch::Kind::frame_address
+                    ? std::nullopt
+                    : mismatch;
         }
         if (mismatch &&
             (mismatch->kind != UnwindMismatch::Kind::place_of_register || is_anywhere(state, mismatch->reg))) {
@@ -220,7 +229,7 @@ private:
     /// No table can describe a value that is lost. That is a break of another rule, unless the routine never returns.
     static bool is_anywhere(const FrameState& state, Register reg) {
         return is_saved_in_frame(state, reg) || state[reg].all_traces().contains(reg) || state.escaped.contains(reg);
-}
+    }
 
     void check_go_frame_size(Address pc, const FrameState& state) {
         const GoTable* table = graph_->routines().go_table_for(pc);
@@ -236,7 +245,7 @@ private:
         if (callee && graph_->routines().view().import_at(callee) == nullptr) {
             found_.references.callees.push_back(callee);
         }
-        if (node.ending == obstacle) {
+        if (node.obstacle != Obstacle::none) {
             const bool is_of_branch = !node.instructions.empty();
             found_.doubt =
                 found_.doubt.value_or(Doubt{reason_for(node.obstacle), is_of_branch ? node.last : node.start});
@@ -312,7 +321,7 @@ private:
         Summary& summary = found_.summary;
         summary.may_return = found_.references.has_exit = true;
         for (const Register reg :
-             routine_->is_hand_written ? RegisterSet::span(Register::x0, Register::x17) : RegisterSet{}) {
+             routine_->is_hand_written ? RegisterSet::span(Register::x0, x_register(7)) : RegisterSet{}) {
             summary.updates |=
                 !state[reg].equals(entry[reg]) ? state[reg].all_traces() & RegisterSet{reg} : RegisterSet{};
         }

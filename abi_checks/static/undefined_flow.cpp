@@ -231,7 +231,8 @@ private:
                                   view.file_at(callee.address) == view.file_at(node.last);
         const bool is_known = is_neighbour || !callee.is_public;
         const RegisterSet kept = is_known && callee.routine != nullptr ? callee.routine->summary.keeps : RegisterSet{};
-        const RegisterSet vectors = callee.has_variant_convention ? RegisterSet::span(v_register(8), v_register(23)) : RegisterSet{};
+        const RegisterSet vectors =
+            callee.has_variant_convention ? RegisterSet::span(v_register(8), v_register(23)) : RegisterSet{};
         const RegisterSet spared = vectors | convention_->reserved | RegisterSet{Register::lr} |
                                    (callee.is_public ? RegisterSet{} : kept) |
                                    (convention_->callee_saved & RegisterSet::span(Register::x0, Register::lr));
@@ -244,9 +245,11 @@ private:
             const MaybeUndefined before = state.get(reg);
             MaybeUndefined lost = left_by(event, reg, keeps_low_half ? ~low_bits(64) : ~Bits{0});
             lost.set_at = before.bits == 0 ? state.last_write(reg) : Address{};
+            lost.is_sure = !is_neighbour || !callee.routine->summary.updates.contains(reg);
             const bool may_be_result = (signature == nullptr && possible_results.contains(reg)) ||
-(callee.has_variant_convention && reg >= Register::v0 && reg <= v_register(7)) || !callee.is_public ||
-                                       (is_neighbour && callee.routine->summary.updates.contains(reg)) ||
+                                       (callee.has_variant_convention && reg >= Register::v0 && reg <= v_register(7)) ||
+                                       !callee.is_public ||
+
                                        (is_known && !lost.set_at && !kept.contains(reg) && before.bits == 0);
             if (may_be_result) {
                 state.replace(reg, keeps_low_half ? before : MaybeUndefined{});

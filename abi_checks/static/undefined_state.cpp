@@ -84,10 +84,8 @@ std::pair<MaybeUndefined, Bits> UndefinedState::outcome_of(Transfer transfer, co
     const KnownOperands operands(*this, frame);
     const RegisterSet sources = transfer.sources();
     const bool has_open_condition = transfer.reads_flags() && undefined_.intersects(only_flags);
-    const auto is_open = [&](Register reg) { return !operands.is_known(reg); };
-    const bool has_one_variable = std::count_if(transfer.terms.begin(), transfer.terms.end(), [&](const Term& term) {
-                                      return term.operand != 0 && is_open(term.source);
-                                  }) == 0;
+    const bool has_one_variable = std::count_if(transfer.terms.begin(), transfer.terms.end(),
+                                                [&](const Term& term) { return !operands.is_known(term.source); }) <= 1;
     const Combine combine = transfer.combine;
     const bool is_mask = combine == Combine::bit_and || combine == Combine::bit_or;
     const bool is_exact = combine == Combine::merge || combine == Combine::is_zero || combine == Combine::condition ||

@@ -25,6 +25,7 @@ struct CodeFile {
     bool has_landing_pads = false;
     bool signs_return_addresses = false;
     bool has_stack_note = false;
+    std::set<Address> addressed_globals; ///< Whose addresses a hand-written object takes by name, and not by a label.
     /// Reads the debug information at the first call. Not for several threads.
     std::function<const DebugInfo&()> debug_info;
 };

@@ -214,8 +214,9 @@ private:
         }
         std::vector<Address> addresses;
         for (const Elf64_Shdr& section : elf.sections()) {
-            addresses.push_back(is_loaded(section) ? linker_->allocate(elf.contents(section).size(), file_->name)
-                                                   : Address{});
+            const bool has_bytes = is_loaded(section) && section.sh_type != SHT_NOBITS;
+            const Address other = (section.sh_flags & SHF_ALLOC) != 0 ? ObjectLinker::nowhere : Address{};
+            addresses.push_back(has_bytes ? linker_->allocate(elf.contents(section).size(), file_->name) : other);
         }
         return {std::move(elf), std::move(addresses)};
     }
@@ -259,7 +260,11 @@ private:
             if (!kind || relocation.r_offset >= size || ELF64_R_SYM(relocation.r_info) >= symbols_.size()) {
                 continue;
             }
-            Address target = value_of(symbols_[ELF64_R_SYM(relocation.r_info)]).moved(relocation.r_addend);
+            const ElfSymbol& symbol = symbols_[ELF64_R_SYM(relocation.r_info)];
+            Address target = value_of(symbol).moved(relocation.r_addend);
+            if (file_->is_hand_written && kind != Patch::branch && ELF64_ST_BIND(symbol.entry.st_info) != STB_LOCAL) {
+                file_->addressed_globals.insert(target);
+            }
             if (type == R_AARCH64_ADR_GOT_PAGE || type == R_AARCH64_LD64_GOT_LO12_NC) {
                 target = linker_->slot_for(target);
             }

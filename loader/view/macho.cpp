@@ -141,7 +141,11 @@ private:
             return start_;
         }
         const auto& [name, entry] = symbols_[relocation.symbol()];
-        return entry.is_in_section() ? start_ + entry.value : linker_->address_of(macho::c_name(name));
+        const macho::Section* section = entry.is_in_section() ? mach_.section_of(entry) : nullptr;
+        if (section == nullptr) {
+            return linker_->address_of(macho::c_name(name));
+        }
+        return has_contents(*section) ? start_ + entry.value : ObjectLinker::nowhere;
     }
 
     void relocate(const macho::Section& section) const {

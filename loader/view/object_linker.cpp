@@ -8,9 +8,6 @@
 namespace abide {
 namespace {
 
-/// Everything has to lie within the reach of `adrp` and of a 32-bit offset.
-constexpr Address end_of_objects{2 * gibibyte - mebibyte};
-
 std::uint32_t with_field(std::uint32_t word, unsigned low, unsigned width, std::uint64_t value) {
     const std::uint32_t mask = ((1U << width) - 1) << low;
     return (word & ~mask) | (static_cast<std::uint32_t>(value) << low & mask);
@@ -105,7 +102,7 @@ std::unique_ptr<CodeView> ObjectLinker::finish() {
 Address ObjectLinker::allocate(std::uint64_t size, const std::string& file) {
     constexpr std::uint64_t gap = 16; // So that no code runs on into another section's.
     const Address start = (end_ + gap).rounded_up(gap);
-    if (start > end_of_objects || size > end_of_objects - start) {
+    if (start > nowhere || size > nowhere - start) {
         throw Error(file, "the objects up to this one hold more than 2 GiB", "check fewer of them at a time");
     }
     end_ = start + size;
@@ -157,7 +154,7 @@ void ObjectLinker::patch(Patch kind, Address place, std::span<std::byte> bytes, 
         break;
     }
     // An import is out of an instruction's reach, so an address that holds nothing takes its place.
-    const Address reached = view_->import_at(target) != nullptr ? end_of_objects : target;
+    const Address reached = view_->import_at(target) != nullptr ? nowhere : target;
     std::uint32_t word = 0;
     std::memcpy(&word, bytes.data(), std::min(sizeof word, bytes.size()));
     overwrite(bytes, patched_instruction(kind, word, place, reached));

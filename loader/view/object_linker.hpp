@@ -25,6 +25,9 @@ enum class Patch : std::uint8_t {
 class ObjectLinker {
 public:
     using LastStep = std::function<void()>;
+    /// The sections end here, within the reach of `adrp` and of a 32-bit offset. What has no bytes in a file, such as
+    /// .bss, lies from here on.
+    static constexpr Address nowhere{2 * gibibyte - mebibyte};
 
     /// Adds an object, or the members of an archive. Throws an Error if they are not for AArch64, or for another
     /// system than those before. `name` is for messages.

@@ -75,6 +75,15 @@ TEST_CASE("an error needs a path that can happen") {
     unknown(saves + "cmp w0, #8\nb.lt 2f\nldp d8, d9, [sp], #16\n2: ret").check_says("no run takes");
     proved("mov w9, #0\ncbz x0, 1f\nstr x19, [sp, #-16]!\nmov w9, #1\n1: cbz w9, 2f\nldr x19, [sp], #16\n2: ret");
     unknown("cbnz x0, 1f\ncbz x0, 1f\nmov x19, #1\n1: ret");
+    // A variable decides no branch, whatever lies next to it in the file. A constant does.
+    const std::string tests_word = "adrp x9, word\nldr w9, [x9, :lo12:word]\ncbnz w9, 1f\nmov x19, #1";
+    broken(tests_word +
+           " // <- callee-saved-gpr\n1: ret\n.bss\n.skip 16\nword: .skip 4\n.section .rodata\n.fill 64, 4, 1");
+    proved(tests_word + "\n1: ret\n.section .rodata\nword: .word 1");
+    // Nor does a pointer that a callee may have changed.
+    broken("adr x9, 2f\nstp x9, x30, [sp, #-16]!\nmov x0, sp\nbl other\nldp x9, x30, [sp], #16\nldrb w9, [x9]\ncbnz "
+           "w9, 1f\n"
+           "mov x19, #1 // <- callee-saved-gpr\n1: ret\n2: .byte 1, 0");
     // What follows a call may belong to another path, unless the callee is known to return.
     unknown("cbz x0, 1f\nbl fatal\n1: ret");
     proved("cbz x0, 1f\nbl abort\n1: ret");

@@ -24,7 +24,7 @@ TEST_CASE("check finds scratch registers and flags that are kept across a call")
     proved(keeps + "\n" + leave + "g: ret");
     unknown(keeps + " // <- warning caller-saved-use\n" + leave + ".globl g\ng: ret");
     broken(keeps + " // <- caller-saved-use\n" + leave + ".globl g\ng: mov x9, #0\nret");
-    proved(enter + "mov x2, x0\nbl g\nldr x0, [x2]\n" + leave + ".globl g\ng: ldr x0, [x2], #8\nret");
+    unknown(enter + "mov x2, x0\nbl g\nldr x0, [x2]\n" + leave + ".globl g\ng: ldr x0, [x2], #8\nret");
 }
 
 TEST_CASE("with a prototype, check finds narrow and unpassed arguments, and unset results") {
