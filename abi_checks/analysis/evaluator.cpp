@@ -18,6 +18,12 @@ std::uint8_t capped_alignment(unsigned bits) {
     return static_cast<std::uint8_t>(std::min(bits, 63U));
 }
 
+/// The most that the value's low half can be.
+std::uint32_t limit_of(const FrameState& state, const Value& value) {
+    const bool is_bounded = value.number == state.bounded_number && value.number != 0;
+    return std::min(value.is_on_stack() ? Value::no_limit : value.limit, is_bounded ? state.bound : Value::no_limit);
+}
+
 /// The second operand of an integer instruction, if it is a constant.
 std::optional<std::uint64_t> constant_operand(const FrameState& state, const Instruction& instruction) {
     const Value& value = state[instruction.m];
@@ -284,7 +290,6 @@ Value Evaluator::result_of(const FrameState& state, const Instruction& instructi
 Value Evaluator::sum_of(const FrameState& state, const Instruction& instruction, Address pc) {
     const bool is_subtracted = instruction.opcode == Opcode::subtract;
     const Value& first = state[instruction.n];
-    const Value& second = state[instruction.m];
     Value result = unknown_result(state, instruction, pc);
     result.alignment = capped_alignment(std::min(first.low_zero_bits(), operand_alignment(state, instruction)));
     if (const auto constant = constant_operand(state, instruction)) {
@@ -295,19 +300,24 @@ Value Evaluator::sum_of(const FrameState& state, const Instruction& instruction,
         result.number = moved.number;
         return moved.kind == ValueKind::constant ? Value::of_constant(moved.bits() & low_mask(32)) : result;
     }
-    if (instruction.size != 64 || instruction.shift != Shift::left) {
-        return result;
-    }
+    const bool is_whole = instruction.size == 64 && instruction.shift == Shift::left;
+    return is_whole ? sum_of_registers(state, instruction, pc).value_or(result) : result;
+}
+
+std::optional<Value> Evaluator::sum_of_registers(const FrameState& state, const Instruction& instruction, Address pc) {
+    const bool is_subtracted = instruction.opcode == Opcode::subtract;
+    const Value& first = state[instruction.n];
+    const Value& second = state[instruction.m];
     const unsigned sign_bits = instruction.is_signed ? instruction.source_size : 0;
     if (first.is_address()) {
-        return indexed(state, first.address(), second, instruction.amount, sign_bits, is_subtracted).value_or(result);
+        return indexed(state, first.address(), second, instruction.amount, sign_bits, is_subtracted);
     }
     const bool is_plain = instruction.amount == 0 && instruction.source_size == 64;
     if (is_plain && !is_subtracted && first.kind == ValueKind::constant) {
         return second.is_address() ? placed(plus(second, first.offset)) : plus(second, first.offset);
     }
     if (is_plain && !is_subtracted && second.is_address()) {
-        return indexed(state, second.address(), first, 0, 0, false).value_or(result);
+        return indexed(state, second.address(), first, 0, 0, false);
     }
     if (is_plain && is_subtracted && first.shares_base(second) && first.is_on_stack() && !first.is_loaded &&
         !second.is_loaded) {
@@ -316,9 +326,9 @@ Value Evaluator::sum_of(const FrameState& state, const Instruction& instruction,
     if (first.is_on_stack()) {
         Value amount = is_plain ? second : Value{.base = mixed(second.base, second.bits() << 8 | instruction.amount)};
         amount.alignment = is_plain ? amount.alignment : capped_alignment(operand_alignment(state, instruction));
-        return moved_sp(first, amount, is_subtracted, pc).value_or(result);
-    }
-    return result;
+        return moved_sp(first, amount, is_subtracted, pc);
+}
+return std::nullopt;
 }
 
 std::optional<Value> Evaluator::moved_sp(const Value& from, const Value& amount, bool is_subtracted, Address pc) {
@@ -362,9 +372,8 @@ Value Evaluator::field_of(const FrameState& state, const Instruction& instructio
     if (from == 0 && to == 0) {
         result.number = width >= 32 ? source.number : mixed(source.number, low_mask(width));
     }
-    const bool is_bounded = source.number == state.bounded_number && source.number != 0;
-    const std::uint64_t most = source.is_on_stack() ? Value::no_limit : (is_bounded ? state.bound : source.limit);
-    const std::uint64_t field = std::min(most == Value::no_limit ? ~std::uint64_t{0} : most >> from, low_mask(width));
+    const std::uint64_t most = limit_of(state, source);
+const std::uint64_t field = std::min(most == Value::no_limit ? ~std::uint64_t{0} : most >> from, low_mask(width));
     if (field < Value::no_limit && to < 32 && from + width <= 32 + (most != Value::no_limit ? 32 : 0) &&
         (!instruction.is_signed || field < low_mask(width))) {
         result.limit = static_cast<std::uint32_t>(std::min<std::uint64_t>(field << to, Value::no_limit));
@@ -393,9 +402,8 @@ std::optional<Value> Evaluator::element_of(const FrameState& state, Address orig
     if (index.is_address() || index.is_on_stack()) {
         return std::nullopt;
     }
-    const bool is_bounded = index.number == state.bounded_number && index.number != 0;
-    const std::uint32_t most = std::min(index.limit, is_bounded ? state.bound : Value::no_limit);
-    const unsigned low_zeros = std::min(index.low_zero_bits(), 12U);
+    const std::uint32_t most = limit_of(state, index);
+const unsigned low_zeros = std::min(index.low_zero_bits(), 12U);
     return as_value({.step = 1U << std::min(shift + low_zeros, 20U),
                      .count = most == Value::no_limit ? 0 : (most >> low_zeros) + 1,
                      .origin = origin,

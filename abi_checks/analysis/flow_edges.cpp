@@ -10,10 +10,10 @@
 namespace abide {
 namespace {
 
-using Ending = FlowNode::Ending;
+using NodeEnding = FlowNode::Ending;
 
 void give_up(FlowNode& node, Obstacle obstacle) {
-    node.ending = Ending::obstacle;
+    node.ending = NodeEnding::obstacle;
     node.obstacle = obstacle;
 }
 
@@ -31,11 +31,11 @@ void FlowGraph::leave_block(FlowNode& node, FrameState& state) {
     if (node.instructions.empty()) {
         const std::optional<std::uint64_t> word = view_->number_at(node.start, instruction_size);
         if (node.start == options_.end) {
-            node.ending = Ending::leaves;
+            node.ending = NodeEnding::leaves;
         } else if (view_->code_around(node.start).bytes.empty()) {
             give_up(node, Obstacle::leaves_code);
         } else if (constexpr std::uint64_t last_udf = 0xffff; word <= last_udf) {
-            node.ending = Ending::stops;
+            node.ending = NodeEnding::stops;
         } else {
             give_up(node, Obstacle::unknown_instruction);
         }
@@ -45,7 +45,7 @@ void FlowGraph::leave_block(FlowNode& node, FrameState& state) {
     switch (last.flow) {
     case Flow::next:
         if (last.opcode == Opcode::raise_exception) {
-            node.ending = Ending::stops;
+            node.ending = NodeEnding::stops;
             return;
         }
         return may_fork(last) ? fork(node, state) : fall_through(node, state);
@@ -91,7 +91,7 @@ void FlowGraph::system_call(FlowNode& node, FrameState& state) {
         return number.kind == Value::Kind::constant && std::ranges::count(numbers, number.offset) != 0;
     };
     if (is_linux ? is_any({93, 94, 139}) : is_any({1})) { // exit, exit_group and rt_sigreturn.
-        node.ending = Ending::stops;
+        node.ending = NodeEnding::stops;
         return;
     }
     for (const Register reg : options_.convention.set_by_system_call - RegisterSet{Register::sp}) {
@@ -124,7 +124,7 @@ void FlowGraph::fall_through(FlowNode& node, const FrameState& state, FlowEdge e
         // A linker joins the pieces of .init and .fini, and the end of a linked file's section is no routine's own.
         const bool is_sure =
             routine_->is_hand_written && edge.kind == FlowEdge::Kind::onward && region->range.end == next;
-        return is_sure ? void(node.ending = Ending::runs_off) : give_up(node, Obstacle::leaves_code);
+        return is_sure ? void(node.ending = NodeEnding::runs_off) : give_up(node, Obstacle::leaves_code);
     }
     edge.is_guess |= ends_entry && !routine_->is_hand_written;
     add_edge(node, next, state, edge);
@@ -181,7 +181,7 @@ void FlowGraph::jump_through_register(FlowNode& node, const FrameState& state) {
     const bool is_link = target.all_traces().contains(Register::lr) && target.kind != Value::Kind::opaque;
     if (is_link || (branch.flow == Flow::ret && !target.is_from_code() && node.context == 0) ||
         (target.kind == Value::Kind::link && branch.flow == Flow::ret)) {
-        node.ending = Ending::leaves;
+        node.ending = NodeEnding::leaves;
         return;
     }
     // With its frame still open, this is more likely a computed goto than a tail call.
@@ -262,7 +262,7 @@ void FlowGraph::clobber(FrameState& state, const FlowNode& node, bool may_be_hel
 }
 
 void FlowGraph::tail_call(FlowNode& node, FrameState& state) {
-    node.ending = Ending::tail_call;
+    node.ending = NodeEnding::tail_call;
     const Value link = state[Register::lr];
     if (node.callee.returns == Callee::Returns::never || link.is_entry_of(Register::lr)) {
         return;
@@ -278,8 +278,20 @@ void FlowGraph::tail_call(FlowNode& node, FrameState& state) {
     }
 }
 
-void FlowGraph::call(FlowNode& node, FrameState& state) {
+void FlowGraph::enter_helper(FlowNode& node, const FrameState& state) {
     constexpr unsigned most_open_helpers = 12;
+    const Context helper{node.context, node.callee.address, node.last + instruction_size, contexts_[node.context].depth + 1};
+    if (helper.depth > most_open_helpers) {
+        return give_up(node, Obstacle::too_deep);
+    }
+    const auto [inner, is_new] = context_numbers_.try_emplace({helper.outer, helper.entry, helper.return_address}, contexts_.size());
+    if (is_new) {
+        contexts_.push_back(helper);
+    }
+    node.edges.push_back({arrive(helper.entry, inner->second, state), FlowEdge::Kind::helper});
+}
+
+void FlowGraph::call(FlowNode& node, FrameState& state) {
     const Instruction& branch = node.instructions.back();
     const Address next = node.last + instruction_size;
     const Value pointer = state[branch.target];
@@ -292,20 +304,10 @@ void FlowGraph::call(FlowNode& node, FrameState& state) {
     node.callee = routines_->callee(node.last, target ? routines_->behind_stubs(target) : target);
     const Value link = Value::of_address(next, Value::Kind::link);
     if (follows(node, node.callee)) {
-        const unsigned depth = contexts_[node.context].depth + 1;
-        if (depth > most_open_helpers) {
-            return give_up(node, Obstacle::too_deep);
-        }
-        const auto [inner, is_new] =
-            context_numbers_.try_emplace({node.context, node.callee.address, next}, contexts_.size());
-        if (is_new) {
-            contexts_.push_back({node.context, node.callee.address, next, depth});
-        }
         state.set(Register::lr, link);
-        node.edges.push_back({arrive(node.callee.address, inner->second, state), FlowEdge::Kind::helper});
-        return;
+        return enter_helper(node, state);
     }
-    node.ending = Ending::call;
+    node.ending = NodeEnding::call;
     const UnwindRows::Table* table = unwind_rows_.table_at(node.last);
     const bool is_end_of_path = table != nullptr && !routine_->is_hand_written && node.context == 0 &&
                                 row_at(table->rows, next).start == next && unwind_rows_.contradicts(state, next) &&

@@ -161,6 +161,7 @@ private:
     bool jump_through_table(FlowNode& node, const JumpTable& table, const FrameState& state);
     bool return_from_helper(FlowNode& node, const Value& link, const FrameState& state);
     void call(FlowNode& node, FrameState& state);
+    void enter_helper(FlowNode& node, const FrameState& state);
     void tail_call(FlowNode& node, FrameState& state);
 
     void clobber(FrameState& state, const FlowNode& node, bool may_be_helper) const;

@@ -37,7 +37,7 @@ std::optional<UnwindMismatch> compare_place(const FrameState& state, const Unwin
     }
     const Value& found = *held;
     const bool is_signed = reg == Register::lr && found.kind == Value::Kind::signed_link;
-    if (kind == PlaceKind::expression || (!is_signed && !(found.is_entry_of(reg) && found.offset == 0))) {
+    if (kind == PlaceKind::expression || (!is_signed && (!found.is_entry_of(reg) || found.offset != 0))) {
         // A stub may have saved the register before the routine was entered, as the PLT does for the dynamic linker.
         const bool may_be_saved_above = kind == PlaceKind::on_stack && where >= 0 && !is_saved_in_frame(state, reg);
         const bool has_lost_track =

@@ -23,46 +23,52 @@ Story tell_clobber(const Namer& namer, Address instruction, RegisterSet changed,
     return story;
 }
 
+/// What a statement does to the registers. In these sets sp stands for the flags.
+struct StatementEffects {
+    std::map<Register, Address> first_writes;
+    RegisterSet inputs; ///< Read before they are written.
+    RegisterSet lost;   ///< At the end.
+    bool restores_flags = false;
+
+    void see(Address pc, const Instruction& instruction, const FrameState& state) {
+        for (const Register reg : instruction.reads - RegisterSet{Register::sp}) {
+            inputs.add(state[reg].is_entry_of(reg) ? reg : Register::none);
+        }
+        for (const Register reg : instruction.writes - RegisterSet{Register::sp}) {
+            first_writes.try_emplace(reg, pc);
+        }
+        if (instruction.sets_all_flags()) {
+            first_writes.try_emplace(Register::sp, pc);
+            restores_flags |= instruction.opcode == Opcode::write_system_register;
+        }
+    }
+
+    void finish(const FrameState& state) {
+        for (const Register reg : RegisterSet::span(Register::x0, v_register(31))) {
+            lost.add(reg == Register::sp || !state[reg].equals(Value::on_entry(reg)) ? reg : Register::none);
+        }
+    }
+};
+
 } // namespace
 
 std::optional<Break> check_clobbers(const Routines& routines, AddressRange statement, RegisterSet declared) {
     const Routine piece{.entry = statement.start, .is_hand_written = true};
     FlowGraph graph(routines, piece, {.convention = routines.policy().platform, .end = statement.end});
-    std::map<Register, Address> first_writes;
-    RegisterSet lost;
-    RegisterSet inputs;
-    bool restores_flags = false;
-    bool comes_out = false;
+    StatementEffects effects;
     for (const std::uint32_t number : graph.reachable()) {
-        const FlowNode& node = graph.nodes()[number];
-        // `asm goto` leaves for the compiler's own code.
-        if (node.start < statement.start || node.start > statement.end) {
-            continue;
+        // `asm goto` leaves for the compiler's own code, which is no part of the statement.
+        if (const FlowNode& node = graph.nodes()[number]; statement.contains(node.start)) {
+            graph.replay(node, [&](auto&&... seen) { effects.see(seen...); });
+        } else if (node.start == statement.end) {
+            effects.finish(node.state);
         }
-        const FrameState after = graph.replay(node, [&](Address pc, const Instruction& instruction,
-                                                        const FrameState& state) {
-            for (const Register reg : instruction.reads) {
-                inputs |= state[reg].is_entry_of(reg) ? RegisterSet{reg} : RegisterSet{};
-            }
-            for (const Register reg : (instruction.writes - RegisterSet{Register::sp}) |
-                                          RegisterSet{instruction.sets_all_flags() ? Register::sp : Register::none}) {
-                first_writes.try_emplace(reg, pc);
-            }
-            restores_flags |= instruction.opcode == Opcode::write_system_register && instruction.sets_all_flags();
-        });
-        for (const Register reg :
-             node.start == statement.end ? RegisterSet::span(Register::x0, v_register(31)) : RegisterSet{}) {
-            const Value& value = after[reg];
-            lost |= value.equals(Value::on_entry(reg)) ? RegisterSet{} : RegisterSet{reg};
-        }
-        comes_out |= node.start == statement.end;
     }
-    lost =
-        (lost - RegisterSet{Register::sp}) | RegisterSet{comes_out && !restores_flags ? Register::sp : Register::none};
+    declared.add(effects.restores_flags ? Register::sp : Register::none);
     RegisterSet changed;
     Address first = statement.end;
-    for (const auto& [reg, pc] : first_writes) {
-        if ((lost - declared).contains(reg)) {
+    for (const auto& [reg, pc] : effects.first_writes) {
+        if ((effects.lost - declared).contains(reg)) {
             changed.add(reg);
             first = std::min(first, pc);
         }
@@ -70,9 +76,8 @@ std::optional<Break> check_clobbers(const Routines& routines, AddressRange state
     if (changed.empty()) {
         return std::nullopt;
     }
-    const auto tell = [=](const Namer& namer) {
-        return std::pair(Violation{Rule::asm_clobber, first},
-                         tell_clobber(namer, first, changed, inputs - RegisterSet{Register::sp}));
+    const auto tell = [=, inputs = effects.inputs](const Namer& namer) {
+        return std::pair(Violation{Rule::asm_clobber, first}, tell_clobber(namer, first, changed, inputs));
     };
     return Break{.rule = Rule::asm_clobber, .instruction = first, .tell = tell, .has_path = false};
 }

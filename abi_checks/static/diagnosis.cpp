@@ -117,9 +117,7 @@ private:
             if (!history.culprit || (history.overwrite && !graph_->routine().is_hand_written)) {
                 return false;
             }
-            cause.loss = {suspect.reg, {suspect.reg}, history,    entry_, entry_, suspect.instruction,
-                          {},          mistaken_for,  makes_calls};
-            add_loss(std::move(cause), *cause.loss);
+            add_loss(cause.found, {suspect.reg, {suspect.reg}, history, entry_, entry_, suspect.instruction, {}, mistaken_for, makes_calls});
             return true;
         }
         const bool is_for_portability =
@@ -132,26 +130,26 @@ private:
     }
 
     /// One instruction may lose several registers, and one missing line may stand for a whole prologue or epilogue.
-    void add_loss(Cause cause, LostRegister loss) {
+    void add_loss(const Break& found, LostRegister loss) {
         const RegisterHistory& history = loss.history;
         for (Cause& known : causes_) {
             if (!known.loss || known.loss->history.mistake != history.mistake) {
                 continue;
             }
             const RegisterHistory& other = known.loss->history;
-            const bool is_same_omission = history.mistake == Mistake::never_saved ? known.found.rule == cause.found.rule
+            const bool is_same_omission = history.mistake == Mistake::never_saved ? known.found.rule == found.rule
                                                                                   : known.loss->exit == loss.exit;
             if (other.culprit == history.culprit || is_same_omission) {
                 loss.registers |= known.loss->registers;
                 if (history.culprit < other.culprit) {
-                    known = {cause.found, loss};
+                    known = {found, loss};
                 } else {
                     known.loss->registers = loss.registers;
                 }
                 return;
-            }
-        }
-        causes_.push_back(std::move(cause));
+}
+}
+causes_.push_back({found, loss});
     }
 
     [[nodiscard]] Break::Telling telling_of(const LostRegister& loss) const {
@@ -165,7 +163,7 @@ private:
 
     /// The finding points where the story does.
     template <typename Tell>
-    static Break::Telling telling(Rule rule, Tell tell) {
+    static Break::Telling telling(Rule rule, const Tell& tell) {
         return [rule, tell](const Namer& namer) {
             Story story = tell(namer);
             return Told{{rule, story.location.address}, story};

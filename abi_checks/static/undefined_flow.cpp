@@ -16,7 +16,6 @@ Bits bits_of_piece(const Piece& piece) {
 }
 
 struct Misuse {
-    std::uint32_t vertex = 0;
     MaybeUndefined value;
     Use use;
 };
@@ -142,7 +141,7 @@ private:
 
     void note(const MaybeUndefined& value, Use use) {
         if (value.bits != 0 && value.taint.event != nullptr) {
-            misuses[vertex_].push_back({vertex_, value, std::move(use)});
+            misuses[vertex_].push_back({value, std::move(use)});
         }
     }
 
@@ -223,40 +222,56 @@ private:
         }
     }
 
+    /// What a call does to the registers that the convention lets it change.
+    struct CallEffects {
+        RegisterSet lost;    ///< With the flags, and the vectors whose low halves stay.
+        RegisterSet results; ///< Those that may hold one.
+        RegisterSet kept;    ///< By a callee of the same file, though it does not have to.
+        RegisterSet updated; ///< By such a callee, perhaps as a result.
+        bool is_neighbour = false;
+    };
+
     /// Routines of one file may know each other, so there it counts what the callee really does.
-    void lose_scratch_registers(UndefinedState& state, const FlowNode& node, const Signature* signature) {
+    [[nodiscard]] CallEffects effects_of(const FlowNode& node, const Signature* signature) const {
         const Callee& callee = node.callee;
         const CodeView& view = graph_->routines().view();
-        const bool is_neighbour = callee.routine != nullptr && callee.routine->is_hand_written &&
-                                  view.file_at(callee.address) == view.file_at(node.last);
-        const bool is_known = is_neighbour || !callee.is_public;
-        const RegisterSet kept = is_known && callee.routine != nullptr ? callee.routine->summary.keeps : RegisterSet{};
-        const RegisterSet vectors =
-            callee.has_variant_convention ? RegisterSet::span(v_register(8), v_register(23)) : RegisterSet{};
-        const RegisterSet spared = vectors | convention_->reserved | RegisterSet{Register::lr} |
-                                   (callee.is_public ? RegisterSet{} : kept) |
-                                   (convention_->callee_saved & RegisterSet::span(Register::x0, Register::lr));
-        for (const Register member : RegisterSet::span(Register::x0, v_register(31)) - spared) {
+        const Summary summary = callee.routine != nullptr ? callee.routine->summary : Summary{};
+        const RegisterSet all = RegisterSet::span(Register::x0, v_register(31));
+        CallEffects effects{.lost = all - convention_->reserved - RegisterSet::span(x_register(19), Register::lr),
+                            .results = signature == nullptr ? possible_results : RegisterSet{}};
+        if (callee.has_variant_convention) {
+            effects.lost = effects.lost - RegisterSet::span(v_register(8), v_register(23));
+            effects.results |= RegisterSet::span(Register::v0, v_register(7));
+        }
+        if (!callee.is_public) {
+            effects.lost = effects.lost - summary.keeps;
+            effects.results = all;
+        } else if (callee.routine != nullptr && callee.routine->is_hand_written && view.file_at(callee.address) == view.file_at(node.last)) {
+            effects.kept = summary.keeps;
+            effects.updated = summary.updates;
+            effects.is_neighbour = true;
+        }
+        return effects;
+    }
+
+    void lose_scratch_registers(UndefinedState& state, const FlowNode& node, const Signature* signature) {
+        const CallEffects effects = effects_of(node, signature);
+        for (const Register member : effects.lost) {
             const Register reg = member == Register::sp ? Register::nzcv : member;
-            Event& event = event_at(kept.contains(reg) ? Event::Kind::lucky_call : Event::Kind::call, node.last);
-            event.callee = callee.address;
+            const bool is_kept = effects.kept.contains(reg);
+            Event& event = event_at(is_kept ? Event::Kind::lucky_call : Event::Kind::call, node.last);
+            event.callee = node.callee.address;
             event.signature = signature;
             const bool keeps_low_half = convention_->callee_saved.contains(reg);
             const MaybeUndefined before = state.get(reg);
             MaybeUndefined lost = left_by(event, reg, keeps_low_half ? ~low_bits(64) : ~Bits{0});
-            lost.set_at = before.bits == 0 ? state.last_write(reg) : Address{};
-            lost.is_sure = !is_neighbour || !callee.routine->summary.updates.contains(reg);
-            const bool may_be_result = (signature == nullptr && possible_results.contains(reg)) ||
-                                       (callee.has_variant_convention && reg >= Register::v0 && reg <= v_register(7)) ||
-                                       !callee.is_public ||
-
-                                       (is_known && !lost.set_at && !kept.contains(reg) && before.bits == 0);
-            if (may_be_result) {
+            lost.set_at = before.bits == 0 ? state.last_write(reg) : before.set_at;
+            lost.is_sure = !effects.updated.contains(reg);
+            // A value that an earlier call has taken stays that call's, unless that one left it alone and this one does not.
+            const bool takes_over = !before.set_at || (before.taint.event->kind == Event::Kind::lucky_call && !is_kept);
+            if (effects.results.contains(member) || (effects.is_neighbour && !is_kept && !lost.set_at && before.bits == 0)) {
                 state.replace(reg, keeps_low_half ? before : MaybeUndefined{});
-            } else if (before.bits == 0 || (!before.set_at && !keeps_low_half) ||
-                       (before.taint.event->kind == Event::Kind::lucky_call && !kept.contains(reg) &&
-                        !keeps_low_half)) {
-                lost.set_at = lost.set_at ? lost.set_at : before.set_at;
+            } else if (before.bits == 0 || (takes_over && !keeps_low_half)) {
                 state.replace(reg, lost);
             }
         }
@@ -289,6 +304,22 @@ Break break_of(const Misuse& misuse, const Witness& witness) {
     return {Rule::caller_saved_use, misuse.use.instruction, witness.turns, tell, event.kind == Event::Kind::lucky_call};
 }
 
+std::optional<Break> find_certain_misuse(FlowGraph& graph, const UndefinedFlow& flow, const Taint& origin) {
+    std::vector<bool> is_broken(flow.vertices.size());
+    std::map<std::uint32_t, const Misuse*> by_vertex;
+    for (const auto& [vertex, misuses] : flow.misuses) {
+        const auto own = std::ranges::find_if(misuses, [&](const Misuse& each) {
+            return each.value.is_sure && each.value.taint.event == origin.event && each.value.taint.reg == origin.reg;
+        });
+        if (own != misuses.end()) {
+            is_broken[vertex] = true;
+            by_vertex[vertex] = &*own;
+        }
+    }
+    const auto witness = WitnessSearch(graph, flow.vertices, is_broken).find([](std::uint32_t) { return true; });
+    return witness ? std::optional(break_of(*by_vertex.at(witness->vertices.back()), *witness)) : std::nullopt;
+}
+
 } // namespace
 
 Diagnoses check_undefined_values(FlowGraph& graph, const Signature* signature, const SignatureOf& signature_of) {
@@ -303,24 +334,13 @@ Diagnoses check_undefined_values(FlowGraph& graph, const Signature* signature, c
             const Taint& origin = first.value.taint;
             const bool is_at_entry = origin.event->place == graph.routine().entry && !first.value.set_at;
             // One call is one cause, and so is one value that is kept across several.
-            if (origins.size() >= most_origins || !origins.emplace(origin.event, origin.reg).second ||
+            if (!origins.emplace(origin.event, origin.reg).second ||
                 (!is_at_entry && (causes.contains(origin.event->place) || causes.contains(first.value.set_at + 1)))) {
                 continue;
             }
-            const UndefinedFlow apart(graph, signature, signature_of, events, &origin);
-            std::vector<bool> is_broken(apart.vertices.size());
-            std::map<std::uint32_t, const Misuse*> by_vertex;
-            for (const auto& [vertex, misuses] : apart.misuses) {
-                const auto own = std::ranges::find_if(misuses, [&](const Misuse& each) {
-                    return each.value.is_sure && each.value.taint.event == origin.event &&
-                           each.value.taint.reg == origin.reg;
-                });
-                is_broken[vertex] = own != misuses.end();
-                by_vertex[vertex] = own != misuses.end() ? &*own : nullptr;
-            }
-            if (const auto witness =
-                    WitnessSearch(graph, apart.vertices, is_broken).find([](std::uint32_t) { return true; })) {
-                result.breaks.push_back(break_of(*by_vertex.at(witness->vertices.back()), *witness));
+            std::optional<Break> found = origins.size() <= most_origins ? find_certain_misuse(graph, {graph, signature, signature_of, events, &origin}, origin) : std::nullopt;
+            if (found) {
+                result.breaks.push_back(std::move(*found));
                 causes.insert({origin.event->place, first.value.set_at ? first.value.set_at + 1 : origin.event->place});
             } else if (!result.doubt) {
                 result.doubt = {"an undefined value may be used at {}", first.use.instruction};

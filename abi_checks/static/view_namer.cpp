@@ -8,7 +8,7 @@ namespace {
 /// In an object, a branch to a symbol holds no distance yet, and the symbol's name says more.
 std::string instruction_text(const CodeView& view, Address pc) {
     const auto word = static_cast<std::uint32_t>(view.number_at(pc, instruction_size).value_or(0));
-    const std::string plain = disassemble(word, pc);
+    std::string plain = disassemble(word, pc);
     const std::optional<Address> target = view.named_target(pc);
     const Import* import = target ? view.import_at(*target) : nullptr;
     const Symbol* symbol = target ? view.symbols.at(*target) : nullptr;

@@ -57,13 +57,7 @@ void add_macho_sections(CodeView& view, const macho::MachFile& file, std::uint64
 }
 
 enum class MachRelocation : std::uint8_t {
-    pointer,
-    subtractor,
-    branch,
-    page,
-    page_offset,
-    slot_page,
-    slot_page_offset,
+    pointer = 0, subtractor = 1, branch = 2, page = 3, page_offset = 4, slot_page = 5, slot_page_offset = 6,
     addend = 10,
 };
 
