@@ -327,8 +327,8 @@ std::optional<Value> Evaluator::sum_of_registers(const FrameState& state, const 
         Value amount = is_plain ? second : Value{.base = mixed(second.base, second.bits() << 8 | instruction.amount)};
         amount.alignment = is_plain ? amount.alignment : capped_alignment(operand_alignment(state, instruction));
         return moved_sp(first, amount, is_subtracted, pc);
-}
-return std::nullopt;
+    }
+    return std::nullopt;
 }
 
 std::optional<Value> Evaluator::moved_sp(const Value& from, const Value& amount, bool is_subtracted, Address pc) {
@@ -373,7 +373,7 @@ Value Evaluator::field_of(const FrameState& state, const Instruction& instructio
         result.number = width >= 32 ? source.number : mixed(source.number, low_mask(width));
     }
     const std::uint64_t most = limit_of(state, source);
-const std::uint64_t field = std::min(most == Value::no_limit ? ~std::uint64_t{0} : most >> from, low_mask(width));
+    const std::uint64_t field = std::min(most == Value::no_limit ? ~std::uint64_t{0} : most >> from, low_mask(width));
     if (field < Value::no_limit && to < 32 && from + width <= 32 + (most != Value::no_limit ? 32 : 0) &&
         (!instruction.is_signed || field < low_mask(width))) {
         result.limit = static_cast<std::uint32_t>(std::min<std::uint64_t>(field << to, Value::no_limit));
@@ -403,7 +403,7 @@ std::optional<Value> Evaluator::element_of(const FrameState& state, Address orig
         return std::nullopt;
     }
     const std::uint32_t most = limit_of(state, index);
-const unsigned low_zeros = std::min(index.low_zero_bits(), 12U);
+    const unsigned low_zeros = std::min(index.low_zero_bits(), 12U);
     return as_value({.step = 1U << std::min(shift + low_zeros, 20U),
                      .count = most == Value::no_limit ? 0 : (most >> low_zeros) + 1,
                      .origin = origin,

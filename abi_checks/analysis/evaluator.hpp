@@ -40,7 +40,8 @@ private:
     // evaluator.cpp
     [[nodiscard]] Value result_of(const FrameState& state, const Instruction& instruction, Address pc);
     [[nodiscard]] Value sum_of(const FrameState& state, const Instruction& instruction, Address pc);
-    [[nodiscard]] std::optional<Value> sum_of_registers(const FrameState& state, const Instruction& instruction, Address pc);
+    [[nodiscard]] std::optional<Value> sum_of_registers(const FrameState& state, const Instruction& instruction,
+                                                        Address pc);
     [[nodiscard]] Value field_of(const FrameState& state, const Instruction& instruction, Address pc);
     [[nodiscard]] std::optional<Value> moved_sp(const Value& from, const Value& amount, bool is_subtracted, Address pc);
     /// The address plus or minus a value that may be a table's entry, or its index.

@@ -280,11 +280,13 @@ void FlowGraph::tail_call(FlowNode& node, FrameState& state) {
 
 void FlowGraph::enter_helper(FlowNode& node, const FrameState& state) {
     constexpr unsigned most_open_helpers = 12;
-    const Context helper{node.context, node.callee.address, node.last + instruction_size, contexts_[node.context].depth + 1};
+    const Context helper{node.context, node.callee.address, node.last + instruction_size,
+                         contexts_[node.context].depth + 1};
     if (helper.depth > most_open_helpers) {
         return give_up(node, Obstacle::too_deep);
     }
-    const auto [inner, is_new] = context_numbers_.try_emplace({helper.outer, helper.entry, helper.return_address}, contexts_.size());
+    const auto [inner, is_new] =
+        context_numbers_.try_emplace({helper.outer, helper.entry, helper.return_address}, contexts_.size());
     if (is_new) {
         contexts_.push_back(helper);
     }

@@ -183,8 +183,10 @@ bool Routines::is_public_call(Address branch, const Routine& routine) const {
     }
     // A branch within an object that has no relocation names a local label, though a global one may stand there too.
     const CodeFile* file = view_->file_at(branch);
-    const bool is_by_named_pointer = file != nullptr && file->addressed_globals.contains(routine.entry) && instruction_at(*view_, branch).target != Register::none;
-    const bool names_local_label = !view_->image && view_->target == Target::linux_os && !view_->named_target(branch) && !is_by_named_pointer;
+    const bool is_by_named_pointer = file != nullptr && file->addressed_globals.contains(routine.entry) &&
+                                     instruction_at(*view_, branch).target != Register::none;
+    const bool names_local_label =
+        !view_->image && view_->target == Target::linux_os && !view_->named_target(branch) && !is_by_named_pointer;
     if (routine.visibility == Visibility::hidden) {
         return !routine.is_hand_written;
     }

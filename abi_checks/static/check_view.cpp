@@ -174,7 +174,8 @@ private:
         const Routine& routine = *surveyed.routine;
         const bool is_taken_on_trust = surveyed.is_called && surveyed.is_used_by_compiled_code;
         const bool is_followed = routine.summary.conduct == Summary::Conduct::deviates ||
-                                 (!is_taken_on_trust && (routine.is_hand_written || (!routine.has_unwind_entry && !surveyed.check.is_proved())));
+                                 (!is_taken_on_trust && (routine.is_hand_written ||
+                                                         (!routine.has_unwind_entry && !surveyed.check.is_proved())));
         const bool is_helper = routine.is_special || (is_followed && routine.visibility == Visibility::local &&
                                                       !surveyed.is_pointed_to_by_data);
         return !is_helper;

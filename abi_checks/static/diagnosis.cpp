@@ -117,7 +117,15 @@ private:
             if (!history.culprit || (history.overwrite && !graph_->routine().is_hand_written)) {
                 return false;
             }
-            add_loss(cause.found, {suspect.reg, {suspect.reg}, history, entry_, entry_, suspect.instruction, {}, mistaken_for, makes_calls});
+            add_loss(cause.found, {suspect.reg,
+                                   {suspect.reg},
+                                   history,
+                                   entry_,
+                                   entry_,
+                                   suspect.instruction,
+                                   {},
+                                   mistaken_for,
+                                   makes_calls});
             return true;
         }
         const bool is_for_portability =
@@ -147,9 +155,9 @@ private:
                     known.loss->registers = loss.registers;
                 }
                 return;
-}
-}
-causes_.push_back({found, loss});
+            }
+        }
+        causes_.push_back({found, loss});
     }
 
     [[nodiscard]] Break::Telling telling_of(const LostRegister& loss) const {

@@ -284,7 +284,8 @@ private:
         check_alignment(Rule::sp_aligned_call, node.last, state.sp(), node.callee.is_public);
         if (const Routine* callee = node.callee.routine) {
             const Summary::Conduct conduct = callee->summary.conduct;
-            const bool is_unlisted = conduct == Summary::Conduct::deviates || (conduct == Summary::Conduct::unknown && callee->is_hand_written);
+            const bool is_unlisted = conduct == Summary::Conduct::deviates ||
+                                     (conduct == Summary::Conduct::unknown && callee->is_hand_written);
             if (!node.callee.is_public && callee != routine_ && is_unlisted && !found_.doubt) {
                 found_.doubt = {"the helper that it calls at {} cannot be followed", node.last};
             }

@@ -246,7 +246,8 @@ private:
         if (!callee.is_public) {
             effects.lost = effects.lost - summary.keeps;
             effects.results = all;
-        } else if (callee.routine != nullptr && callee.routine->is_hand_written && view.file_at(callee.address) == view.file_at(node.last)) {
+        } else if (callee.routine != nullptr && callee.routine->is_hand_written &&
+                   view.file_at(callee.address) == view.file_at(node.last)) {
             effects.kept = summary.keeps;
             effects.updated = summary.updates;
             effects.is_neighbour = true;
@@ -267,9 +268,11 @@ private:
             MaybeUndefined lost = left_by(event, reg, keeps_low_half ? ~low_bits(64) : ~Bits{0});
             lost.set_at = before.bits == 0 ? state.last_write(reg) : before.set_at;
             lost.is_sure = !effects.updated.contains(reg);
-            // A value that an earlier call has taken stays that call's, unless that one left it alone and this one does not.
+            // A value that an earlier call has taken stays that call's, unless that one left it alone and this one does
+            // not.
             const bool takes_over = !before.set_at || (before.taint.event->kind == Event::Kind::lucky_call && !is_kept);
-            if (effects.results.contains(member) || (effects.is_neighbour && !is_kept && !lost.set_at && before.bits == 0)) {
+            if (effects.results.contains(member) ||
+                (effects.is_neighbour && !is_kept && !lost.set_at && before.bits == 0)) {
                 state.replace(reg, keeps_low_half ? before : MaybeUndefined{});
             } else if (before.bits == 0 || (takes_over && !keeps_low_half)) {
                 state.replace(reg, lost);
@@ -338,7 +341,10 @@ Diagnoses check_undefined_values(FlowGraph& graph, const Signature* signature, c
                 (!is_at_entry && (causes.contains(origin.event->place) || causes.contains(first.value.set_at + 1)))) {
                 continue;
             }
-            std::optional<Break> found = origins.size() <= most_origins ? find_certain_misuse(graph, {graph, signature, signature_of, events, &origin}, origin) : std::nullopt;
+            std::optional<Break> found =
+                origins.size() <= most_origins
+                    ? find_certain_misuse(graph, {graph, signature, signature_of, events, &origin}, origin)
+                    : std::nullopt;
             if (found) {
                 result.breaks.push_back(std::move(*found));
                 causes.insert({origin.event->place, first.value.set_at ? first.value.set_at + 1 : origin.event->place});

@@ -57,7 +57,13 @@ void add_macho_sections(CodeView& view, const macho::MachFile& file, std::uint64
 }
 
 enum class MachRelocation : std::uint8_t {
-    pointer = 0, subtractor = 1, branch = 2, page = 3, page_offset = 4, slot_page = 5, slot_page_offset = 6,
+    pointer = 0,
+    subtractor = 1,
+    branch = 2,
+    page = 3,
+    page_offset = 4,
+    slot_page = 5,
+    slot_page_offset = 6,
     addend = 10,
 };
 
