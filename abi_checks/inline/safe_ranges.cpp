@@ -29,14 +29,11 @@ private:
 };
 
 void avoid_buffer_edges(Surroundings& safe, const GivenBuffers& buffers, bool writes, AddressRange bytes) {
+    if (const AddressRange allowed = buffers.allowed_at(bytes.start, writes); allowed.size() != 0) {
+        return safe.keep_within(allowed);
+    }
     for (const GivenBuffer& buffer : buffers.all) {
-        if (!buffer.neighbourhood.contains(bytes.start)) {
-            safe.keep_out_of(buffer.neighbourhood);
-        } else if (writes && buffer.is_read_only) {
-            safe.lose();
-        } else {
-            safe.keep_within(buffer.bytes);
-        }
+        safe.keep_out_of(buffer.neighbourhood);
     }
 }
 
