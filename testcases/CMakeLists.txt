@@ -32,7 +32,7 @@ foreach(source IN LISTS sources)
   endif()
 endforeach()
 
-foreach(campaign stand-in false-alarms misses wild-calls real-programs static-misses check-libraries)
+foreach(campaign stand-in false-alarms misses wild-calls real-programs verify-libraries static-misses check-libraries)
   add_test(NAME ${campaign} COMMAND ${PROJECT_SOURCE_DIR}/scripts/${campaign} --quick --abide $<TARGET_FILE:abide>)
   set_tests_properties(${campaign} PROPERTIES RESOURCE_LOCK torture_sources)
 endforeach()
