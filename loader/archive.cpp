@@ -10,6 +10,10 @@ bool is_archive(const ByteReader& file) {
     return as_characters(file.bytes()).starts_with(ARMAG);
 }
 
+bool is_thin_archive(const ByteReader& file) {
+    return as_characters(file.bytes()).starts_with("!<thin>\n");
+}
+
 std::vector<ArchiveMember> archive_members(const ByteReader& archive) {
     const auto number = [&](std::string_view digits) {
         std::uint64_t value = 0;
@@ -22,9 +26,11 @@ std::vector<ArchiveMember> archive_members(const ByteReader& archive) {
     std::string_view long_names;
     for (std::uint64_t position = SARMAG; position < archive.bytes().size();) {
         const auto header = as_characters(archive.slice(FileOffset{position}, sizeof(ar_hdr), "a member's header"));
-        const std::uint64_t size = number(header.substr(offsetof(ar_hdr, ar_size), sizeof(ar_hdr::ar_size)));
-        ArchiveMember member{trimmed(header.substr(0, sizeof(ar_hdr::ar_name))),
-                             archive.slice(FileOffset{position + sizeof(ar_hdr)}, size, "a member")};
+        const std::string_view name = trimmed(header.substr(0, sizeof(ar_hdr::ar_name)));
+        const bool lies_outside = is_thin_archive(archive) && name != "/" && name != "//" && name != "/SYM64/";
+        const std::uint64_t size =
+            lies_outside ? 0 : number(header.substr(offsetof(ar_hdr, ar_size), sizeof(ar_hdr::ar_size)));
+        ArchiveMember member{name, archive.slice(FileOffset{position + sizeof(ar_hdr)}, size, "a member")};
         // BSD puts a name of this length before the contents.
         if (constexpr std::string_view mark = "#1/"; member.name.starts_with(mark)) {
             const std::uint64_t length = std::min(number(member.name.substr(mark.size())), size);

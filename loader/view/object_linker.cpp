@@ -59,13 +59,14 @@ void overwrite(std::span<std::byte> bytes, T value) {
 void ObjectLinker::add(const Path& path, const std::string& name) {
     const MappedFile file(path);
     const ByteReader reader = macho::arm64_slice({file.bytes(), name});
-    if (as_characters(reader.bytes()).starts_with("!<thin>")) {
-        throw Error(name, "a thin archive, which only names its objects", "give abide those objects");
-    }
-    if (!is_archive(reader)) {
+    if (!is_archive(reader) && !is_thin_archive(reader)) {
         return add_object(reader.bytes(), name);
     }
     for (const ArchiveMember& member : archive_members(reader)) {
+        if (is_thin_archive(reader) && member.bytes.empty() && !member.name.empty()) {
+            add_object(MappedFile(path.parent_path() / member.name).bytes(),
+                       text("{}({})", name, Path(member.name).filename()));
+        }
         // The others are the archive's index, and such things as a Rust crate's metadata.
         const bool is_bitcode = as_characters(member.bytes).starts_with("BC\xc0\xde");
         if (is_bitcode || target_of({member.bytes, name})) {

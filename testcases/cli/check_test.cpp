@@ -30,11 +30,16 @@ TEST_CASE("check takes objects, archives, libraries and executables, stripped or
         build("work.o", {"-O2", "-fPIC", "-c", "work.cpp"});
         build("f.o", {"-g", "-c", "f.s"});
         tool({"llvm-ar-19", "rc", "libwork.a", "work.o", "f.o"});
+        tool({"llvm-ar-19", "rcT", "thin.a", "work.o", "f.o"});
         build("libwork.so", {"-shared", "work.o", "f.o"});
         build("stripped.so", {"-shared", "-s", "work.o", "f.o"});
         build("prog", {"main.c", "work.o", "f.o", "-lstdc++"});
-        for (const Words& files :
-             {Words{"work.o", "f.o"}, {"libwork.a"}, {"libwork.so", "./libwork.so"}, {"stripped.so"}, {"prog"}}) {
+        for (const Words& files : {Words{"work.o", "f.o"},
+                                   {"libwork.a"},
+                                   {"thin.a"},
+                                   {"libwork.so", "./libwork.so"},
+                                   {"stripped.so"},
+                                   {"prog"}}) {
             const Run run = abide_job("check", files);
             INFO(files.front(), "\n", run.errors);
             CHECK_EQ(run.status, 86);
