@@ -54,7 +54,7 @@ std::int64_t control_epoll(SystemCall& call) {
 }
 
 std::int64_t wait_on_epoll(SystemCall& call) {
-    constexpr int most_at_once = 1024;
+    constexpr int most_at_once = 65536;
     call.replace_mask(call.address(4), call.number(5));
     if (call.integer(2) <= 0) {
         return -EINVAL;
