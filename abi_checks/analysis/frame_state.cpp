@@ -7,7 +7,7 @@ namespace abide {
 namespace {
 
 constexpr std::int64_t slot_size = 8;
-constexpr RegisterSet preserved =
+constexpr RegisterSet preserved_registers =
     RegisterSet::span(x_register(19), Register::lr) | RegisterSet::span(v_register(8), v_register(15));
 
 std::pair<std::uint32_t, std::int64_t> position_of(const StackSlot& slot) {
@@ -102,7 +102,7 @@ bool FrameState::merge_slots(const std::vector<StackSlot>& others, std::uint32_t
                             mixed(place, mixed(slot.base, static_cast<std::uint64_t>(slot.offset))));
         slot.is_stale |= second.is_stale;
         // A slot that only one path has filled matters only for what it may hold.
-        if ((takes_own && takes_other) || slot.value.traces.intersects(preserved)) {
+        if ((takes_own && takes_other) || slot.value.traces.intersects(preserved_registers)) {
             merged.push_back(slot);
         }
     }

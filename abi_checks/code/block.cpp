@@ -7,7 +7,7 @@ namespace abide {
 namespace {
 
 /// What a general register holds, in terms of the start of the block.
-struct Value {
+struct RelativeValue {
     Register from = Register::none; ///< sp, x29, pc for a constant address, or none for anything else.
     bool exact = false;
     std::int64_t offset = 0; ///< For pc, the address itself.
@@ -21,12 +21,12 @@ public:
         (*this)[Register::fp] = {Register::fp, true};
     }
 
-    Value& operator[](Register reg) { return values_.at(index_of(reg)); }
+    RelativeValue& operator[](Register reg) { return values_.at(index_of(reg)); }
 
     void apply(const Instruction& instruction, Address pc, const AddressSpace& memory) {
         constexpr RegisterSet general = RegisterSet::span(Register::x0, Register::sp);
-        const Value summed = instruction.sum ? sum(*instruction.sum, pc) : Value{};
-        const Value other = other_result(instruction, pc, memory);
+        const RelativeValue summed = instruction.sum ? sum(*instruction.sum, pc) : RelativeValue{};
+        const RelativeValue other = other_result(instruction, pc, memory);
         for (const Register reg : instruction.writes& general) {
             if (instruction.sum && instruction.sum->result == reg) {
                 (*this)[reg] = summed;
@@ -39,18 +39,18 @@ public:
     }
 
 private:
-    Value sum(const Sum& sum, Address pc) {
-        Value value =
-            sum.source == Register::pc ? Value{Register::pc, true, pc.distance_from({})} : (*this)[sum.source];
+    RelativeValue sum(const Sum& sum, Address pc) {
+        RelativeValue value =
+            sum.source == Register::pc ? RelativeValue{Register::pc, true, pc.distance_from({})} : (*this)[sum.source];
         value.offset = Address{}.moved(value.offset).moved(sum.constant).distance_from({});
         return value;
     }
 
-    Value other_result(const Instruction& instruction, Address pc, const AddressSpace& memory) {
+    RelativeValue other_result(const Instruction& instruction, Address pc, const AddressSpace& memory) {
         if (const auto& access = instruction.memory) {
             const bool is_literal = access->base == Register::pc && access->size == sizeof(Address);
             const auto literal = is_literal ? memory.try_read<std::int64_t>(pc.moved(access->offset)) : std::nullopt;
-            return literal ? Value{Register::pc, true, *literal} : Value{};
+            return literal ? RelativeValue{Register::pc, true, *literal} : RelativeValue{};
         }
         for (const Register reg : instruction.reads& RegisterSet::span(Register::x0, Register::sp)) {
             if (const Register from = (*this)[reg].from; from == Register::sp || from == Register::fp) {
@@ -60,14 +60,14 @@ private:
         return {};
     }
 
-    std::array<Value, 32> values_{};
+    std::array<RelativeValue, 32> values_{};
 };
 
 void add_saves(Block& block, Address pc, const MemoryAccess& access, Values& values, RegisterSet savable) {
     if (!access.writes || access.data_size == 0 || access.index != Register::none) {
         return;
     }
-    const Value base = values[access.base];
+    const RelativeValue base = values[access.base];
     if (!base.exact || base.from == Register::pc) {
         return;
     }
@@ -82,7 +82,7 @@ void add_saves(Block& block, Address pc, const MemoryAccess& access, Values& val
     }
 }
 
-SpSource source_of(Value sp) {
+SpSource source_of(RelativeValue sp) {
     if (sp.from == Register::sp) {
         return sp.exact ? SpSource::fixed : SpSource::computed;
     }
@@ -131,7 +131,7 @@ void add_accesses(Block& block, Address pc, const Instruction& instruction, Valu
 }
 
 /// `adr x30, 1f; b routine; 1:` is a call. A compiler's `adr x30` is the base of a jump table.
-Address link_by_hand(const Block& block, Value link, const AddressSpace& memory) {
+Address link_by_hand(const Block& block, RelativeValue link, const AddressSpace& memory) {
     const Address target = Address{}.moved(link.offset);
     const bool jumps =
         block.exit == Flow::jump || (block.exit == Flow::indirect_jump && block.exit_register != Register::lr);
@@ -253,7 +253,7 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
             block.steps.push_back(make_step(instruction));
         }
         values.apply(instruction, pc, memory);
-        if (const Value sp = values[Register::sp]; instruction.writes.contains(Register::sp)) {
+        if (const RelativeValue sp = values[Register::sp]; instruction.writes.contains(Register::sp)) {
             block.sp_steps.push_back({pc, source_of(sp) == SpSource::fixed ? std::optional(sp.offset) : std::nullopt});
         }
         block.writes_fpcr |= instruction.writes_fpcr() && !provenance.may_set_fpcr(pc);

@@ -37,7 +37,7 @@ std::string doubt_about(const Suspect& suspect) {
 }
 
 /// A break with what tells it from others of the same routine.
-struct Cause {
+struct FrameCause {
     Break found;
     std::optional<LostRegister> loss;
 };
@@ -84,12 +84,12 @@ public:
         Diagnoses result{.doubt = doubt_};
         const auto has = [&](std::initializer_list<Rule> rules) {
             return std::ranges::any_of(
-                causes_, [&](const Cause& cause) { return std::ranges::count(rules, cause.found.rule) != 0; });
+                causes_, [&](const FrameCause& cause) { return std::ranges::count(rules, cause.found.rule) != 0; });
         };
         const bool is_misaligned = has({Rule::sp_aligned_call, Rule::sp_aligned_access});
         const bool has_lost_frame = has({Rule::sp_restored, Rule::return_address, Rule::callee_saved_gpr,
                                          Rule::callee_saved_fpr, Rule::frame_pointer_restored});
-        for (Cause& cause : causes_) {
+        for (FrameCause& cause : causes_) {
             const Rule rule = cause.found.rule;
             const bool follows = (rule == Rule::unwind_info && (has_lost_frame || is_misaligned)) ||
                                  (rule == Rule::pac_balanced && has({Rule::sp_restored, Rule::return_address})) ||
@@ -110,7 +110,7 @@ private:
     /// Returns false if the path shows the break to be doubtful after all.
     bool explain(const Suspect& suspect, const Witness& witness) {
         const PathHistory path(*graph_, witness, suspect.instruction);
-        Cause cause{{suspect.rule, suspect.instruction, witness.turns}};
+        FrameCause cause{{suspect.rule, suspect.instruction, witness.turns}};
         if (suspect.rule <= Rule::frame_pointer_restored) {
             const auto [history, mistaken_for, is_by_call, makes_calls] = path.loss_of(suspect.reg);
             // A compiler may leave a store out of bounds on a path that it knows to be impossible.
@@ -140,7 +140,7 @@ private:
     /// One instruction may lose several registers, and one missing line may stand for a whole prologue or epilogue.
     void add_loss(const Break& found, LostRegister loss) {
         const RegisterHistory& history = loss.history;
-        for (Cause& known : causes_) {
+        for (FrameCause& known : causes_) {
             if (!known.loss || known.loss->history.mistake != history.mistake) {
                 continue;
             }
@@ -338,7 +338,7 @@ private:
     FlowGraph* graph_;
     Address entry_;
     std::vector<Vertex> vertices_;
-    std::vector<Cause> causes_;
+    std::vector<FrameCause> causes_;
     std::optional<Doubt> doubt_;
     bool has_odd_sp_ = false;
 };

@@ -6,9 +6,9 @@
 namespace abide {
 namespace {
 
-constexpr RegisterSet argument_registers =
+constexpr RegisterSet possible_arguments =
     RegisterSet::span(Register::x0, x_register(7)) | RegisterSet::span(Register::v0, v_register(7));
-constexpr RegisterSet possible_results =
+constexpr RegisterSet results_of_any_type =
     RegisterSet{Register::x0, Register::x1} | RegisterSet::span(Register::v0, v_register(3));
 
 Bits bits_of_piece(const Piece& piece) {
@@ -58,7 +58,7 @@ private:
         Event& unpassed = event_at(Event::Kind::entry, entry);
         unpassed.signature = signature_;
         const RegisterSet passed = RegisterSet{x_register(18), Register::fp, Register::lr} |
-                                   (signature_->prototype.is_variadic ? argument_registers : RegisterSet{}) |
+                                   (signature_->prototype.is_variadic ? possible_arguments : RegisterSet{}) |
                                    (signature_->layout.result.by_address ? RegisterSet{Register::x8} : RegisterSet{});
         for (const Register member : RegisterSet::span(Register::x0, v_register(31)) - passed) {
             const Register reg = member == Register::sp ? Register::nzcv : member;
@@ -160,7 +160,7 @@ private:
             for (const Register reg : access->writes ? access->data : MemoryAccess{}.data) {
                 // A trampoline may store all the registers that a result can come in.
                 if (const MaybeUndefined value = state.get(reg);
-                    value.taint.has_moved || !argument_registers.contains(reg)) {
+                    value.taint.has_moved || !possible_arguments.contains(reg)) {
                     note(if_kept_on_purpose(value), {Use::Kind::output, pc, "memory", reg});
                 }
             }
@@ -212,7 +212,7 @@ private:
                 {.kind = Use::Kind::argument, .instruction = node.last, .signature = signature, .parameter = index});
         }
         if (signature == nullptr || signature->prototype.is_variadic) {
-            check_passed_on(state, argument_registers, {Use::Kind::argument, node.last, "passed to the callee"});
+            check_passed_on(state, possible_arguments, {Use::Kind::argument, node.last, "passed to the callee"});
         }
         lose_scratch_registers(state, node, signature);
         if (signature != nullptr && !signature->layout.result.by_address) {
@@ -238,7 +238,7 @@ private:
         const Summary summary = callee.routine != nullptr ? callee.routine->summary : Summary{};
         const RegisterSet all = RegisterSet::span(Register::x0, v_register(31));
         CallEffects effects{.lost = all - convention_->reserved - RegisterSet::span(x_register(19), Register::lr),
-                            .results = signature == nullptr ? possible_results : RegisterSet{}};
+                            .results = signature == nullptr ? results_of_any_type : RegisterSet{}};
         if (callee.has_variant_convention) {
             effects.lost = effects.lost - RegisterSet::span(v_register(8), v_register(23));
             effects.results |= RegisterSet::span(Register::v0, v_register(7));
