@@ -1,6 +1,7 @@
 #include "abi_checks/code/provenance.hpp"
 
 #include "abi_checks/code/ranges.hpp"
+#include "abi_checks/code/special_routines.hpp"
 #include <algorithm>
 #include <array>
 #include <unordered_map>
@@ -27,13 +28,6 @@ constexpr std::array start_up_code{"_init",
                                    "__do_global_dtors_aux",
                                    "frame_dummy",
                                    "abide_driver"};
-
-/// LLVM's outlined fragments and thunks, HWASan's checks, Swift, and Darwin's stack probe and thread variables.
-constexpr std::array own_convention_prefixes{"OUTLINED_FUNCTION_", "__llvm_slsblr_thunk_", "__hwasan_check_", "$s",
-                                             "___chkstk_darwin",   "__chkstk_darwin",      "_tlv_bootstrap"};
-
-constexpr std::array fpcr_setters{"fesetround",     "fesetenv",        "fesetmode",  "feholdexcept", "feupdateenv",
-                                  "feenableexcept", "fedisableexcept", "setcontext", "set_fast_math"};
 
 bool starts_with_any(std::string_view name, Names prefixes) {
     return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
@@ -108,7 +102,7 @@ Entry entry_at(const Image& image, Address linked) {
     if (symbol == nullptr) {
         return Entry::none;
     }
-    if (starts_with_any(symbol->name, own_convention_prefixes)) {
+    if (has_convention_of_its_own(symbol->name)) {
         return Entry::own_convention;
     }
     return symbol->visibility == Visibility::local ? Entry::local : Entry::linkable;
@@ -309,8 +303,7 @@ bool Provenance::may_set_fpcr(Address address) const {
     if (symbol == nullptr) {
         return true; // Stripped code may be a static C library's setter, or set_fast_math.
     }
-    const std::string_view name = symbol->name;
-    return is_one_of(name.substr(std::min(name.find_first_not_of('_'), name.size())), fpcr_setters);
+    return is_fpcr_setter(symbol->name);
 }
 
 } // namespace abide

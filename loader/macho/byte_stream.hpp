@@ -1,56 +1,13 @@
 #pragma once
 
+#include "loader/byte_stream.hpp"
 #include "loader/macho/macho_file.hpp"
 
 namespace abide::macho {
 
-/// Reads the compressed tables of __LINKEDIT in order.
-class ByteStream {
-public:
-    ByteStream(const MachFile& file, Extent extent, std::string_view part)
-        : file_(&file), bytes_(file.contents(extent, part)), part_(part) {}
-
-    [[nodiscard]] bool at_end() const { return position_ >= bytes_.size(); }
-    [[nodiscard]] std::uint64_t position() const { return position_; }
-    ByteStream& seek(std::uint64_t position) {
-        position_ = position;
-        return *this;
-    }
-
-    template <typename T>
-    T next() {
-        if (position_ > bytes_.size() || sizeof(T) > bytes_.size() - position_) {
-            fail("ends too early");
-        }
-        T value;
-        std::memcpy(&value, &bytes_[std::exchange(position_, position_ + sizeof(T))], sizeof(T));
-        return value;
-    }
-    std::string_view next_string() {
-        const std::string_view string = string_at(bytes_, position_);
-        position_ += string.size() + 1;
-        return string;
-    }
-    /// LEB128: seven bits to a byte, the low ones first.
-    std::uint64_t next_number(bool is_signed = false) {
-        std::uint64_t value = 0;
-        for (unsigned shift = 0; shift < 64; shift += 7) {
-            const auto byte = next<std::uint8_t>();
-            value |= std::uint64_t{byte & 0x7fU} << shift;
-            if (byte < 0x80) {
-                return is_signed && byte >= 0x40 && shift + 7 < 64 ? value | ~std::uint64_t{0} << (shift + 7) : value;
-            }
-        }
-        fail("holds a number of more than 64 bits");
-    }
-
-    [[noreturn]] void fail(std::string_view what) const { file_->reader().fail(text("{} {}", part_, what)); }
-
-private:
-    const MachFile* file_;
-    std::span<const std::byte> bytes_;
-    std::string_view part_;
-    std::uint64_t position_ = 0;
-};
+/// Reads one of the compressed tables of __LINKEDIT.
+inline ByteStream stream_of(const MachFile& file, Extent extent, std::string_view part) {
+    return {file.contents(extent, part), file.reader().file(), part};
+}
 
 } // namespace abide::macho

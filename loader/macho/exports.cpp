@@ -25,8 +25,8 @@ Export read_export(const MachFile& file, ByteStream& trie, std::string_view symb
 } // namespace
 
 std::optional<Export> find_export(const MachFile& file, std::string_view symbol) {
-    ByteStream trie(file, file.find<Extent>(Command::exports_trie).value_or(file.dyld_info().exports),
-                    "the table of exports");
+    ByteStream trie = stream_of(file, file.find<Extent>(Command::exports_trie).value_or(file.dyld_info().exports),
+                                "the table of exports");
     for (std::string_view rest = symbol; !trie.at_end();) {
         const std::uint64_t record_size = trie.next_number();
         if (rest.empty()) {

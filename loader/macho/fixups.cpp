@@ -286,13 +286,14 @@ Fixups read_fixups(const MachFile& file) {
     Fixups fixups;
     const Cursor cursor(file, fixups);
     if (const auto chains = file.find<Extent>(Command::chained_fixups)) {
-        follow_chains(file, {file, *chains, "the table of chained fixups"}, cursor);
+        follow_chains(file, stream_of(file, *chains, "the table of chained fixups"), cursor);
     }
     const DyldInfo info = file.dyld_info();
-    run_rebase_opcodes({file, info.rebases, "the table of rebases"}, cursor);
-    run_bind_opcodes({file, info.binds, "the table of binds"}, cursor, {});
-    run_bind_opcodes({file, info.lazy_binds, "the table of lazy binds"}, cursor, {});
-    run_bind_opcodes({file, info.weak_binds, "the table of weak binds"}, cursor, {.library = Bind::weak_definition});
+    run_rebase_opcodes(stream_of(file, info.rebases, "the table of rebases"), cursor);
+    run_bind_opcodes(stream_of(file, info.binds, "the table of binds"), cursor, {});
+    run_bind_opcodes(stream_of(file, info.lazy_binds, "the table of lazy binds"), cursor, {});
+    run_bind_opcodes(stream_of(file, info.weak_binds, "the table of weak binds"), cursor,
+                     {.library = Bind::weak_definition});
     read_local_relocations(file, cursor);
     return fixups;
 }

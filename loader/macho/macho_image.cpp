@@ -99,8 +99,8 @@ Linkage linkage_of(const MachFile& file) {
 }
 
 std::vector<Address> read_function_starts(const MachFile& file) {
-    ByteStream distances(file, file.find<Extent>(Command::function_starts).value_or(Extent{}),
-                         "the table of functions");
+    ByteStream distances =
+        stream_of(file, file.find<Extent>(Command::function_starts).value_or(Extent{}), "the table of functions");
     std::vector<Address> starts;
     for (std::uint64_t distance = 0; !distances.at_end() && (distance = distances.next_number()) != 0;) {
         starts.push_back((starts.empty() ? file.base() : starts.back()) + distance);
