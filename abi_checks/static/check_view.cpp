@@ -19,12 +19,13 @@ public:
     const Signature* operator()(std::string_view name) {
         const std::scoped_lock lock(mutex_);
         const auto [known, is_new] = signatures_.try_emplace(name);
+        auto& signature = known->second;
         if (is_new && !name.empty()) {
             if (std::optional<Prototype> prototype = find(name); prototype && prototype->is_complete()) {
-                known->second.emplace(std::move(*prototype), policy_->platform);
+                signature.emplace(std::move(*prototype), policy_->platform);
             }
         }
-        return known->second ? &*known->second : nullptr;
+        return signature ? &*signature : nullptr;
     }
 
 private:

@@ -68,7 +68,9 @@ ssize_t Stream::read(char* buffer, std::size_t size) {
     if (result == still_waiting || result == interrupted_for_good || result == -EINTR) {
         process_->note_kernel_result(result, [this] { std::clearerr(file_); });
     }
-    errno = result < 0 ? static_cast<int>(result < -EHWPOISON ? EINTR : -result) : errno;
+    if (result < 0) {
+ errno = static_cast<int>(result < -EHWPOISON ? EINTR : -result);
+}
     return std::max<std::int64_t>(result, -1);
 }
 

@@ -94,7 +94,7 @@ Address Stubs::address_of(std::string_view name) const {
     return index < libsystem().variables.size() ? data_ + index * variable_size : Address{};
 }
 
-Address Stubs::start_of(Address inside) const {
+Address Stubs::start_of(Address inside) {
     return inside.rounded_down(stub_size);
 }
 

@@ -32,7 +32,7 @@ public:
     /// Code that sets sp from x16 and jumps to x30.
     [[nodiscard]] Address non_local_jump() const { return code_.end; }
     [[nodiscard]] bool contains(Address address) const { return code_.contains(address); }
-    [[nodiscard]] Address start_of(Address inside) const;
+    [[nodiscard]] static Address start_of(Address inside);
     [[nodiscard]] bool makes_callback_at(Address address) const {
         return contains(address) && address - start_of(address) == callback_offset + 2 * instruction_size;
     }

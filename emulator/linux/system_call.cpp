@@ -122,7 +122,7 @@ std::int64_t forward(const SystemCall& call, long host_number, const Signature& 
     std::array<std::uint64_t, 6> host = call.arguments;
     std::array<std::string, 6> paths;
     const auto count_of = [&](Argument buffer) -> std::uint64_t {
-        const auto place = static_cast<unsigned>(buffer.count);
+        const auto place = static_cast<std::uint8_t>(buffer.count);
         if (buffer.count < 0) {
             return 1;
         }

@@ -48,7 +48,7 @@ public:
                 linker.add(input, input);
                 continue;
             }
-            if (!builder) {
+            if (!builder || !inline_assembly) {
                 const Target target = choose_target(inputs, options_->build.target);
                 const Toolchain toolchain = find_toolchain(target, options_->build.compiler, folder.emplace().path());
                 builder.emplace(options_->build, folder->path(), target, toolchain);

@@ -79,7 +79,7 @@ TEST_CASE("the classic failures name their stage and their cause") {
     };
     check(".global main\nmain: ret", "macos", "the linker refused", "write `.globl _main` and `_main:`");
     check(apple_program("bl puts"), "macos", "the linker refused", "write _puts");
-    check(apple_program("bl _fork"), "macos", "the linker refused", "abide sdk --list");
+    check(apple_program("bl _CFRelease"), "macos", "the linker refused", "abide sdk --list");
     check(apple_program(""), "linux", "the linker refused", "the underscore of _main is Apple's spelling");
     check(".global main\nmain: bl _puts", "linux", "the linker refused", "the underscore of _puts is Apple's spelling");
     check(apple_program("adrp x0, value\nadd x0, x0, :lo12:value"), "macos", "the assembler refused", "name@PAGEOFF");

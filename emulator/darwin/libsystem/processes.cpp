@@ -212,7 +212,7 @@ std::function<void()> duplication(int from, int to) {
     return [=] { succeeded(from == to ? fcntl(to, F_SETFD, 0) : dup2(from, to)); };
 }
 
-void add_opening(SpawnPlans& plans, Word* number, Fd descriptor, const char* name, int flags, std::uint16_t mode) {
+void add_opening(SpawnPlans& plans, const Word* number, Fd descriptor, const char* name, int flags, std::uint16_t mode) {
     plans.at(*number).file_actions.emplace_back([=, path = std::string(name)] {
         Descriptor file(open_on_host(AT_FDCWD, path.c_str(), host_open_flags(flags), mode));
         duplication(file.number(), descriptor)();
@@ -375,17 +375,17 @@ Parts process_parts() {
              function("int posix_spawnattr_init(posix_spawnattr_t *)", make_plan),
              function("int posix_spawnattr_destroy(posix_spawnattr_t *)", drop_plan),
              function("int posix_spawnattr_setflags(posix_spawnattr_t *, short)",
-                      [](SpawnPlans& plans, Word* number, short flags) {
+                      [](SpawnPlans& plans, const Word* number, short flags) {
                           plans.at(*number).flags = flags_to_host(spawn_flags, flags);
                       }),
              function("int posix_spawnattr_setpgroup(posix_spawnattr_t *, pid_t)",
-                      [](SpawnPlans& plans, Word* number, pid_t group) { plans.at(*number).group = group; }),
+                      [](SpawnPlans& plans, const Word* number, pid_t group) { plans.at(*number).group = group; }),
              function("int posix_spawnattr_setsigdefault(posix_spawnattr_t *, const sigset_t *)",
-                      [](AddressSpace& memory, SpawnPlans& plans, Word* number, Address set) {
+                      [](AddressSpace& memory, SpawnPlans& plans, const Word* number, Address set) {
                           plans.at(*number).default_signals = host_mask_of(memory.read<std::uint32_t>(set));
                       }),
              function("int posix_spawnattr_setsigmask(posix_spawnattr_t *, const sigset_t *)",
-                      [](AddressSpace& memory, SpawnPlans& plans, Word* number, Address set) {
+                      [](AddressSpace& memory, SpawnPlans& plans, const Word* number, Address set) {
                           plans.at(*number).blocked_signals = host_mask_of(memory.read<std::uint32_t>(set));
                       }),
              function("int posix_spawn_file_actions_init(posix_spawn_file_actions_t *)", make_plan),
@@ -394,19 +394,19 @@ Parts process_parts() {
                  "int posix_spawn_file_actions_addopen(posix_spawn_file_actions_t *, int, const char *, int, mode_t)",
                  add_opening),
              function("int posix_spawn_file_actions_adddup2(posix_spawn_file_actions_t *, int, int)",
-                      [](SpawnPlans& plans, Word* number, Fd from, Fd to) {
+                      [](SpawnPlans& plans, const Word* number, Fd from, Fd to) {
                           plans.at(*number).file_actions.push_back(duplication(from, to));
                       }),
              function("int posix_spawn_file_actions_addinherit_np(posix_spawn_file_actions_t *, int)",
-                      [](SpawnPlans& plans, Word* number, Fd kept) {
+                      [](SpawnPlans& plans, const Word* number, Fd kept) {
                           plans.at(*number).file_actions.push_back(duplication(kept, kept));
                       }),
              function("int posix_spawn_file_actions_addclose(posix_spawn_file_actions_t *, int)",
-                      [](SpawnPlans& plans, Word* number, Fd descriptor) {
+                      [](SpawnPlans& plans, const Word* number, Fd descriptor) {
                           plans.at(*number).file_actions.emplace_back([=] { close(descriptor); });
                       }),
              function("int posix_spawn_file_actions_addchdir_np(posix_spawn_file_actions_t *, const char *)",
-                      [](SpawnPlans& plans, Word* number, const char* name) {
+                      [](SpawnPlans& plans, const Word* number, const char* name) {
                           plans.at(*number).file_actions.emplace_back(
                               [path = std::string(name)] { succeeded(chdir(path.c_str())); });
                       }),
