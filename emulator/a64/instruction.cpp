@@ -190,11 +190,14 @@ bool condition_holds(unsigned condition, unsigned flags) {
 }
 
 std::string_view name_of(Extension extension) {
-    constexpr std::array names{"",     "LSE",    "LOR",     "RCPC",  "RDM",   "FP16",   "FHM",  "DotProd",
-                               "FCMA", "JSCVT",  "FRINTTS", "FlagM", "PAuth", "SHA512", "SHA3", "SM3",
-                               "SM4",  "SVE",    "SVE2",    "SME",   "I8MM",  "BF16",   "MTE",  "MOPS",
-                               "CSSC", "LSE128", "RCPC3",   "LS64",  "WFxT"};
-    static_assert(names.size() == static_cast<std::size_t>(Extension::wfxt) + 1);
+    constexpr std::array names{
+        "",      "AES",    "PMULL", "SHA1", "SHA256",   "CRC32",         "LSE",          "LSE2",      "LOR",
+        "RCPC",  "RCPC2",  "RDM",   "FP16", "FHM",      "DotProd",       "FCMA",         "JSCVT",     "FRINTTS",
+        "FlagM", "FlagM2", "SB",    "RNG",  "DPB",      "DPB2",          "SHA512",       "SHA3",      "SM3",
+        "SM4",   "PAuth",  "FPAC",  "BTI",  "DIT",      "SSBS",          "WFxT",         "MOPS",      "CSSC",
+        "I8MM",  "BF16",   "SVE",   "SVE2", "SVE2-AES", "SVE2-PMULL128", "SVE2-BitPerm", "SVE2-SHA3", "SVE2-SM4",
+        "F32MM", "F64MM",  "SME",   "MTE",  "LSE128",   "RCPC3",         "LS64"};
+    static_assert(names.size() == static_cast<std::size_t>(Extension::ls64) + 1);
     return names.at(static_cast<std::size_t>(extension));
 }
 

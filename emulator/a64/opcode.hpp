@@ -225,10 +225,17 @@ enum class Rounding : std::uint8_t { nearest_even, up, down, to_zero, nearest_aw
 
 enum class Extension : std::uint8_t {
     none,
-    // abide has these.
+    // Unicorn executes these.
+    aes,
+    pmull,
+    sha1,
+    sha256,
+    crc32,
     lse,
+    lse2, ///< It has no instructions, but lets an ordered access be misaligned.
     lor,
     rcpc,
+    rcpc2,
     rdm,
     fp16,
     fhm,
@@ -237,24 +244,41 @@ enum class Extension : std::uint8_t {
     jscvt,
     frintts,
     flagm,
-    pauth,
+    flagm2,
+    sb,
+    rng,
+    dpb,
+    dpb2,
     sha512,
     sha3,
     sm3,
     sm4,
-    // It only names these.
-    sve,
-    sve2,
-    sme,
-    i8mm,
-    bf16,
-    mte,
+    // The interpreter executes these.
+    pauth,
+    fpac, ///< It has no instructions, but makes an authentication that fails trap at once.
+    bti,
+    dit,
+    ssbs,
+    wfxt,
     mops,
     cssc,
+    i8mm,
+    bf16,
+    sve,
+    sve2,
+    sve_aes,
+    sve_pmull,
+    sve_bitperm,
+    sve_sha3,
+    sve_sm4,
+    f32mm,
+    f64mm,
+    // abide only names these.
+    sme,
+    mte,
     lse128,
     rcpc3,
     ls64,
-    wfxt,
 };
 
 std::string_view name_of(Extension extension);

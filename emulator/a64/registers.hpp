@@ -9,6 +9,7 @@
 namespace abide {
 
 /// x0-x30, sp, v0-v31, then the special registers. Read as a number, a vector register gives its low 64 bits.
+/// v0-v31 also stand for SVE's z0-z31, whose low 128 bits they are.
 enum class Register : std::uint8_t {
     x0 = 0,
     x1 = 1,
@@ -25,6 +26,8 @@ enum class Register : std::uint8_t {
     tpidr = 67,
     pc = 68,
     none = 69, ///< xzr, or no operand.
+    p0 = 70,   ///< SVE's sixteen predicates follow.
+    ffr = 86,  ///< The first-fault register, which is a predicate too.
 };
 
 constexpr unsigned index_of(Register reg) {
@@ -40,7 +43,19 @@ constexpr bool is_vector(Register reg) {
     return reg >= Register::v0 && reg < Register::fpcr;
 }
 
-/// The name of the register's low `size` bytes: x19, w19, d8, s8.
+constexpr unsigned predicate_count = 17;
+constexpr Register p_register(unsigned number) {
+    return static_cast<Register>(index_of(Register::p0) + number);
+}
+constexpr bool is_predicate(Register reg) {
+    return reg >= Register::p0;
+}
+/// A set of predicates has a bit for each, at its number. FFR's number is 16.
+constexpr std::uint32_t predicate_bit(Register reg) {
+    return is_predicate(reg) ? 1U << (index_of(reg) - index_of(Register::p0)) : 0;
+}
+
+/// The name of the register's low `size` bytes: x19, w19, d8, s8, or z8 for more than 16.
 std::string name_of(Register reg, unsigned size = 8);
 
 /// A set of general and vector registers and sp. The special registers are never members.

@@ -70,6 +70,17 @@ void Cpu::write_whole(Register reg, VectorValue value) {
     }
 }
 
+ScalableVector Cpu::read_scalable(Register reg) const {
+    ScalableVector value = core_.state.read_scalable(reg);
+    value.front() = read_whole(reg);
+    return value;
+}
+
+void Cpu::write_scalable(Register reg, const ScalableVector& value) {
+    core_.state.write_scalable(reg, value);
+    write_whole(reg, value.front());
+}
+
 void Cpu::restore(const CpuState& state) {
     core_.state = state;
     if (Engine* engine = engine_) {

@@ -43,6 +43,11 @@ public:
     /// The low 128 bits of any register.
     [[nodiscard]] VectorValue read_whole(Register reg) const;
     void write_whole(Register reg, VectorValue value);
+    [[nodiscard]] unsigned vector_size() const { return core_.state.vector_size; }
+    [[nodiscard]] ScalableVector read_scalable(Register reg) const;
+    void write_scalable(Register reg, const ScalableVector& value);
+    [[nodiscard]] const Predicate& predicate(Register reg) const { return core_.state.predicate(reg); }
+    void write_predicate(Register reg, const Predicate& value) { core_.state.predicate(reg) = value; }
 
     /// These two are for the time between runs.
     [[nodiscard]] const CpuState& state() const { return core_.state; }

@@ -16,11 +16,15 @@ struct Fault {
         misaligned_pc,
         undefined_instruction,
         breakpoint,
+        missing_landing_pad, ///< pc is the target of the indirect branch at `branch`.
+        failed_authentication,
     };
     Kind kind = Kind::memory;
     Address pc;
     Address page; ///< Of a bad access.
     Access access = Access::read;
+    Address byte; ///< Of a bad access, where the instruction alone does not tell.
+    Address branch;
 };
 
 struct SupervisorCall {}; ///< pc is already past the `svc`.

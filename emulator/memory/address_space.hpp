@@ -78,6 +78,8 @@ public:
 
     /// What the guest takes for the size of a page. It is a multiple of the host's, in which this class works.
     std::uint64_t guest_page_size = page_size;
+    /// That of the thread which runs. What SVE's instructions mean depends on it, so they are decoded with it.
+    unsigned vector_size = segment_size;
     /// The guest's pages that hold `size` bytes from `start`.
     [[nodiscard]] AddressRange whole_pages(Address start, std::uint64_t size) const {
         return {start.rounded_down(guest_page_size), (start + size).rounded_up(guest_page_size)};
