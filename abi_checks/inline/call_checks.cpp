@@ -252,9 +252,10 @@ void CallChecks::catch_up(const std::byte* stack_pointer, const Position& positi
     }
 }
 
-void CallChecks::on_instruction(const Position& position) {
+bool CallChecks::on_instruction(const std::byte* /*stack_pointer*/, const Position& position) {
     if (position.name.variant == go) {
-        return tracker_->check_instruction(position.pc);
+        tracker_->check_instruction(position.pc);
+        return false;
     }
     if (first_->recent_count != 0) {
         adopt_recent_blocks(*first_);
@@ -266,6 +267,7 @@ void CallChecks::on_instruction(const Position& position) {
     if (mask_of(tracker_->top_frame().destroyed) != shared_->destroyed) {
         share_frame_masks();
     }
+    return false;
 }
 
 } // namespace abide

@@ -35,7 +35,7 @@ public:
 
     std::size_t before_running(bool is_at_start_of_block) override;
     void catch_up(const std::byte* stack_pointer, const Position& position) override;
-    void on_instruction(const Position& position) override;
+    bool on_instruction(const std::byte* stack_pointer, const Position& position) override;
 
 private:
     /// What a block is translated for. In all but the first and the last, calls make no records.

@@ -77,7 +77,8 @@ public:
     /// Inside a block, the instruction has been checked.
     virtual void catch_up(const std::byte* stack_pointer, const Position& position) = 0;
     /// Does what `catch_up`, `Observer::on_instruction` and `before_running` do, for an instruction in a block.
-    virtual void on_instruction(const Position& position) = 0;
+    /// Returns true if it has had to take over the stack's entries. Then `before_running` is still due.
+    virtual bool on_instruction(const std::byte* stack_pointer, const Position& position) = 0;
 
 protected:
     ~InlineChecks() = default;

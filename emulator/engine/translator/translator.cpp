@@ -144,7 +144,9 @@ private:
         const auto* after_record = reinterpret_cast<const std::uint8_t*>(&record + 1);
         switch (record.reason) {
         case Reason::check:
-            checks_->on_instruction({translation.name, Part::in_block, pc});
+            if (checks_->on_instruction(context_.stack_pointer, {translation.name, Part::in_block, pc})) {
+                prepare_to_enter(translation, false);
+            }
             return core_.is_halted ? stop(Halted{}, pc) : after_record;
         case Reason::step:
             return step(translation, pc, after_record);
