@@ -232,6 +232,8 @@ int signal_for(Fault::Kind kind) {
     case Fault::Kind::memory:
         return SIGSEGV;
     case Fault::Kind::undefined_instruction:
+    case Fault::Kind::missing_landing_pad:
+    case Fault::Kind::failed_authentication:
         return SIGILL;
     case Fault::Kind::breakpoint:
         return SIGTRAP;

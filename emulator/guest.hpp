@@ -29,6 +29,12 @@ struct ProcessEvents {
     std::function<std::vector<Stepper*>(Guest&)> make_steppers;
 };
 
+/// The length of SVE's vectors that a thread has asked for, for the program that it may become.
+struct VectorSizeAfterExec {
+    unsigned bytes = 0;        ///< 0 for the default.
+    bool is_inherited = false; ///< By the programs after that one too.
+};
+
 /// What a program keeps of the one that it replaces.
 struct Heritage {
     std::uint64_t ignored_signals = 0;
@@ -36,6 +42,7 @@ struct Heritage {
     std::vector<siginfo_t> pending_signals;
     std::map<int, rlimit> memory_limits;
     bool is_forked = false;
+    VectorSizeAfterExec vector_size;
     std::shared_ptr<HiddenDescriptor> program; ///< Keeps the file open, if the program has no other name.
 };
 
@@ -157,6 +164,11 @@ private:
 
 /// Does what execve does. Throws an Error if the program cannot be started.
 std::unique_ptr<Guest> start_guest(Machine& machine, Target target, ProcessOptions options);
+
+/// The core as the system shows it to a program.
+inline const CpuModel& cpu_for(Target target, const CpuModel& model) {
+    return target == Target::macos ? under_macos(model) : model;
+}
 
 int signal_for(Fault::Kind kind);
 

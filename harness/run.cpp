@@ -54,7 +54,7 @@ public:
 
 private:
     std::optional<ProcessOptions> run_one(ProcessOptions process) {
-        Machine machine(*process.cpu);
+        Machine machine(cpu_for(options_.policy.platform.target, *process.cpu));
         Locator locator(machine, options_.source_folder);
         checker_.reset();
         told_ = {};

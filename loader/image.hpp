@@ -20,6 +20,7 @@ struct Permissions {
     bool read = false;
     bool write = false;
     bool execute = false;
+    bool guarded = false; ///< By BTI. Only together with `execute`.
 
     friend bool operator==(Permissions, Permissions) = default;
     /// From PROT_READ, PROT_WRITE and PROT_EXEC, which are the same everywhere.
@@ -41,6 +42,7 @@ struct LoadPlan {
     std::uint64_t alignment = page_size;
     bool position_independent = false;
     bool executable_stack = false;
+    bool has_landing_pads = false; ///< It is marked for BTI.
     Address entry;
     std::string interpreter;
     Address program_headers;

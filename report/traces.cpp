@@ -48,8 +48,29 @@ std::string typed_event(const TraceEvent& event, const Prototype& prototype) {
                 join(arguments, ", "), event.sp);
 }
 
-std::string change_text(const StepEvent::Change& change, const std::string& instruction) {
-    const std::uint64_t low = change.value[0];
+/// Its low `size` bytes as one number, with a mark after each 128 bits.
+std::string long_number(const ScalableVector& value, unsigned size) {
+    const auto bytes = std::as_bytes(std::span(value));
+    std::string digits = "0x";
+    for (unsigned index = size; index-- > 0;) {
+        digits += text("{:02x}{}", std::to_integer<unsigned>(bytes[index]),
+                       index != 0 && index % segment_size == 0 ? "_" : "");
+    }
+    return digits;
+}
+
+std::string change_text(const StepEvent::Change& change, const std::string& instruction, unsigned vector_size) {
+    const std::uint64_t low = change.value[0][0];
+    if (is_predicate(change.reg)) {
+        return text("{}={}", name_of(change.reg), long_number(change.value, vector_size / 8));
+    }
+    if (const std::string name = is_vector(change.reg) ? name_of(change.reg, largest_vector_size) : "";
+        !name.empty() &&
+        (change.value != ScalableVector{change.value[0]} ||
+         instruction.substr(0, instruction.find(',')).find(name) != std::string::npos ||
+         instruction.find("{z") != std::string::npos || instruction.find("{ z") != std::string::npos)) {
+        return text("{}={}", name, long_number(change.value, vector_size));
+    }
     if (change.reg == Register::nzcv) {
         std::string flags = "NZCV";
         for (std::size_t index = 0; index < flags.size(); ++index) {
@@ -66,7 +87,7 @@ std::string change_text(const StepEvent::Change& change, const std::string& inst
                    : text("{}={}", name_of(change.reg), std::bit_cast<double>(low));
     }
     if (is_vector(change.reg)) {
-        return text("v{}=0x{:016x}{:016x}", name_of(change.reg).substr(1), change.value[1], low);
+        return text("v{}={}", name_of(change.reg).substr(1), long_number(change.value, segment_size));
     }
     const std::int64_t number = is_named(4) ? static_cast<std::int32_t>(low) : static_cast<std::int64_t>(low);
     return text("{}={:#x}{}", name_of(change.reg), low,
@@ -114,8 +135,9 @@ std::string StepPrinter::operator()(const StepEvent& event) {
         lines += text("{:<20} | {}\n", place, trimmed(source));
     }
     std::vector<std::string> changes;
-    std::ranges::transform(event.changes, std::back_inserter(changes),
-                           [&](const StepEvent::Change& change) { return change_text(change, location.instruction); });
+    std::ranges::transform(event.changes, std::back_inserter(changes), [&](const StepEvent::Change& change) {
+        return change_text(change, location.instruction, event.vector_size);
+    });
     // A word at a time, as numbers.
     for (std::size_t start = 0; start < event.stored.size(); start += sizeof(std::uint64_t)) {
         std::uint64_t value = 0;

@@ -12,47 +12,6 @@
 namespace abide::debugger {
 namespace {
 
-constexpr unsigned first_vector_number = 34;
-
-std::string target_description() {
-    std::string core;
-    std::string vectors;
-    for (unsigned number = 0; number < 32; ++number) {
-        core += text(R"(<reg name="{}" bitsize="64"{}/>)", name_of(x_register(number)),
-                     number == 31 ? R"( type="data_ptr")" : "");
-        vectors +=
-            text(R"(<reg name="v{}" bitsize="128" type="vector" encoding="vector" format="vector-uint8"/>)", number);
-    }
-    // So that `print $v0.s.f` works, as it does on hardware.
-    std::string types;
-    std::string fields;
-    for (const auto& [letter, bits, real] : {std::tuple{'d', 64, "ieee_double"},
-                                             {'s', 32, "ieee_single"},
-                                             {'h', 16, "ieee_half"},
-                                             {'b', 8, ""},
-                                             {'q', 128, ""}}) {
-        std::string views;
-        for (const auto& [view, type] :
-             {std::pair{'f', std::string(real)}, {'u', text("uint{}", bits)}, {'s', text("int{}", bits)}}) {
-            types +=
-                type.empty() ? "" : text(R"(<vector id="{}{}" type="{}" count="{}"/>)", letter, view, type, 128 / bits);
-            views += type.empty() ? "" : text(R"(<field name="{1}" type="{0}{1}"/>)", letter, view);
-        }
-        types += text(R"(<union id="lanes_{}">{}</union>)", letter, views);
-        fields += text(R"(<field name="{0}" type="lanes_{0}"/>)", letter);
-    }
-    return text(
-        R"(<?xml version="1.0"?><target version="1.0"><architecture>aarch64</architecture>)"
-        R"(<feature name="org.gnu.gdb.aarch64.core"><flags id="flags" size="4"><field name="V" start="28" end="28"/>)"
-        R"(<field name="C" start="29" end="29"/><field name="Z" start="30" end="30"/><field name="N" start="31" end="31"/></flags>)"
-        // Without this number for pc, LLDB cannot read Apple's compact unwind tables.
-        R"({}<reg name="pc" bitsize="64" type="code_ptr" ehframe_regnum="32"/>)"
-        R"(<reg name="cpsr" bitsize="32" type="flags"/></feature>)"
-        R"(<feature name="org.gnu.gdb.aarch64.fpu">{}<union id="vector">{}</union>{})"
-        R"(<reg name="fpsr" bitsize="32"/><reg name="fpcr" bitsize="32"/></feature></target>)",
-        core, types, fields, vectors);
-}
-
 /// What debugserver would tell LLDB, which then needs no dyld to ask.
 std::string mach_images(const Modules& modules) {
     auto images = nlohmann::json::array();
@@ -90,30 +49,15 @@ std::string mach_images(const Modules& modules) {
 
 } // namespace
 
-Register register_numbered(std::uint64_t number) {
-    if (number >= register_count) {
-        fail_with(EINVAL);
-    }
-    const auto index = static_cast<unsigned>(number);
-    if (index < first_vector_number) {
-        return index < 32 ? x_register(index) : std::array{Register::pc, Register::nzcv}.at(index - 32);
-    }
-    return index < first_vector_number + 32 ? v_register(index - first_vector_number)
-                                            : std::array{Register::fpsr, Register::fpcr}.at(index % 2);
-}
-
-std::size_t size_of(Register reg) {
-    if (is_vector(reg)) {
-        return 16;
-    }
-    return reg <= Register::sp || reg == Register::pc ? 8 : 4;
+const RegisterDescription& Queries::registers() const {
+    return registers_ ? *registers_ : registers_.emplace(guest_->machine.cpu);
 }
 
 std::string Queries::read_object(std::string_view request) const {
     const auto* process = dynamic_cast<const linux_os::Process*>(guest_);
     std::string whole;
     if (request.starts_with("features:read:target.xml:")) {
-        whole = target_description();
+        whole = registers().xml();
     } else if (process != nullptr && (request.starts_with("auxv:read:") || request.starts_with("exec-file:read:"))) {
         whole = request.starts_with("auxv") ? process->auxiliary_vector : process->executable.native();
     } else {
@@ -179,7 +123,7 @@ std::string Queries::answer(std::string_view packet) {
     }
     if (packet == "qHostInfo") {
         return text("{}endian:little;ptrsize:8;watchpoint_exceptions_received:before;{}", machine,
-                    is_linux ? "" : "os_version:11.0.0;");
+                    is_linux ? text("addressing_bits:{};", std::countr_zero(signature_bits)) : "os_version:11.0.0;");
     }
     if (packet == "qProcessInfo") {
         return text("pid:{:x};{}endian:little;ptrsize:8;", getpid(),

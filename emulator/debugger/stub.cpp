@@ -23,6 +23,21 @@ std::string_view without_process(std::string_view id) {
     return id.find('.') != std::string_view::npos ? id.substr(id.find('.') + 1) : "-1";
 }
 
+Predicate as_predicate(const ScalableVector& bytes, unsigned vector_size) {
+    Predicate predicate{};
+    std::memcpy(predicate.data(), bytes.data(), vector_size / 8);
+    return predicate;
+}
+
+template <typename Registers>
+void write_value(Registers& registers, Register reg, const ScalableVector& value) {
+    if (is_vector(reg)) {
+        registers.write_scalable(reg, value);
+    } else {
+        registers.write_whole(reg, value.front());
+    }
+}
+
 } // namespace
 
 void Stub::before_instruction(Address pc) {
@@ -126,23 +141,24 @@ std::optional<std::string> Stub::carry_out(std::string_view packet) {
         return stop_reply_;
     case 'g': {
         std::string all;
-        for (unsigned number = 0; number < register_count; ++number) {
-            all += read_register(register_numbered(number));
+        for (const DescribedRegister& each : queries_.registers().all()) {
+            all += read_register(each);
         }
         return all;
     }
     case 'G':
         for (unsigned number = 0; !rest.empty(); ++number) {
-            const std::string_view digits = rest.substr(0, 2 * size_of(register_numbered(number)));
-            write_register(register_numbered(number), from_hex(digits));
+            const DescribedRegister& described = queries_.registers().numbered(number);
+            const std::string_view digits = rest.substr(0, 2 * described.size);
+            write_register(described, from_hex(digits));
             rest.remove_prefix(digits.size());
         }
         return "OK";
     case 'p':
-        return read_register(register_numbered(take_number(rest)));
+        return read_register(queries_.registers().numbered(take_number(rest)));
     case 'P': {
-        const Register reg = register_numbered(take_number(rest));
-        write_register(reg, from_hex(rest));
+        const DescribedRegister& described = queries_.registers().numbered(take_number(rest));
+        write_register(described, from_hex(rest));
         return "OK";
     }
     case 'm': {
@@ -277,37 +293,44 @@ CpuState* Stub::parked_registers() const {
     return found != threads.end() ? found->registers : nullptr;
 }
 
-std::string Stub::read_register(Register reg) const {
-    VectorValue value{pc_.value};
+std::string Stub::read_register(const DescribedRegister& described) const {
     if (const CpuState* parked = parked_registers()) {
-        value = parked->read_whole(reg);
-    } else if (reg != Register::pc) {
-        value = guest_->machine.cpu.read_whole(reg);
+        return to_hex(described.read(*parked, *parked));
     }
-    return to_hex(as_characters(std::as_bytes(std::span(value)).first(size_of(reg))));
+    const Cpu& cpu = guest_->machine.cpu;
+    return to_hex(described.reg == Register::pc ? as_characters(std::as_bytes(std::span(&pc_, 1)))
+                                                : described.read(cpu, cpu.state()));
 }
 
-void Stub::write_register(Register reg, std::string_view bytes) {
-    if (bytes.size() != size_of(reg)) {
-        fail_with(EINVAL);
-    }
-    if (to_hex(bytes) == read_register(reg)) {
+void Stub::write_register(const DescribedRegister& described, std::string_view bytes) {
+    if (to_hex(bytes) == read_register(described)) {
         return;
     }
-    VectorValue value{};
+    if (bytes.size() != described.size || described.derived != DescribedRegister::Derived::no) {
+        fail_with(EINVAL);
+    }
+    const Register reg = described.reg;
+    ScalableVector value{};
     std::memcpy(value.data(), bytes.data(), bytes.size());
-    value[0] &= reg == Register::nzcv ? 0xf000'0000 : ~std::uint64_t{0};
+    value[0][0] &= reg == Register::nzcv ? 0xf000'0000 : ~std::uint64_t{0};
     if (CpuState* parked = parked_registers()) {
-        return parked->write_whole(reg, value);
+        if (is_predicate(reg)) {
+            parked->predicate(reg) = as_predicate(value, parked->vector_size);
+        } else {
+            write_value(*parked, reg, value);
+        }
+        return;
     }
     if (reg == Register::pc || reg == Register::sp) {
         restart_block();
-        pc_ = reg == Register::pc ? Address{value[0]} : pc_;
+        pc_ = reg == Register::pc ? Address{value[0][0]} : pc_;
     } else if (Observer* observer = guest_->machine.observer) {
         observer->on_debuggers_change(stopped_at_, false);
     }
-    if (reg != Register::pc) {
-        guest_->machine.cpu.write_whole(reg, value);
+    if (Cpu& cpu = guest_->machine.cpu; is_predicate(reg)) {
+        cpu.write_predicate(reg, as_predicate(value, cpu.vector_size()));
+    } else if (reg != Register::pc) {
+        write_value(cpu, reg, value);
     }
 }
 

@@ -42,8 +42,8 @@ private:
     void restart_block();
     /// Those of the selected thread, unless it is the current one.
     [[nodiscard]] CpuState* parked_registers() const;
-    [[nodiscard]] std::string read_register(Register reg) const;
-    void write_register(Register reg, std::string_view bytes);
+    [[nodiscard]] std::string read_register(const DescribedRegister& described) const;
+    void write_register(const DescribedRegister& described, std::string_view bytes);
 
     Guest* guest_;
     Connection* connection_;

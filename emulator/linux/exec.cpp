@@ -2,6 +2,7 @@
 // auxiliary vector, and the strings that those point to. See "Process initialization" in Arm's SYSVABI64.
 #include "emulator/linux/exec.hpp"
 
+#include "emulator/linux/extension_state.hpp"
 #include "emulator/linux/signal_frame.hpp"
 #include "emulator/loading.hpp"
 
@@ -27,6 +28,20 @@ void require_runnable(const Image& image) {
     require_execute_permission(image.path());
 }
 
+void guard_code(Machine& machine, const Module& module) {
+    const LoadPlan& plan = module.image->plan();
+    if (!plan.has_landing_pads || !machine.cpu.model().executes(Extension::bti)) {
+        return;
+    }
+    for (Segment segment : plan.segments) {
+        if (segment.permissions.execute) {
+            segment.permissions.guarded = true;
+            machine.memory.protect(machine.memory.whole_pages(module.slid(segment.range.start), segment.range.size()),
+                                   segment.permissions);
+        }
+    }
+}
+
 Address build_stack(Process& process, const Module& program) {
     constexpr std::uint64_t stack_alignment = 16;
     constexpr std::uint64_t clock_ticks = 100;
@@ -47,8 +62,8 @@ Address build_stack(Process& process, const Module& program) {
     words.insert(words.end(), environment.begin(), environment.end());
     const std::size_t before_vector = words.size();
     for (const auto& [type, value] : std::initializer_list<std::pair<std::uint64_t, std::uint64_t>>{
-             {AT_HWCAP, process.machine.cpu.model().capabilities},
-             {AT_MINSIGSTKSZ, least_signal_stack},
+             {AT_HWCAP, process.machine.cpu.model().capabilities()[0]},
+             {AT_MINSIGSTKSZ, sufficient_signal_stack(process.machine.cpu.model())},
              {AT_PAGESZ, process.memory().guest_page_size},
              {AT_CLKTCK, clock_ticks},
              {AT_PHDR, program.slid(plan.program_headers).value},
@@ -63,7 +78,7 @@ Address build_stack(Process& process, const Module& program) {
              {AT_EGID, process.host.group(getegid())},
              {AT_SECURE, 0},
              {AT_RANDOM, random.value},
-             {AT_HWCAP2, 0},
+             {AT_HWCAP2, process.machine.cpu.model().capabilities()[1]},
              {AT_EXECFN, file_name.value},
              {AT_PLATFORM, platform.value},
              {AT_NULL, 0}}) {
@@ -107,6 +122,8 @@ void exec(Process& process) {
     }
 
     const Module& first = process.interpreter != nullptr ? *process.interpreter : program;
+    guard_code(machine, first);
+    start_extension_state(process);
     process.first_sp = build_stack(process, program);
     machine.cpu.write(Register::sp, process.first_sp.value);
     machine.cpu.write(Register::pc, first.slid(first.image->plan().entry).value);

@@ -28,6 +28,16 @@ AddressRange named_pages(const SystemCall& call) {
     return {call.address(0), call.address(0) + whole_pages(call, call.number(1))};
 }
 
+constexpr int prot_bti = 0x10;
+
+/// Those that the third argument names.
+Permissions named_permissions(const SystemCall& call) {
+    Permissions permissions = Permissions::from_protection(call.integer(2));
+    permissions.guarded =
+        permissions.execute && (call.integer(2) & prot_bti) != 0 && call.process.cpu().model().executes(Extension::bti);
+    return permissions;
+}
+
 /// The dynamic linker loads libraries with mmap, so a mapping of an image's code is how abide learns of one.
 void notice_library(Process& process, Address start, const MappingSource& source) {
     Machine& machine = process.machine;
@@ -86,7 +96,7 @@ std::int64_t map_memory(SystemCall& call) {
         source.offset = call.number(5);
         source.name = path_of_descriptor(source.descriptor);
     }
-    const Permissions permissions = Permissions::from_protection(call.integer(2));
+    const Permissions permissions = named_permissions(call);
     const Address start = place_mapping(call, size);
     call.memory().map({start, start + size}, permissions, source);
     if (permissions.execute && source.descriptor >= 0) {
@@ -107,8 +117,8 @@ std::int64_t unmap_memory(SystemCall& call) {
 
 std::int64_t protect_memory(SystemCall& call) {
     constexpr int prot_sem = 0x8;
-    constexpr int prot_bti = 0x10;
-    if ((call.integer(2) & ~(PROT_READ | PROT_WRITE | PROT_EXEC | PROT_GROWSDOWN | prot_sem | prot_bti)) != 0) {
+    const int guarding = call.process.cpu().model().executes(Extension::bti) ? prot_bti : 0;
+    if ((call.integer(2) & ~(PROT_READ | PROT_WRITE | PROT_EXEC | PROT_GROWSDOWN | prot_sem | guarding)) != 0) {
         return -EINVAL;
     }
     AddressRange range = named_pages(call);
@@ -117,7 +127,7 @@ std::int64_t protect_memory(SystemCall& call) {
         range.start = mapping->range.start;
     }
     if (range.size() != 0) {
-        call.memory().protect(range, Permissions::from_protection(call.integer(2)));
+        call.memory().protect(range, named_permissions(call));
     }
     return 0;
 }

@@ -40,6 +40,7 @@ public:
     std::map<Address, std::uint64_t> attached_segments; ///< System V's, with their sizes.
     std::uint64_t descriptor_signals = 0;               ///< Have been asked for with signalfd.
     Address signal_return_code;
+    Random key_source{~options.seed, Random::Purpose::guest_entropy}; ///< For pointer authentication.
 
     [[nodiscard]] bool in_interpreter() const;
     [[nodiscard]] std::string_view buffered_output() override;
@@ -48,6 +49,7 @@ public:
 private:
     void make_call() override;
     bool push_signal_frame(const SignalAction& action, const siginfo_t& info, const Fault* fault) override;
+    [[nodiscard]] bool is_signal_return(Address instruction) const override;
     [[nodiscard]] int holder_of(Address futex) const override;
     bool is_guest_program(std::unique_ptr<MappedFile> file) override;
     [[nodiscard]] bool shows_bad_pointer() const override;

@@ -1,5 +1,6 @@
 // The process itself: its identity and its limits.
 #include "emulator/linux/confinement.hpp"
+#include "emulator/linux/extension_state.hpp"
 #include "emulator/linux/repeatable.hpp"
 #include "emulator/linux/system_call.hpp"
 #include "emulator/os/transfer.hpp"
@@ -84,6 +85,9 @@ std::int64_t set_limit(SystemCall& call) {
 
 std::int64_t control_process(SystemCall& call) {
     constexpr std::size_t name_size = 16;
+    if (controls_extension(call)) {
+        return control_extension(call);
+    }
     switch (const int option = call.integer(0)) {
     case PR_SET_NAME:
         call.thread.name = call.memory().string(call.address(1), name_size - 1);
@@ -99,7 +103,6 @@ std::int64_t control_process(SystemCall& call) {
         return forward(call, SYS_prctl, {arg::number, arg::output(sizeof(int))});
     // Runtimes try these, and do without.
     case PR_SET_VMA:
-    case PR_SVE_GET_VL:
     case PR_SET_PTRACER:
         return -EINVAL;
     // Tags are always allowed.
@@ -162,7 +165,7 @@ SystemCallRows process_calls() {
          tell_limit},
         {163, "getrlimit", {integer, pointer}, get_limit},
         {164, "setrlimit", {integer, pointer}, set_limit},
-        {167, "prctl", {integer, maybe(pointer), pointer, pointer, pointer}, control_process},
+        {167, "prctl", {integer, maybe(pointer), pointer, pointer, pointer}, control_process, controls_extension},
         {158, "getgroups", {integer, maybe(output(sizeof(gid_t), 0))}, SYS_getgroups},
         {172,
          "getpid",

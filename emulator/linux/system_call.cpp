@@ -1,5 +1,6 @@
 #include "emulator/linux/system_call.hpp"
 
+#include "emulator/linux/extension_state.hpp"
 #include "emulator/linux/proc_files.hpp"
 #include "emulator/linux/strace.hpp"
 
@@ -160,6 +161,7 @@ std::int64_t forward(const SystemCall& call, long host_number, const Signature& 
 }
 
 void Process::make_call() {
+    discard_scalable_state(cpu());
     SystemCall call{*this, thread()};
     for (unsigned index = 0; index < call.arguments.size(); ++index) {
         call.arguments[index] = cpu().read(x_register(index));

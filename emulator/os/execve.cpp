@@ -71,8 +71,12 @@ void close_guests_descriptors(bool only_marked) {
 
 std::int64_t go_on_as(Process& process, Invocation invocation) {
     ProcessOptions next = process.options;
-    Heritage heritage{ignored_signals(process), process.thread().blocked_signals, process.pending_signals.all(),
-                      process.memory_limits, process.is_forked};
+    Heritage heritage{ignored_signals(process),
+                      process.thread().blocked_signals,
+                      process.pending_signals.all(),
+                      process.memory_limits,
+                      process.is_forked,
+                      process.thread().size_after_exec};
     std::ranges::copy(process.thread().pending_signals.all(), std::back_inserter(heritage.pending_signals));
     // A name such as /proc/self/fd/3 is about to lose its meaning, and a file in memory has no other.
     if (invocation.file.starts_with("/proc/self/fd/") || invocation.file.starts_with("/dev/fd/")) {

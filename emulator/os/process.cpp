@@ -1,5 +1,7 @@
 #include "emulator/os/process.hpp"
 
+#include "emulator/memory/code.hpp"
+#include "emulator/memory/guarded_pages.hpp"
 #include "emulator/os/deadlock.hpp"
 #include "emulator/os/fork.hpp"
 #include "emulator/os/signals.hpp"
@@ -26,6 +28,17 @@ bool is_repeated(Process& process, std::int64_t result) {
     const int number = next_signal(process);
     return number == 0 || !action_for(process, number).is_caught() ||
            (result == -EINTR && (action_for(process, number).flags & SA_RESTART) != 0);
+}
+
+bool misses_landing_pad(const Process& process) {
+    const BranchType type = process.thread().branch_type;
+    const Address pc = process.cpu().read_address(Register::pc);
+    if (type == BranchType::none || !is_guarded(process.memory(), pc)) {
+        return false;
+    }
+    const LandingPad pad = decode_at(process.memory(), pc).landing_pad;
+    return pad == LandingPad::none || (pad == LandingPad::calls && type == BranchType::jump) ||
+           (pad == LandingPad::jumps && type == BranchType::call);
 }
 
 } // namespace
@@ -161,14 +174,19 @@ void Process::before_running() {
         }
         if (!thread().progress.is_resumed) {
             before_turn();
-            return deliver_signals(*this);
+            deliver_signals(*this);
+            if (ending || !misses_landing_pad(*this)) {
+                thread().branch_type = BranchType::none;
+                return;
+            }
+            on_fault({.kind = Fault::Kind::missing_landing_pad, .pc = cpu().read_address(Register::pc)});
         }
     }
 }
 
 void Process::on_supervisor_call() {
     collect_signals(*this);
-    if (next_signal(*this) != 0) {
+    if (next_signal(*this) != 0 && !is_signal_return(cpu().read_address(Register::pc) - instruction_size)) {
         repeat_call(); // The signal came while the thread ran, so it must not interrupt this call.
     } else {
         make_call();

@@ -89,6 +89,8 @@ public:
 
     /// Saves the current thread's registers on its stack, and points them at the handler. False if there is no room.
     virtual bool push_signal_frame(const SignalAction& action, const siginfo_t& info, const Fault* fault) = 0;
+    /// Whether the instruction belongs to the code through which a handler returns. A signal waits until that is done.
+    [[nodiscard]] virtual bool is_signal_return(Address /*instruction*/) const { return false; }
     [[nodiscard]] virtual int signal_of(const Fault& fault) const { return signal_for(fault.kind); }
     /// The id of the thread that holds the lock whose waiters wait on this futex, as far as can be told.
     [[nodiscard]] virtual int holder_of(Address futex) const = 0;

@@ -45,6 +45,7 @@ Thread& Scheduler::add(StackExtent stack) {
                                     .name = current_->name,
                                     .stack = stack,
                                     .registers = machine_->cpu.state(),
+                                    .size_after_exec = current_->size_after_exec,
                                     .blocked_signals = current_->blocked_signals};
     ready_.push_back(&added);
     return added;

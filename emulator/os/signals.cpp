@@ -90,9 +90,9 @@ siginfo_t describe_fault(const Process& process, const Fault& fault) {
     const Address address = faulting_address(machine.memory, machine.cpu, fault);
     info.si_addr = std::bit_cast<void*>(address);
     info.si_code = 1; // SEGV_MAPERR, BUS_ADRALN, ILL_ILLOPC and TRAP_BRKPT.
-    if (fault.kind == Fault::Kind::past_end_of_file ||
+    if (fault.kind == Fault::Kind::past_end_of_file || fault.kind == Fault::Kind::failed_authentication ||
         (fault.kind == Fault::Kind::memory && machine.memory.find(address) != nullptr)) {
-        info.si_code = 2; // BUS_ADRERR and SEGV_ACCERR.
+        info.si_code = 2; // BUS_ADRERR, ILL_ILLOPN and SEGV_ACCERR.
     }
     return info;
 }
@@ -307,6 +307,9 @@ std::int64_t await_signal(Process& process, std::uint64_t set, siginfo_t& info) 
 
 void deliver_signals(Process& process) {
     Thread& thread = process.thread();
+    if (next_signal(process) != 0 && process.is_signal_return(process.cpu().read_address(Register::pc))) {
+        return;
+    }
     while (!process.ending) {
         const std::optional<siginfo_t> info = take_signal(process, ~thread.blocked_signals);
         if (!info) {

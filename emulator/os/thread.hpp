@@ -1,6 +1,7 @@
 #pragma once
 
 #include "emulator/engine/cpu.hpp"
+#include "emulator/guest.hpp"
 #include "emulator/host_signals.hpp"
 #include "support/file.hpp"
 
@@ -76,6 +77,9 @@ struct Progress {
     bool was_woken = false; ///< Through its futex.
 };
 
+/// PSTATE.BTYPE: the kind of landing pad that has to come next, on a guarded page.
+enum class BranchType : std::uint8_t { none, call_or_jump, call, jump };
+
 struct Thread {
     int id = 0;
     ThreadNumber number = 0;
@@ -85,6 +89,9 @@ struct Thread {
     std::uint64_t read_only_pointer = 0;       ///< TPIDRRO_EL0.
     std::chrono::nanoseconds processor_time{}; ///< Up to the end of its last turn.
     bool has_ended = false;
+    /// Set where a signal handler starts or returns. The engines test the landing pad of a branch by themselves.
+    BranchType branch_type = BranchType::none;
+    VectorSizeAfterExec size_after_exec;
 
     std::optional<Wait> wait;
     Progress progress;

@@ -42,6 +42,7 @@ void Steps::before_instruction(Address pc) {
     }
     if (const auto& access = running_->instruction.memory; running_->location) {
         flags_before_ = cpu.read(Register::nzcv);
+        predicates_before_ = cpu.state().predicates;
         store_ = access && access->writes ? access->range(cpu, pc) : AddressRange{};
     }
 }
@@ -67,21 +68,32 @@ void Steps::finish_instruction(bool has_faulted) {
     if (!done->location) {
         return;
     }
-    StepEvent event{done->location.get(), thread_, has_faulted};
+    StepEvent event{done->location.get(), thread_, has_faulted, machine.cpu.vector_size()};
     if (!has_faulted) {
-        const bool is_system_call = done->instruction.flow == Flow::trap && !guest_->ending;
-        for (const Register reg :
-             done->instruction.writes | RegisterSet{is_system_call ? Register::x0 : Register::none}) {
-            event.changes.push_back({reg, machine.cpu.read_whole(reg)});
-        }
-        if (const std::uint64_t flags = machine.cpu.read(Register::nzcv); flags != flags_before_) {
-            event.changes.push_back({Register::nzcv, {flags}});
-        }
+        event.changes = changes_by(done->instruction);
         event.stored_at = store_.start;
         event.stored =
             machine.memory.bytes(store_.start, machine.memory.accessible(store_.start, store_.size(), Access::read));
     }
     on_step_(event);
+}
+
+std::vector<StepEvent::Change> Steps::changes_by(const Instruction& instruction) const {
+    const Cpu& cpu = guest_->machine.cpu;
+    std::vector<StepEvent::Change> changes;
+    const bool is_system_call = instruction.flow == Flow::trap && !guest_->ending;
+    for (const Register reg : instruction.writes | RegisterSet{is_system_call ? Register::x0 : Register::none}) {
+        changes.push_back({reg, is_vector(reg) ? cpu.read_scalable(reg) : ScalableVector{cpu.read_whole(reg)}});
+    }
+    for (unsigned number = 0; number < predicate_count; ++number) {
+        if (const Predicate& now = cpu.predicate(p_register(number)); now != predicates_before_.at(number)) {
+            changes.push_back({p_register(number), {{{now[0], now[1]}, {now[2], now[3]}}}});
+        }
+    }
+    if (const std::uint64_t flags = cpu.read(Register::nzcv); flags != flags_before_) {
+        changes.push_back({Register::nzcv, {{{flags}}}});
+    }
+    return changes;
 }
 
 std::string Steps::function_at(Address pc) const {

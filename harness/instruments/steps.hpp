@@ -12,13 +12,14 @@ namespace abide {
 struct StepEvent {
     struct Change {
         Register reg;
-        VectorValue value;
+        ScalableVector value; ///< Any register but a vector lies at its start.
     };
 
     const Location* location = nullptr;
     ThreadNumber thread = 0;
     bool has_faulted = false;
-    std::vector<Change> changes; ///< NZCV only if it differs.
+    unsigned vector_size = segment_size;
+    std::vector<Change> changes; ///< NZCV and the predicates only if they differ.
     Address stored_at;
     std::span<const std::byte> stored;
 };
@@ -52,6 +53,7 @@ private:
 
     Known& look_up(Address pc);
     void finish_instruction(bool has_faulted);
+    [[nodiscard]] std::vector<StepEvent::Change> changes_by(const Instruction& instruction) const;
     [[nodiscard]] std::string function_at(Address pc) const;
 
     const Guest* guest_;
@@ -67,6 +69,7 @@ private:
     bool was_call_ = false;
     ThreadNumber thread_ = 0;
     std::uint64_t flags_before_ = 0;
+    std::array<Predicate, predicate_count> predicates_before_{};
     AddressRange store_;
 
     std::map<ThreadNumber, Address> stack_starts_;

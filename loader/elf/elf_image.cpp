@@ -6,6 +6,7 @@
 
 #include "loader/elf/go_module.hpp"
 #include "loader/elf/object_code.hpp"
+#include "loader/elf/properties.hpp"
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -66,6 +67,9 @@ LoadPlan read_plan(const ElfFile& elf) {
                 string_at(reader.slice(FileOffset{part.p_offset}, part.p_filesz, "the interpreter's name"), 0);
         } else if (part.p_type == PT_GNU_STACK) {
             plan.executable_stack = (part.p_flags & PF_X) != 0;
+        } else if (part.p_type == PT_GNU_PROPERTY) {
+            const auto note = reader.slice(FileOffset{part.p_offset}, part.p_filesz, "its note of properties");
+            plan.has_landing_pads = read_branch_protection(note, reader.file()).has_landing_pads;
         }
     }
     if (plan.segments.empty()) {

@@ -50,42 +50,27 @@ std::vector<Fact> all_facts(Process& process) {
         {"hw.cachelinesize", {}, bytes_of(std::uint64_t{128})},
         {"machdep.cpu.brand_string", {}, string("abide")},
     };
-    // Each of Apple's names, with Linux's for the same feature.
-    const std::vector<std::string> features = process.cpu().model().feature_names();
-    for (const auto& [name, feature] :
-         std::initializer_list<std::pair<const char*, const char*>>{{"arm64", "fp"},
-                                                                    {"floatingpoint", "fp"},
-                                                                    {"neon", "asimd"},
-                                                                    {"AdvSIMD", "asimd"},
-                                                                    {"neon_hpfp", "asimd"},
-                                                                    {"neon_fp16", "asimdhp"},
-                                                                    {"armv8_crc32", "crc32"},
-                                                                    {"armv8_1_atomics", "atomics"},
-                                                                    {"armv8_2_fhm", "asimdfhm"},
-                                                                    {"armv8_2_sha512", "sha512"},
-                                                                    {"armv8_2_sha3", "sha3"},
-                                                                    {"armv8_3_compnum", "fcma"},
-                                                                    {"arm.FEAT_AES", "aes"},
-                                                                    {"arm.FEAT_PMULL", "pmull"},
-                                                                    {"arm.FEAT_SHA1", "sha1"},
-                                                                    {"arm.FEAT_SHA256", "sha2"},
-                                                                    {"arm.FEAT_SHA512", "sha512"},
-                                                                    {"arm.FEAT_SHA3", "sha3"},
-                                                                    {"arm.FEAT_CRC32", "crc32"},
-                                                                    {"arm.FEAT_LSE", "atomics"},
-                                                                    {"arm.FEAT_RDM", "asimdrdm"},
-                                                                    {"arm.FEAT_DotProd", "asimddp"},
-                                                                    {"arm.FEAT_FP16", "asimdhp"},
-                                                                    {"arm.FEAT_FHM", "asimdfhm"},
-                                                                    {"arm.FEAT_FCMA", "fcma"},
-                                                                    {"arm.FEAT_JSCVT", "jscvt"},
-                                                                    {"arm.FEAT_LRCPC", "lrcpc"},
-                                                                    {"arm.FEAT_DIT", "dit"},
-                                                                    {"arm.FEAT_I8MM", "i8mm"},
-                                                                    {"arm.FEAT_BF16", "bf16"},
-                                                                    {"arm.FEAT_SME", "sme"}}) {
-        facts.push_back(
-            {text("hw.optional.{}", name), {}, bytes_of(static_cast<int>(std::ranges::count(features, feature)))});
+    const CpuModel& cpu = process.cpu().model();
+    const auto add_option = [&](const std::string& name, Extension extension) {
+        facts.push_back({"hw.optional." + name, {}, bytes_of(cpu.executes(extension) ? 1 : 0)});
+    };
+    for (const CpuFeature& feature : cpu_features) {
+        if (!feature.apples_name.empty()) {
+            add_option(text("arm.FEAT_{}", feature.apples_name), feature.extension);
+        }
+    }
+    // The names from before macOS 12.
+    for (const char* name : {"arm64", "floatingpoint", "neon", "AdvSIMD", "neon_hpfp"}) {
+        add_option(name, Extension::none);
+    }
+    for (const auto& [name, extension] : {std::pair{"neon_fp16", Extension::fp16},
+                                          {"armv8_crc32", Extension::crc32},
+                                          {"armv8_1_atomics", Extension::lse},
+                                          {"armv8_2_fhm", Extension::fhm},
+                                          {"armv8_2_sha512", Extension::sha512},
+                                          {"armv8_2_sha3", Extension::sha3},
+                                          {"armv8_3_compnum", Extension::fcma}}) {
+        add_option(name, extension);
     }
     for (std::size_t index = 0; index < facts.size(); ++index) {
         constexpr int first_free_number = 100;
