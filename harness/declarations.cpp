@@ -2,6 +2,7 @@
 
 #include "loader/image.hpp"
 #include "loader/macho/debug_map.hpp"
+#include "loader/scalable_types.hpp"
 #include "support/subprocess.hpp"
 
 #include "harness/declared_buffers.hpp"
@@ -16,12 +17,13 @@ namespace {
 
 constexpr std::string_view pointer_prefix = "abide_pointer_to_";
 
-/// So that size_t, uint8_t, bool and the NEON types need no #include.
+/// So that size_t, uint8_t, bool and the types of NEON and SVE need no #include.
 std::string prelude_for(std::string_view source) {
     const bool has_vectors = std::ranges::any_of(
         std::array{"x1_t", "x2_t", "x3_t", "x4_t", "x8_t", "x16_t", "float16_t", "float32_t", "float64_t"},
         [&](const char* name) { return source.find(name) != std::string_view::npos; });
-    return text("#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\ntypedef long ssize_t;\n{}{}",
+    return text("#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\ntypedef long ssize_t;\n{}{}{}",
+                mentions_scalable_type(source) ? "#include <arm_sve.h>\n" : "",
                 has_vectors ? "#include <arm_neon.h>\n" : "",
                 source.find("FILE") != std::string_view::npos ? "#include <stdio.h>\n" : "");
 }
@@ -48,7 +50,8 @@ std::string with_attributes_first(const std::string& declaration) {
 class DeclarationCompiler {
 public:
     DeclarationCompiler(Target target, const BuildOptions& build)
-        : target_(target), build_(&build), toolchain_(find_toolchain(target, build.compiler, folder_.path())) {}
+        : target_(target), build_(&build), flags_(build.compile_flags),
+          toolchain_(find_toolchain(target, build.compiler, folder_.path())) {}
 
     /// A bare declaration would lose its parameters' names, so it gets an empty body.
     std::vector<Prototype> from_prototype(const std::string& declaration, const std::string& includes) {
@@ -56,6 +59,7 @@ public:
         const std::string body = declaration.substr(0, declaration.find_last_not_of("; \t\r\n") + 1);
         // In a definition `f()` has no parameters, and Clang says so only if it is written out.
         const std::string definition = body.ends_with("()") ? body.substr(0, body.size() - 1) + "void)" : body;
+        allow_types_in(body);
         const std::string source =
             text("{}{}#line 1 \"--proto\"\n{}\n{{}}\n", prelude_for(body), includes, with_attributes_first(definition));
         std::vector<Prototype> found = compile(subject, source);
@@ -73,6 +77,7 @@ public:
 
     /// Clang lists the functions. A pointer to each then puts its type into DWARF.
     std::vector<Prototype> from_header(const Path& header, const std::string& earlier) {
+        allow_types_in(read_text(header));
         const std::string start = prelude_for(read_text(header)) + earlier + include_line(header);
         const std::map<std::string, Words> functions = functions_in(header, start);
         std::string source = start;
@@ -98,7 +103,7 @@ public:
         const Path output = folder_.path() / "caller";
         const Words flags{"-g", "-O1", "-fno-lto", "-w", "-c", "-o", output, std::filesystem::absolute(source)};
         std::vector<Prototype> found;
-        if (run_command(toolchain_.driver + build_->compile_flags + flags).status != 0) {
+        if (run_command(toolchain_.driver + flags_ + flags).status != 0) {
             return found;
         }
         const MappedFile file(output);
@@ -112,6 +117,17 @@ public:
     }
 
 private:
+    /// A compiler takes SVE's types only for a core that has SVE. A -march of the user's comes later, and wins.
+    /// Clang cannot pass them for macOS at all, so they are read as for Linux.
+    void allow_types_in(std::string_view declarations) {
+        if (mentions_scalable_type(declarations)) {
+            flags_ = Words{"-march=armv8.2-a+sve+bf16"} + build_->compile_flags;
+            if (std::exchange(target_, Target::linux_os) == Target::macos) {
+                toolchain_ = find_toolchain(target_, build_->compiler, folder_.path());
+            }
+        }
+    }
+
     [[nodiscard]] Path write_source(const std::string& source) const {
         Path path = folder_.path() / "declarations.c";
         OutputFile(path).write(source);
@@ -124,15 +140,13 @@ private:
             const Words flags{
                 "-O1", "-w", "-g0", "-fno-lto", "-fno-sanitize=all", "-fno-stack-protector", "-fomit-frame-pointer",
                 "-S",  "-o", "-"};
-            return run_command(toolchain_.driver + build_->compile_flags + flags +
-                               Words{write_source(declarations + probes)})
-                .output;
+            return run_command(toolchain_.driver + flags_ + flags + Words{write_source(declarations + probes)}).output;
         });
     }
 
     void read_buffers(std::vector<Prototype>& prototypes, const std::string& declarations) const {
         const Words flags{"-w", "-E", "-P", write_source(declarations)};
-        read_declared_buffers(run_command(toolchain_.driver + build_->compile_flags + flags).output, prototypes);
+        read_declared_buffers(run_command(toolchain_.driver + flags_ + flags).output, prototypes);
     }
 
     /// Each with the names of its parameters.
@@ -143,9 +157,8 @@ private:
                         "install it (Debian: clang-19), or give each declaration with --proto");
         }
         const Words driver = target_ == Target::macos ? toolchain_.driver : find_toolchain(target_, clang, {}).driver;
-        const CommandResult result =
-            run_command(driver + build_->compile_flags +
-                        Words{"-w", "-fsyntax-only", "-Xclang", "-ast-dump=json", write_source(source)});
+        const CommandResult result = run_command(
+            driver + flags_ + Words{"-w", "-fsyntax-only", "-Xclang", "-ast-dump=json", write_source(source)});
         if (result.status != 0) {
             throw Error(header, "the compiler refused it",
                         "a header must be C; name the folders that it includes from with -I", result.errors);
@@ -174,7 +187,7 @@ private:
         const Words kind =
             target_ == Target::macos ? Words{"-c"} : toolchain_.link_flags + Words{"-shared", "-nostdlib", "-fPIC"};
         const CommandResult result = run_command(
-            toolchain_.driver + build_->compile_flags + kind +
+            toolchain_.driver + flags_ + kind +
             Words{"-g", "-O0", "-fno-lto", "-w", "-fno-builtin", "-fno-common", "-o", output, write_source(source)});
         if (result.status != 0) {
             throw Error(
@@ -191,6 +204,7 @@ private:
 
     Target target_;
     const BuildOptions* build_;
+    Words flags_;
     TemporaryFolder folder_;
     Toolchain toolchain_;
 };

@@ -15,8 +15,8 @@ constexpr std::uint64_t word_size = 8;
 bool may_be_passed_by_value(const Type& type) {
     constexpr std::uint64_t largest = 64;
     // A complex number has the name of its parts, and a record may have no name.
-    return type.is_record() && type.size != 0 && type.size <= largest && !type.name.ends_with(' ') &&
-           type.name.find("complex") == std::string::npos;
+    return type.is_record() && !type.is_scalable && type.size != 0 && type.size <= largest &&
+           !type.name.ends_with(' ') && type.name.find("complex") == std::string::npos;
 }
 
 std::string probes_for(const std::string& type, std::size_t number) {

@@ -2,6 +2,7 @@
 
 #include "loader/debug_info.hpp"
 #include "loader/dwarf_entry.hpp"
+#include "loader/scalable_types.hpp"
 #include "support/format.hpp"
 
 #include <algorithm>
@@ -53,6 +54,9 @@ private:
     }
 
     Type read(const DwarfEntry& entry) {
+        if (auto scalable = built_in_scalable_type(entry.string(DW_AT_name))) {
+            return std::move(*scalable);
+        }
         switch (entry.tag()) {
         case DW_TAG_base_type:
             return base_type(entry);
@@ -92,9 +96,12 @@ private:
         const std::string name(entry.string(DW_AT_name));
         const std::uint64_t size = entry.number(DW_AT_byte_size);
         const Dwarf_Word encoding = entry.number(DW_AT_encoding);
-        if (!std::has_single_bit(size) || size > (encoding == DW_ATE_complex_float ? 32 : 16) || name == "__bf16" ||
+        if (!std::has_single_bit(size) || size > (encoding == DW_ATE_complex_float ? 32 : 16) ||
             name.starts_with("_BitInt")) {
             return {.kind = Kind::opaque, .name = name};
+        }
+        if (name == "__bf16") {
+            return *bfloat_type(name);
         }
         switch (encoding) {
         case DW_ATE_boolean:
@@ -171,6 +178,11 @@ private:
     }
 
     Type record(const DwarfEntry& entry) {
+        // GCC makes a tuple of SVE's vectors a structure with one member.
+        if (auto tuple = scalable_type_named(entry.string(DW_AT_name));
+            tuple && entry.children().size() == 1 && entry.children().front().string(DW_AT_name) == "__val") {
+            return std::move(*tuple);
+        }
         const bool is_union = entry.tag() == DW_TAG_union_type;
         Type type{.kind = is_union ? Kind::overlay : Kind::structure,
                   .name = text("{} {}", is_union ? "union" : "struct", entry.string(DW_AT_name)),

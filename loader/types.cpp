@@ -37,6 +37,11 @@ TypeRef scalar_type(Type::Kind kind, std::string name, std::uint64_t size, bool 
         Type{kind, std::move(name), size, std::max<std::uint64_t>(size, 1), 1, is_signed, is_character});
 }
 
+TypeRef bfloat_type(std::string name) {
+    return std::make_shared<Type>(
+        Type{.kind = Type::Kind::floating, .name = std::move(name), .size = 2, .alignment = 2, .is_bfloat = true});
+}
+
 TypeRef pointer_to(TypeRef element) {
     constexpr std::uint64_t size = 8;
     std::string name = element->name + (element->name.ends_with('*') ? "*" : " *");

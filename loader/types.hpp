@@ -43,6 +43,8 @@ struct Type {
     bool is_character = false;
     bool is_const = false;
     bool is_taken_as_byte = false; ///< An int that its receiver converts to char, as memset does.
+    bool is_bfloat = false;        ///< __bf16, the upper half of a float.
+    bool is_scalable = false;      ///< See scalable_types.hpp.
     /// Of a record. Debug information shows neither packing nor a bit-field with no name, and both change how it is
     /// passed. So these come from asking the compiler, where abide can: see harness/passing_probe.hpp.
     bool is_probed = false;
@@ -52,6 +54,7 @@ struct Type {
     std::shared_ptr<const Prototype> function; ///< Of a function's type, if it has a prototype.
 
     [[nodiscard]] bool is_record() const { return kind == Kind::structure || kind == Kind::overlay; }
+    [[nodiscard]] bool is_predicate() const { return is_scalable && kind == Kind::structure; }
     [[nodiscard]] bool is_whole_number() const { return kind == Kind::integer || kind == Kind::boolean; }
     [[nodiscard]] bool is_scalar() const {
         return is_whole_number() || kind == Kind::floating || kind == Kind::pointer;
@@ -69,6 +72,7 @@ struct Leaf {
 std::vector<Leaf> leaves_of(const Type& type);
 
 TypeRef scalar_type(Type::Kind kind, std::string name, std::uint64_t size, bool is_signed = false);
+TypeRef bfloat_type(std::string name);
 TypeRef pointer_to(TypeRef element);
 
 struct Parameter {

@@ -160,10 +160,16 @@ void write_inspection(const Inspection& inspection, const InspectionView& view, 
 
 std::string place_text(const Place& place) {
     Words pieces;
-    std::ranges::transform(place.pieces, std::back_inserter(pieces), [](const Piece& piece) {
+    std::ranges::transform(place.pieces, std::back_inserter(pieces), [&](const Piece& piece) {
+        if (place.is_scalable) {
+            return name_of(piece.reg, largest_vector_size);
+        }
         return piece.reg == Register::none ? text("{}, {}", name_of(piece), counted(piece.size, "byte"))
                                            : name_of(piece);
     });
+    for (const Register reg : place.predicates) {
+        pieces.push_back(name_of(reg));
+    }
     return pieces.empty() ? "nowhere"
                           : text("{}{}{}", place.by_address ? "address in " : "", join(pieces, ", "),
                                  place.is_extended ? ", extended" : "");

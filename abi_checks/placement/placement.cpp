@@ -61,6 +61,13 @@ std::optional<Homogeneous> for_vector_registers(const Type& type) {
     return members && members->count <= most_members && !type.is_never_homogeneous ? members : std::nullopt;
 }
 
+/// Older compilers keep a record with a __bf16 member out of the vector registers.
+bool may_be_homogeneous_or_not(const Type& type) {
+    const auto members = type.is_record() && !type.is_probed ? for_vector_registers(type) : std::nullopt;
+    return members && members->kind == Type::Kind::floating &&
+           std::ranges::any_of(leaves_of(type), [](const Leaf& leaf) { return leaf.type->is_bfloat; });
+}
+
 class Allocator {
 public:
     explicit Allocator(const Platform& platform) : platform_(&platform) {}
@@ -72,6 +79,9 @@ public:
         const bool is_packed = platform_->packs_stack_arguments && !is_variadic;
         if (type.size == 0 || (platform_->skips_empty_records && is_empty(type))) {
             return {};
+        }
+        if (type.is_scalable) {
+            return place_scalable(type, is_variadic);
         }
         if (const auto members = for_vector_registers(type)) {
             if (!needs_stack && next_vector_ + members->count <= argument_registers) {
@@ -101,6 +111,30 @@ public:
     }
 
 private:
+    /// One that does not fit is passed by address, and leaves the remaining registers to later arguments.
+    Place place_scalable(const Type& type, bool is_variadic) {
+        constexpr unsigned argument_predicates = 4;
+        const Type& part = type.kind == Type::Kind::array ? *type.element : type;
+        const std::uint64_t count = type.size / part.size;
+        const unsigned free =
+            part.is_predicate() ? argument_predicates - next_predicate_ : argument_registers - next_vector_;
+        Place found;
+        if (is_variadic || count > free) {
+            found = place(*pointer_to(std::make_shared<Type>(type)), is_variadic);
+            found.by_address = true;
+            return found;
+        }
+        if (part.is_predicate()) {
+            while (found.predicates.size() < count) {
+                found.predicates.push_back(p_register(next_predicate_++));
+            }
+        } else {
+            found = in_registers(Register::v0, next_vector_, type.size, part.size, part.size);
+        }
+        found.is_scalable = true;
+        return found;
+    }
+
     static Place in_registers(Register first, unsigned& next, std::uint64_t size, std::uint64_t each,
                               std::uint64_t room) {
         Place place;
@@ -121,6 +155,7 @@ private:
     const Platform* platform_;
     unsigned next_general_ = 0;
     unsigned next_vector_ = 0;
+    unsigned next_predicate_ = 0;
     std::uint64_t next_offset_ = 0;
 };
 
@@ -136,6 +171,7 @@ CallLayout lay_out_call(const Prototype& prototype, const Platform& platform) {
         layout.arguments.push_back(allocator.place(*parameter.type, layout.arguments.size() >= prototype.named_count));
     }
     layout.stack_size = allocator.stack_size();
+    layout.uses_sve_pcs = layout.result.is_scalable || std::ranges::any_of(layout.arguments, &Place::is_scalable);
     return layout;
 }
 
@@ -148,6 +184,11 @@ bool is_layout_certain(const Prototype& prototype, const Platform& platform) {
         }
         return names;
     };
+    if (may_be_homogeneous_or_not(*prototype.result) ||
+        std::ranges::any_of(prototype.parameters,
+                            [](const Parameter& each) { return may_be_homogeneous_or_not(*each.type); })) {
+        return false;
+    }
     for (std::size_t index = 0; index < prototype.parameters.size(); ++index) {
         Type other = *prototype.parameters[index].type;
         std::uint64_t end = 0;
@@ -157,7 +198,8 @@ bool is_layout_certain(const Prototype& prototype, const Platform& platform) {
         // It may be packed; or its padding may come from a bit-field of __int128 that has no name.
         const bool may_differ =
             other.alignment == pair_size || (end <= word_size && other.declared_alignment < pair_size);
-        if (other.is_record() && !other.is_probed && other.size != 0 && other.size % pair_size == 0 && may_differ) {
+        if (other.is_record() && !other.is_probed && !other.is_scalable && other.size != 0 &&
+            other.size % pair_size == 0 && may_differ) {
             other.alignment = other.alignment == pair_size ? word_size : pair_size;
             Prototype changed = prototype;
             changed.parameters[index].type = std::make_shared<Type>(std::move(other));
