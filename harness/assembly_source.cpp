@@ -86,6 +86,31 @@ std::string expanded_assembly(const Path& source, const Path& scratch, const San
     return expanded;
 }
 
+CommandResult assemble_for(const CpuModel& cpu, std::span<const std::string> flags,
+                           const std::function<CommandResult(const std::string&)>& assemble) {
+    const auto fails_with = [](const CommandResult& result, std::initializer_list<std::string_view> phrases) {
+        return result.status != 0 && std::ranges::any_of(phrases, [&](std::string_view phrase) {
+                   return result.errors.find(phrase) != std::string::npos;
+               });
+    };
+    CommandResult plain = assemble("");
+    const bool user_has_chosen = std::ranges::any_of(flags, [](const std::string& flag) {
+        return flag.find("-march=") != std::string::npos || flag.find("-mcpu=") != std::string::npos;
+    });
+    if (user_has_chosen ||
+        !fails_with(plain, {"selected processor does not support", "instruction requires",
+                            " requires: ", "expected readable system register", "expected writable system register"})) {
+        return plain;
+    }
+    // An older assembler does not know the newest extensions.
+    for (std::vector<std::string> parts = cpu.architecture(); !parts.empty(); parts.pop_back()) {
+        if (CommandResult result = assemble("-march=" + join(parts, "+")); !fails_with(result, {"-march="})) {
+            return result;
+        }
+    }
+    return plain;
+}
+
 std::string with_source_lines(std::string_view messages, const Path& expanded) {
     std::vector<std::string> places{""};
     std::string file;
