@@ -12,6 +12,7 @@ from typing import TypeVar
 ROOT = Path(__file__).resolve().parent.parent
 DEPS = ROOT / ".deps"
 QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+QEMU_10 = str(DEPS / "qemu10/bin/qemu-execve-aarch64")
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,20 +37,26 @@ def succeeds(command: list[str], folder: Path, seconds: int = 120) -> bool:
 
 
 def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return list(pool.map(work, items))
 
 
-def torture_sources() -> list[Path]:
-    """GCC's gcc.c-torture/execute, from Debian's source package."""
-    folder = DEPS / "torture"
-    if not folder.exists():
+def gcc_tests(name: str) -> Path:
+    """A folder of GCC's tests, from Debian's source package. Unpacking that takes long, so all are taken at once."""
+    folders = {"torture": "gcc.c-torture/execute", "gcc-aarch64": "gcc.target/aarch64"}
+    if not (DEPS / name).exists():
         with tempfile.TemporaryDirectory(dir=DEPS) as scratch:
+            patterns = " ".join(f"'*/gcc/testsuite/{folder}'" for folder in folders.values())
             subprocess.run(
-                "apt-get -qq download gcc-12-source && dpkg-deb --extract gcc-12-source*.deb . && mkdir execute && "
-                "tar xf usr/src/gcc-12/gcc-*.tar.xz -C execute --strip-components=5 --wildcards "
-                "'*/gcc/testsuite/gcc.c-torture/execute'",
+                "apt-get -qq download gcc-12-source && dpkg-deb --extract gcc-12-source*.deb . && "
+                f"tar xf usr/src/gcc-12/gcc-*.tar.xz --strip-components=3 --wildcards {patterns}",
                 shell=True, cwd=scratch, check=True,
             )
-            (Path(scratch) / "execute").rename(folder)
-    return sorted(folder.glob("*.c"))
+            for each, folder in folders.items():
+                if not (DEPS / each).exists():
+                    (Path(scratch) / folder).rename(DEPS / each)
+    return DEPS / name
+
+
+def torture_sources() -> list[Path]:
+    return sorted(gcc_tests("torture").glob("*.c"))

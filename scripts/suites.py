@@ -71,22 +71,24 @@ def python_tests(modules: list[str], scratch: Path) -> Suite:
         subprocess.run([host, "-m", "compileall", "-qq", root / "usr/lib/python3.11"], capture_output=True)
     # These would look up names, or send packets, beyond the loopback interface.
     left_out = "testHostnameRes test_host_resolution* test_getnameinfo test_idna test_getfqdn* testGetaddrinfo *CAN* *RDS* *TIPC* *VSOCK* *Qipcrtr* *Bluetooth*"
+    left_out += " test_getnode test_arp_getnode"
     # Without UDP-Lite in the host's kernel, its tests fail in a way that loses the results of the whole module.
     options = [f"--ignore={pattern}" for pattern in [*left_out.split(), "*UDPLITE*"]]
 
     def run(runner: list[str]) -> Outcome:
-        def run_module(module: str) -> Path:
+        def run_module(module: str) -> tuple[Path, bool]:
             results = scratch / f"{module}-{Path(runner[0]).name}.xml"
-            output_of([*runner, "-L", root, python, "-m", "test", *options, "--junit-xml", results, f"test_{module}"], scratch)
-            return results
+            command: list[str | Path] = [*runner, "-L", root, python, "-m", "test", *options, "--junit-xml", results, f"test_{module}"]
+            return results, output_of(command, scratch, 3600) is not None
 
         outcome = Outcome()
-        for module, results in zip(modules, on_all_cores(run_module, modules)):
+        for module, (results, passed) in zip(modules, on_all_cores(run_module, modules)):
             cases = list(ElementTree.parse(results).iter("testcase")) if results.exists() else []
-            outcome.add(f"test_{module} (runs to its end)", bool(cases))
+            outcome.add(f"test_{module} (as a whole)", passed and bool(cases))
+            # A test of which a part fails or is skipped has no name in the results. Only the module's status tells which.
             for case in cases:
-                if case.find("skipped") is None:
-                    outcome.add(case.get("name", ""), case.find("failure") is None and case.find("error") is None)
+                if case.find("skipped") is None and (name := case.get("name")):
+                    outcome.add(name, case.find("failure") is None and case.find("error") is None)
         return outcome
 
     return run
