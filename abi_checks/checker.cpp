@@ -32,6 +32,10 @@ InlineChecks* Checker::inline_checks() {
     return inline_checks_.get();
 }
 
+std::size_t Checker::proven_routines() const {
+    return inline_checks_ ? inline_checks_->proofs().routines() : 0;
+}
+
 void Checker::on_block(Address start, std::uint32_t size) {
     if (!has_begun_) {
         const Module* module = inquiry_.machine.modules.at(start);
@@ -51,6 +55,9 @@ void Checker::on_block(Address start, std::uint32_t size) {
         leave_abandoned_handlers();
     }
     tracker_.step(block);
+    if (inline_checks_) {
+        inline_checks_->after_step();
+    }
     if (block.reserved_use) {
         report_reserved_register(tracker_.scene(), std::exchange(block.reserved_use, {}));
     }
@@ -99,7 +106,7 @@ void Checker::on_hooked_instruction(Address pc, const Instruction& instruction) 
         users_hook_.see(pc, instruction);
     }
     const Scene now = scene();
-    secret_flow_->step(now, now.block.steps[(pc - now.block.start) / instruction_size], pc,
+    secret_flow_->step(now, *now.block.steps[(pc - now.block.start) / instruction_size], pc,
                        instruction.memory ? instruction.memory->range(now.cpu(), pc) : AddressRange{});
 }
 
@@ -163,6 +170,9 @@ void Checker::on_bad_pointer() {
 
 void Checker::on_code_changed(AddressRange range) {
     blocks_.forget(range);
+    if (inline_checks_) {
+        inline_checks_->on_code_changed(range);
+    }
 }
 
 void Checker::on_stale_code(const StaleInstruction& stale) {

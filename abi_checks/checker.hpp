@@ -64,6 +64,8 @@ public:
     }
     [[nodiscard]] const FindingLog& log() const { return log_; }
     [[nodiscard]] const Coverage& coverage() const { return coverage_; }
+    /// How many hand-written routines have run without a flow of values: see inline/proof.hpp.
+    [[nodiscard]] std::size_t proven_routines() const;
     /// The error that ended the run, if one did.
     [[nodiscard]] const std::optional<Finding>& fatal_finding() const { return inquiry_.fatal_finding; }
     [[nodiscard]] Scene scene() const { return tracker_.scene(); }

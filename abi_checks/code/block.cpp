@@ -16,7 +16,7 @@ struct RelativeValue {
 /// Follows addresses through the registers of one block.
 class Values {
 public:
-    Values() {
+    explicit Values(bool is_hand_written) : is_hand_written_(is_hand_written) {
         (*this)[Register::sp] = {Register::sp, true};
         (*this)[Register::fp] = {Register::fp, true};
     }
@@ -25,10 +25,16 @@ public:
 
     void apply(const Instruction& instruction, Address pc, const AddressSpace& memory) {
         constexpr RegisterSet general = RegisterSet::span(Register::x0, Register::sp);
-        const RelativeValue summed = instruction.sum ? sum(*instruction.sum, pc) : RelativeValue{};
+        const std::optional<Sum> step = instruction.sum ? instruction.sum : step_of_large_frame(instruction);
+        const RelativeValue summed = step ? sum(*step, pc) : RelativeValue{};
         const RelativeValue other = other_result(instruction, pc, memory);
+        if (instruction.opcode == Opcode::move_constant && !is_hand_written_) {
+            last_constant_ = {instruction.d, instruction.immediate.value_or(0)};
+        } else if (instruction.writes.contains(last_constant_.first)) {
+            last_constant_.first = Register::none;
+        }
         for (const Register reg : instruction.writes& general) {
-            if (instruction.sum && instruction.sum->result == reg) {
+            if (step && step->result == reg) {
                 (*this)[reg] = summed;
             } else if (instruction.memory && instruction.memory->base == reg && reg == Register::sp) {
                 (*this)[reg].exact = false; // Post-indexed by a register.
@@ -39,6 +45,17 @@ public:
     }
 
 private:
+    /// GCC makes and frees a frame of more than 4 KiB with `mov x12, #size` and `sub sp, sp, x12`.
+    [[nodiscard]] std::optional<Sum> step_of_large_frame(const Instruction& in) const {
+        if ((in.opcode != Opcode::add && in.opcode != Opcode::subtract) || in.d != Register::sp ||
+            in.n != Register::sp || in.m == Register::none || in.m != last_constant_.first || in.source_size != 64 ||
+            in.amount != 0 || last_constant_.second >= gibibyte) {
+            return std::nullopt;
+        }
+        const auto size = static_cast<std::int64_t>(last_constant_.second);
+        return Sum{Register::sp, Register::sp, in.opcode == Opcode::add ? size : -size};
+    }
+
     RelativeValue sum(const Sum& sum, Address pc) {
         RelativeValue value =
             sum.source == Register::pc ? RelativeValue{Register::pc, true, pc.distance_from({})} : (*this)[sum.source];
@@ -61,6 +78,8 @@ private:
     }
 
     std::array<RelativeValue, 32> values_{};
+    bool is_hand_written_;
+    std::pair<Register, std::uint64_t> last_constant_{Register::none, 0};
 };
 
 void add_saves(Block& block, Address pc, const MemoryAccess& access, Values& values, RegisterSet savable) {
@@ -177,7 +196,7 @@ Address last_of_object(const Block& block, const Provenance& provenance) {
 }
 
 bool is_always_checked(const Block& block, std::size_t index) {
-    const Step& step = block.steps[index];
+    const Step& step = *block.steps[index];
     const Instruction& instruction = step.instruction;
     const auto& access = instruction.memory;
     if (access &&
@@ -191,8 +210,8 @@ bool is_always_checked(const Block& block, std::size_t index) {
                                (instruction.flow == Flow::jump && !block.may_get_veneer);
     const bool stores_frame_pointer = access && access->writes && std::ranges::count(access->data, Register::fp) != 0;
     // The value flow reads sp at the instruction after one that has moved it.
-    const bool follows_sp_move = index != 0 && block.steps[index - 1].instruction.writes.contains(Register::sp) &&
-                                 !moves_sp_by_constant(block.steps[index - 1].instruction);
+    const bool follows_sp_move = index != 0 && block.steps[index - 1]->instruction.writes.contains(Register::sp) &&
+                                 !moves_sp_by_constant(block.steps[index - 1]->instruction);
     return !step.transfer.known || !is_plain_flow || instruction.writes.contains(Register::sp) ||
            step.passes_pointer.contains(Register::sp) || stores_frame_pointer || follows_sp_move;
 }
@@ -231,7 +250,7 @@ void note_reserved_use(Block& block, Address pc, const Instruction& instruction,
 } // namespace
 
 Block summarize_block(const AddressSpace& memory, AddressRange range, const Policy& policy,
-                      const Provenance& provenance) {
+                      const Provenance& provenance, StepTable& steps) {
     const Platform& platform = policy.platform;
     Block block{.start = range.start,
                 .size = static_cast<std::uint16_t>(range.size()),
@@ -239,18 +258,19 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     if (block.origin.is_go) {
         return block;
     }
-    Values values;
+    Values values(block.origin.author == Author::person);
     bool could_be_stub = true;
     const bool is_all_checked =
         block.origin.checks_instructions && provenance.origin_of(block.last_instruction()).checks_instructions;
     RegisterSet written;
     for (Address pc = range.start; pc < range.end; pc = pc + instruction_size) {
-        const Instruction instruction = decode_at(memory, pc);
+        const std::uint32_t word = word_at(memory, pc);
+        const Instruction instruction = decode(word, pc);
         add_accesses(block, pc, instruction, values, platform);
         // Hand-written code may end inside the block.
         if (block.origin.checks_instructions && (is_all_checked || provenance.origin_of(pc).checks_instructions) &&
             block.steps.size() * instruction_size == pc - range.start) {
-            block.steps.push_back(make_step(instruction));
+            block.steps.push_back(&steps.step_for(word, pc, instruction, false));
         }
         values.apply(instruction, pc, memory);
         if (const RelativeValue sp = values[Register::sp]; instruction.writes.contains(Register::sp)) {
@@ -281,7 +301,9 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     block.link_by_hand = link_by_hand(block, values[Register::lr], memory);
     block.needs_frame_record = !block.origin.trusted && policy.wants_frame_record_in(block.origin);
     for (std::size_t index = 0; index < block.steps.size(); ++index) {
-        block.steps[index].is_always_checked = is_always_checked(block, index);
+        if (const Address pc = range.start + index * instruction_size; is_always_checked(block, index)) {
+            block.steps[index] = &steps.step_for(word_at(memory, pc), pc, block.steps[index]->instruction, true);
+        }
     }
     set_duties(block, platform);
     return block;

@@ -83,7 +83,7 @@ struct Block {
     RegisterSet loads;
     RegisterSet half_loads; ///< Those whose last write loads less than 64 bits from the stack.
 
-    std::vector<Step> steps; ///< For the instructions that are checked.
+    std::vector<const Step*> steps; ///< For the instructions that are checked.
 
     // What has happened to it in this run. The rest never changes.
     mutable bool was_called = false;
@@ -96,6 +96,6 @@ struct Block {
 };
 
 Block summarize_block(const AddressSpace& memory, AddressRange range, const Policy& policy,
-                      const Provenance& provenance);
+                      const Provenance& provenance, StepTable& steps);
 
 } // namespace abide

@@ -15,7 +15,7 @@ Block& BlockCache::find_or_summarize(Address start, std::uint32_t size) {
     if (!known.valid || known.block->size != size ||
         (!known.bytes.empty() && !std::ranges::equal(known.bytes, code()))) {
         const std::uint32_t number = known.block->number;
-        *known.block = summarize_block(*memory_, {start, start + size}, *policy_, *provenance_);
+        *known.block = summarize({start, start + size});
         known.block->number = number;
         known.valid = true;
         known.bytes.clear();

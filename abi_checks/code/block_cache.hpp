@@ -22,6 +22,10 @@ public:
                                                                                 : find_or_summarize(start, size);
     }
     [[nodiscard]] const Block& numbered(std::uint32_t number) const { return *by_number_.at(number - 1); }
+    /// A summary that is not kept, of a block that may never run.
+    [[nodiscard]] Block summarize(AddressRange range) {
+        return summarize_block(*memory_, range, *policy_, *provenance_, steps_);
+    }
 
     /// From now on `forget` is called even for code that the guest overwrites by a store.
     void trust_writable_code() { compares_writable_code_ = false; }
@@ -50,6 +54,7 @@ private:
     const AddressSpace* memory_;
     const Policy* policy_;
     const Provenance* provenance_;
+    StepTable steps_;
     std::pmr::monotonic_buffer_resource arena_;
     std::pmr::deque<Block> blocks_{&arena_};
     std::pmr::map<Address, Known> known_{&arena_};

@@ -15,7 +15,38 @@ void CallChecks::attach(x64::Assembler& assembler, std::byte* stack_top) {
     first_ = reinterpret_cast<FrameRecord*>(stack_top) - 1;
     unmatched_address_ = first_->call.return_address;
     instructions_.attach(assembler);
+    accesses_.attach(assembler);
     emit_routines();
+}
+
+void CallChecks::after_step() {
+    const Scene scene = tracker_->scene();
+    if (as_ == nullptr || !scene.block.origin.checks_instructions) {
+        return;
+    }
+    Frame& routine = scene.stack.frames()[scene.frame().public_depth];
+    if (routine.is_proven) {
+        // Only a signal handler, or a change of the code, can lead out of a proof.
+        routine.is_proven = proofs_.covers(scene.block.start);
+        return;
+    }
+    const EdgeKind kind = tracker_->last_step().edge;
+    if ((kind != EdgeKind::call && kind != EdgeKind::arrival && kind != EdgeKind::tail_call) ||
+        scene.block.origin.author != Author::person || !scene.stack.red_zone.empty() ||
+        !scene.stack.bounds.contains(scene.sp - 1) || !scene.sp.aligned_to(inquiry_->policy.platform.stack_alignment)) {
+        return;
+    }
+    ValueFlow& values = tracker_->values();
+    if (const auto entrance = values.sole_entrance(scene); entrance && proofs_.prove(scene, *entrance)) {
+        routine.is_proven = true;
+        values.expect({}, {});
+    }
+}
+
+void CallChecks::on_code_changed(AddressRange range) {
+    if (proofs_.forget(range)) {
+        inquiry_->machine.cpu.forget_inline_checks();
+    }
 }
 
 std::uint32_t CallChecks::current_variant() const {
@@ -28,6 +59,10 @@ std::uint32_t CallChecks::current_variant() const {
     const Frame& frame = tracker_->top_frame();
     if (frame.has_own_convention) {
         return own_convention;
+    }
+    if (const Scene scene = tracker_->scene();
+        scene.block.origin.checks_instructions && scene.stack.frames()[frame.public_depth].is_proven) {
+        return proven;
     }
     return frame.sender != nullptr && tracker_->current_block().is_stub ? stub + frame.sender->number
                                                                         : std::uint32_t{standard};
@@ -48,6 +83,9 @@ InlineChecks::Link CallChecks::classify_edge(BlockName from, Link plain, bool is
         to.writes_fpcr || source.writes_fpcr || source.last_of_object || source.link_by_hand) {
         return Link::refused;
     }
+    if (from.variant == proven) {
+        return variant == proven ? classify_proven_edge(source, is_after_call) : Link::refused;
+    }
     if (is_after_call) {
         return variant == own_convention || !to.origin.checks_instructions ? Link::jump : Link::refused;
     }
@@ -66,12 +104,26 @@ InlineChecks::Link CallChecks::classify_edge(BlockName from, Link plain, bool is
     }
 }
 
+InlineChecks::Link CallChecks::classify_proven_edge(const Block& from, bool is_after_call) const {
+    const EdgeKind kind = tracker_->last_step().edge;
+    if (is_after_call ||
+        (from.exit < Flow::call && (kind == EdgeKind::within_routine || kind == EdgeKind::back_to_entry))) {
+        return Link::jump;
+    }
+    return kind == EdgeKind::call ? Link::checked_call : Link::refused;
+}
+
 InlineChecks::Link CallChecks::classify_standard_edge(const Block& from, const Block& to) const {
     const EdgeKind kind = tracker_->last_step().edge;
-    if (from.exit == Flow::ret || from.exit_register == Register::lr) {
+    if (from.exit == Flow::ret || (from.exit_register == Register::lr && kind != EdgeKind::call)) {
         return Link::refused;
     }
-    if (from.origin.checks_instructions || to.origin.checks_instructions) {
+    if (current_variant() == proven) {
+        const bool is_entry = kind == EdgeKind::call || kind == EdgeKind::arrival || kind == EdgeKind::tail_call;
+        if (!is_entry || from.origin.checks_instructions) {
+            return Link::refused;
+        }
+    } else if (from.origin.checks_instructions || to.origin.checks_instructions) {
         const bool is_alike = from.origin.checks_instructions == to.origin.checks_instructions &&
                               from.origin.tracks_values == to.origin.tracks_values &&
                               from.steps.size() * instruction_size == from.size;
@@ -105,7 +157,8 @@ bool CallChecks::checks_instructions() const {
 }
 
 std::vector<x64::Jump> CallChecks::emit_test_for_short_form() {
-    return instructions_.emit_test_for_short_form(tracker_->current_block());
+    return current_variant() == proven ? std::vector<x64::Jump>{}
+                                       : instructions_.emit_test_for_short_form(tracker_->current_block());
 }
 
 std::vector<x64::Jump> CallChecks::emit_instruction(std::size_t index, bool is_short_form,
@@ -114,7 +167,25 @@ std::vector<x64::Jump> CallChecks::emit_instruction(std::size_t index, bool is_s
         free_flags();
         return {as_->jump()};
     }
-    return instructions_.emit(tracker_->current_block(), index, is_short_form, free_flags);
+    const Block& block = tracker_->current_block();
+    if (current_variant() != proven) {
+        return instructions_.emit(block, index, is_short_form, free_flags);
+    }
+    const Instruction& instruction = block.steps.at(index)->instruction;
+    if (inquiry_->policy.hook.takes(instruction)) {
+        free_flags();
+        return {as_->jump()};
+    }
+    // The proof has seen to the loads of stack arguments.
+    if (!instruction.memory || instruction.memory->base == Register::sp) {
+        return {};
+    }
+    free_flags();
+    return accesses_.emit_test(*instruction.memory, block.start + index * instruction_size);
+}
+
+CallChecks::UsableProofs CallChecks::proofs_for_now() const {
+    return inquiry_->buffers != nullptr ? UsableProofs::with_buffers : UsableProofs::without_buffers;
 }
 
 void CallChecks::share_frame_masks() {
@@ -127,6 +198,9 @@ void CallChecks::share_frame_masks() {
 
 std::size_t CallChecks::before_running(bool is_at_start_of_block) {
     first_->call.return_address = unmatched_address_;
+    if (!proofs_.empty()) {
+        accesses_.revise(tracker_->scene().stack);
+    }
     const std::uint32_t variant = current_variant();
     if (variant == unobserved || variant == go) {
         return ShadowStack::stackless_limit;
@@ -156,7 +230,11 @@ std::size_t CallChecks::before_running(bool is_at_start_of_block) {
         return ShadowStack::stackless_limit;
     }
     first_->call.return_address = frame.return_address;
-    if (scene.block.origin.checks_instructions) {
+    if (!proofs_.empty()) {
+        const bool is_idle = tracker_->are_values_idle() && scene.stack.red_zone.empty();
+        shared_->usable_proofs = is_idle ? proofs_for_now() : UsableProofs::none;
+    }
+    if (variant != proven && scene.block.origin.checks_instructions) {
         share_frame_masks();
         instructions_.before_running(scene.block, is_at_start_of_block);
     }
@@ -177,24 +255,21 @@ void CallChecks::adopt_recent_blocks(const FrameRecord& record) {
 /// Into the tracker's top frame.
 void CallChecks::adopt(const FrameRecord& record, Address sp_nearby) {
     Frame& frame = tracker_->top_frame();
-    const std::uint32_t all = mask_of(FrameRecord::tracked);
-    for (std::uint32_t unwritten = mask_of(FrameRecord::tracked - frame.written);;) {
-        if (record.unwritten_when_freed != 0 && (record.unwritten_when_freed & all) == unwritten) {
+    const auto release_if_freed = [&](std::uint32_t unwritten) {
+        if (record.unwritten_when_freed != 0 &&
+            ((record.unwritten_when_freed ^ unwritten) & mask_of(FrameRecord::tracked)) == 0) {
             tracker_->scene().stack.release_slots_below(frame.entry_sp);
         }
-        if (unwritten == (record.unwritten & all)) {
-            break;
-        }
-        const FrameRecord::Slot& slot = record.slots.at(static_cast<std::size_t>(std::popcount(all & ~unwritten)));
-        const Block& block = blocks_->numbered(slot.first_writer);
-        const std::uint32_t written = mask_of(block.writes) & unwritten;
-        const Address sp =
-            sp_nearby.moved(static_cast<std::int32_t>(slot.sp - static_cast<std::uint32_t>(sp_nearby.value)));
-        frame.remember(block);
-        tracker_->record_first_uses(
-            block, sp, [&](Register reg) { return record.slots.at(FrameRecord::slot_of(reg)).entry_value; });
-        unwritten &= ~written;
-    }
+    };
+    record.for_each_first_writer(*blocks_, frame.written, sp_nearby,
+                                 [&](const Block& block, Address sp, std::uint32_t unwritten) {
+                                     release_if_freed(unwritten);
+                                     frame.remember(block);
+                                     tracker_->record_first_uses(block, sp, [&](Register reg) {
+                                         return record.slots.at(FrameRecord::slot_of(reg)).entry_value;
+                                     });
+                                 });
+    release_if_freed(record.unwritten);
     adopt_recent_blocks(record);
     if (record.last_call != 0 && !blocks_->numbered(record.last_call).origin.trusted) {
         frame.last_call = &blocks_->numbered(record.last_call);
@@ -209,10 +284,8 @@ Address CallChecks::sp_at_start(const Block& block, Address pc) const {
     if (!block.has_known_sp_steps) {
         return shared_->sp_at_block_start;
     }
-    std::int64_t level = 0;
-    for (const SpStep& step : block.sp_steps) {
-        level = step.instruction < pc ? step.level.value_or(0) : level;
-    }
+    const auto next = std::ranges::lower_bound(block.sp_steps, pc, {}, &SpStep::instruction);
+    const std::int64_t level = next != block.sp_steps.begin() ? std::prev(next)->level.value_or(0) : 0;
     return inquiry_->machine.cpu.read_address(Register::sp).moved(-level);
 }
 
@@ -230,6 +303,8 @@ void CallChecks::catch_up(const std::byte* stack_pointer, const Position& positi
         const FrameRecord& record = caller[-1];
         tracker_->open_frame(blocks_->numbered(caller->last_call), blocks_->numbered(record.activation >> 2),
                              static_cast<CallClass>(record.activation & FrameRecord::class_bits), record.entry_sp);
+        // No other hand-written routine gets a record.
+        tracker_->top_frame().is_proven = tracker_->top_frame().entry->origin.checks_instructions;
         adopt(record, record.entry_sp);
     }
     Frame& frame = tracker_->top_frame();
@@ -247,12 +322,36 @@ void CallChecks::catch_up(const std::byte* stack_pointer, const Position& positi
         tracker_->resume_in(block,
                             sp_at_start(block, position.part == Position::Part::in_block ? position.pc : block.end()));
     }
-    if (variant != own_convention && block.origin.checks_instructions) {
+    if (variant != own_convention && variant != proven && block.origin.checks_instructions) {
         instructions_.catch_up(block, position);
     }
 }
 
-bool CallChecks::on_instruction(const std::byte* /*stack_pointer*/, const Position& position) {
+bool CallChecks::on_proven_instruction(const std::byte* stack_pointer, const Position& position) {
+    const Block& block = blocks_->numbered(position.name.block);
+    const Instruction& instruction = block.steps[(position.pc - block.start) / instruction_size]->instruction;
+    const std::span records(first_ - (first_ - reinterpret_cast<const FrameRecord*>(stack_pointer)), first_ + 1);
+    const InstructionHook& hook = inquiry_->policy.hook;
+    const bool is_hooked = hook.takes(instruction);
+    const auto& access = instruction.memory;
+    if (!is_hooked && access &&
+        accesses_.learn(tracker_->scene().stack, records, access->range(inquiry_->machine.cpu, position.pc),
+                        access->writes)) {
+        return false;
+    }
+    const bool has_records = records.size() > 1;
+    has_records ? catch_up(stack_pointer, position) : tracker_->resume_in(block, first_->entry_sp);
+    if (is_hooked) {
+        hook.see(position.pc, instruction);
+    }
+    tracker_->check_instruction(position.pc, CallTracker::Values::left_out);
+    return has_records;
+}
+
+bool CallChecks::on_instruction(const std::byte* stack_pointer, const Position& position) {
+    if (position.name.variant == proven) {
+        return on_proven_instruction(stack_pointer, position);
+    }
     if (position.name.variant == go) {
         tracker_->check_instruction(position.pc);
         return false;

@@ -7,6 +7,8 @@
 
 #include "abi_checks/inline/frame_record.hpp"
 #include "abi_checks/inline/instruction_checks.hpp"
+#include "abi_checks/inline/proof.hpp"
+#include "abi_checks/inline/proven_accesses.hpp"
 
 namespace abide {
 
@@ -18,7 +20,12 @@ class CallChecks final : public InlineChecks {
 public:
     CallChecks(const Checker& checker, CallTracker& tracker, BlockCache& blocks, Inquiry& inquiry, Coverage& coverage)
         : checker_(&checker), tracker_(&tracker), blocks_(&blocks), inquiry_(&inquiry), coverage_(&coverage),
-          instructions_(tracker, inquiry) {}
+          instructions_(tracker, inquiry), proofs_(blocks), accesses_(inquiry, blocks) {}
+
+    /// The tracker has just stepped to a block. If that begins a call for which there is a proof, marks its frame.
+    void after_step();
+    void on_code_changed(AddressRange range);
+    [[nodiscard]] const Proofs& proofs() const { return proofs_; }
 
     void attach(x64::Assembler& assembler, std::byte* stack_top) override;
     [[nodiscard]] std::size_t entry_size() const override { return sizeof(FrameRecord); }
@@ -38,14 +45,18 @@ public:
     bool on_instruction(const std::byte* stack_pointer, const Position& position) override;
 
 private:
-    /// What a block is translated for. In all but the first and the last, calls make no records.
+    /// What a block is translated for. In `own_convention`, `go` and `unobserved`, calls make no records.
     enum Variant : std::uint8_t {
         standard,
+        proven, ///< Hand-written code whose values need not be followed: see proof.hpp.
         own_convention,
         go,
         unobserved,
         stub, ///< Plus the number of the block whose call or jump the stub passes on.
     };
+
+    /// Those whose premises hold at a call that is made now.
+    enum class UsableProofs : std::uint8_t { none, without_buffers, with_buffers };
 
     /// What generated code reads and writes besides the records.
     struct Shared {
@@ -61,6 +72,7 @@ private:
         std::uint32_t unread = 0;
         std::uint32_t destroyed = 0;
         std::uint32_t destroyed_and_saved = 0;
+        UsableProofs usable_proofs = UsableProofs::none;
         std::uint64_t checked_calls = 0;
         std::uint64_t private_calls = 0;
     };
@@ -82,9 +94,12 @@ private:
     // call_checks.cpp
     [[nodiscard]] std::uint32_t current_variant() const;
     [[nodiscard]] Link classify_standard_edge(const Block& from, const Block& to) const;
+    [[nodiscard]] Link classify_proven_edge(const Block& from, bool is_after_call) const;
+    bool on_proven_instruction(const std::byte* stack_pointer, const Position& position);
     void adopt(const FrameRecord& record, Address sp_nearby);
     void adopt_recent_blocks(const FrameRecord& record);
     [[nodiscard]] Address sp_at_start(const Block& block, Address pc) const;
+    [[nodiscard]] UsableProofs proofs_for_now() const;
     void share_frame_masks();
 
     const Checker* checker_;
@@ -93,6 +108,8 @@ private:
     Inquiry* inquiry_;
     Coverage* coverage_;
     InstructionChecks instructions_;
+    Proofs proofs_;
+    ProvenAccesses accesses_;
     x64::Assembler* as_ = nullptr;
     Shared* shared_ = nullptr;
     FrameRecord* first_ = nullptr;

@@ -53,9 +53,17 @@ void CallChecks::emit_routines() {
     x64::Assembler& as = *as_;
     const x64::RegExp record = rsp + sizeof(x64::Code);
     const x64::MemoryOperand unwritten = dword[record + offsetof(FrameRecord, unwritten)];
+    const auto forget_safe_ranges = [&] {
+        as.test(unwritten, FrameRecord::has_safe_ranges);
+        const x64::Jump has_none = as.jump(If::equal);
+        as.mov(rdx, qword[record + offsetof(FrameRecord, entry_sp)]);
+        as.call_code(accesses_.routine_to_forget_stack());
+        as.land(has_none);
+    };
 
     // Takes the block's number in eax, and the mask of the registers that it is the first to write in ecx.
     note_first_writes_ = as.here();
+    forget_safe_ranges();
     as.mov(edx, unwritten);
     as.xor_(unwritten, ecx);
     as.not_(edx);
@@ -70,6 +78,7 @@ void CallChecks::emit_routines() {
     // Sets the zero flag if the record is not the first, and each register that is written has its entry value.
     std::vector<x64::Jump> failures;
     compare_written_ = as.here();
+    forget_safe_ranges();
     as.mov(ecx, unwritten);
     as.test(cl, FrameRecord::is_first);
     failures.push_back(as.jump(If::not_equal));
@@ -97,7 +106,7 @@ void CallChecks::emit_entry(const Exit& tell_observer) {
     if (!block.watched) {
         return;
     }
-    if (variant != own_convention && block.origin.checks_instructions) {
+    if (variant != own_convention && variant != proven && block.origin.checks_instructions) {
         emit_hand_written_entry(block, tell_observer);
     } else if (variant == own_convention || block.saves_through_fp) {
         as_->test(field(offsetof(FrameRecord, unwritten)), mask_of(block.writes));
@@ -214,7 +223,7 @@ bool CallChecks::emit_return(const std::uint8_t* refuse) {
     if (variant == own_convention) {
         emit_own_convention_guards(block, refuse);
     } else if (variant != unobserved && variant != go) {
-        if (block.origin.checks_instructions) {
+        if (variant != proven && block.origin.checks_instructions) {
             as_->jump(refuse);
         } else {
             emit_comparison(tracker_->top_frame().written & FrameRecord::tracked, refuse);
@@ -267,6 +276,8 @@ void CallChecks::emit_jump_guards(const Block& from, const Block& to, const std:
         }
     }
     if (from.irregular) {
+        as_->test(field(offsetof(FrameRecord, unwritten), 8), FrameRecord::has_safe_ranges);
+        as_->jump(If::not_equal, refuse);
         as_->compare(Register::sp, entry_sp);
         as_->jump(If::not_equal, refuse);
         as_->mov(ecx, field(offsetof(FrameRecord, unwritten)));
@@ -285,6 +296,11 @@ void CallChecks::emit_activation() {
 
 void CallChecks::emit_call(const Block& from, const std::uint8_t* refuse) {
     x64::Assembler& as = *as_;
+    if (from.exit_register == Register::lr) {
+        // To the return address, `blr x30` is a return.
+        as.cmp(rax, field(offsetof(CallEntry, return_address), 64));
+        as.jump(If::equal, refuse);
+    }
     emit_sp_test(refuse);
     as.mov(field(offsetof(FrameRecord, last_call)), from.number);
     as.sub(rsp, sizeof(FrameRecord));
@@ -327,6 +343,10 @@ void CallChecks::emit_edge(BlockName from, const std::uint8_t* refuse) {
     const EdgeKind kind = tracker_->last_step().edge;
     if (from.variant == own_convention) {
         return emit_own_convention_guards(source, refuse);
+    }
+    if (from.variant != proven && current_variant() == proven) {
+        as_->cmp(as_->at(shared_->usable_proofs), static_cast<std::uint32_t>(proofs_for_now()));
+        as_->jump(If::not_equal, refuse);
     }
     if (kind == EdgeKind::call) {
         return emit_call(source, refuse);

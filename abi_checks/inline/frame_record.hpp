@@ -6,7 +6,7 @@
 // happened to that since generated code was entered.
 #pragma once
 
-#include "abi_checks/code/block.hpp"
+#include "abi_checks/code/block_cache.hpp"
 #include "emulator/engine/translator/inline_checks.hpp"
 
 namespace abide {
@@ -26,6 +26,7 @@ struct FrameRecord {
     static constexpr std::uint32_t is_unusual = 2; ///< An indirect jump in it may be more than a jump.
     static constexpr std::uint32_t has_computed_sp = 4;
     static constexpr std::uint32_t has_replaced_sp = 8;
+    static constexpr std::uint32_t has_safe_ranges = 16; ///< Any record may have this one: see proven_accesses.hpp.
 
     /// One for each tracked register.
     struct Slot {
@@ -55,6 +56,21 @@ struct FrameRecord {
         }
         return reg == Register::fp ? 0 : index_of(reg) - 18;
     }
+    /// Calls `visit` for each block that has been the first to write a register, in order, with sp and the mask of the
+    /// unwritten registers at its start. `written` are those from before the record, and sp lay within 2 GiB of
+    /// `nearby`.
+    template <typename Visit>
+    void for_each_first_writer(const BlockCache& blocks, RegisterSet written, Address nearby, Visit visit) const {
+        constexpr std::uint32_t all = mask_of(tracked);
+        for (std::uint32_t rest = mask_of(tracked - written); rest != (unwritten & all);) {
+            const Slot& slot = slots.at(static_cast<std::size_t>(std::popcount(all & ~rest)));
+            const Block& block = blocks.numbered(slot.first_writer);
+            visit(block, nearby.moved(static_cast<std::int32_t>(slot.sp - static_cast<std::uint32_t>(nearby.value))),
+                  rest);
+            rest &= ~mask_of(block.writes);
+        }
+    }
+
     static constexpr std::uint32_t class_bits = 3;
     static std::uint32_t activation_of(const Block& entry, CallClass call_class) {
         return entry.number << 2 | static_cast<std::uint32_t>(call_class);

@@ -53,8 +53,8 @@ void check_with_hook(CallTracker& tracker, const InstructionHook& hook, Address 
     if (hook.wants != nullptr) {
         const Block& block = tracker.current_block();
         if (const std::uint64_t index = (pc - block.start) / instruction_size;
-            index < block.steps.size() && hook.wants(block.steps[index].instruction)) {
-            hook.see(pc, block.steps[index].instruction);
+            index < block.steps.size() && hook.wants(block.steps[index]->instruction)) {
+            hook.see(pc, block.steps[index]->instruction);
         }
     }
     tracker.check_instruction(pc);
@@ -85,7 +85,8 @@ std::vector<x64::Jump> InstructionChecks::emit_test_for_short_form(const Block& 
     }
     RegisterSet defined;
     RegisterSet not_pointers;
-    for (const Step& step : block.steps) {
+    for (const Step* each : block.steps) {
+        const Step& step = *each;
         if (step.is_always_checked || inquiry_->policy.hook.takes(step.instruction)) {
             return {};
         }
@@ -127,10 +128,10 @@ void InstructionChecks::emit_access_test(const Block& block, const Step& step, A
 std::vector<x64::Jump> InstructionChecks::emit(const Block& block, std::size_t index, bool is_short_form,
                                                const std::function<void()>& free_flags) {
     // A return changes no register, and always leaves. So `catch_up` can check it.
-    if (index >= block.steps.size() || block.steps[index].instruction.flow == Flow::ret) {
+    if (index >= block.steps.size() || block.steps[index]->instruction.flow == Flow::ret) {
         return {};
     }
-    const Step& step = block.steps[index];
+    const Step& step = *block.steps[index];
     const Address pc = block.start + index * instruction_size;
     const bool follows_values = block.origin.tracks_values;
     const bool is_hooked = inquiry_->policy.hook.takes(step.instruction);
@@ -151,8 +152,8 @@ std::vector<x64::Jump> InstructionChecks::emit(const Block& block, std::size_t i
     if (is_short_form) {
         // Nothing can look at the last writes before the next access.
         for (auto later = block.steps.begin() + static_cast<std::ptrdiff_t>(index) + 1;
-             later != block.steps.end() && !later->instruction.memory; ++later) {
-            noted = noted - later->writes;
+             later != block.steps.end() && !(*later)->instruction.memory; ++later) {
+            noted = noted - (*later)->writes;
         }
     } else {
         constexpr RegisterSet general = RegisterSet::span(Register::x0, Register::lr);
@@ -189,8 +190,8 @@ void InstructionChecks::update_values(const Block& block, std::size_t count) {
     const Address next = block.start + count * instruction_size;
     if (count == 0) {
         values.expect(next, {});
-    } else if (!block.steps[count - 1].is_always_checked) {
-        const Flow flow = block.steps[count - 1].instruction.flow;
+    } else if (!block.steps[count - 1]->is_always_checked) {
+        const Flow flow = block.steps[count - 1]->instruction.flow;
         values.expect(flow == Flow::jump ? Address{} : next, flow == Flow::next ? Address{} : block.branch_target);
     }
 }
@@ -209,7 +210,7 @@ void InstructionChecks::before_running(const Block& block, bool is_at_start) {
 void InstructionChecks::catch_up(const Block& block, const InlineChecks::Position& position) {
     using Part = InlineChecks::Position::Part;
 
-    if (position.part == Part::after_block && block.steps.back().instruction.flow == Flow::ret) {
+    if (position.part == Part::after_block && block.steps.back()->instruction.flow == Flow::ret) {
         update_values(block, block.steps.size() - 1);
         return check_with_hook(*tracker_, inquiry_->policy.hook, block.last_instruction());
     }
@@ -223,7 +224,7 @@ void InstructionChecks::catch_up(const Block& block, const InlineChecks::Positio
 void InstructionChecks::check(const Block& block, Address pc) {
     const std::size_t index = (pc - block.start) / instruction_size;
     update_values(block, index);
-    const Step& step = block.steps[index];
+    const Step& step = *block.steps[index];
     const auto& access = step.instruction.memory;
     const Scene scene = tracker_->scene();
     const AddressRange bytes = access ? access->range(scene.cpu(), pc) : AddressRange{};

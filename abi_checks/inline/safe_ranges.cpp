@@ -1,5 +1,6 @@
 #include "abi_checks/inline/safe_ranges.hpp"
 
+#include "abi_checks/inline/surroundings.hpp"
 #include "abi_checks/values/value_flow.hpp"
 
 #include <bit>
@@ -7,57 +8,15 @@
 namespace abide {
 namespace {
 
-/// A range around some bytes, which can only shrink. It is lost once it no longer holds them.
-class Surroundings {
-public:
-    explicit Surroundings(AddressRange bytes) : bytes_(bytes) {}
-
-    void keep_within(AddressRange outer) {
-        range_ = {std::max(range_.start, outer.start), std::min(range_.end, outer.end)};
-    }
-    void keep_out_of(AddressRange obstacle) {
-        keep_within(obstacle.start < bytes_.start ? AddressRange{obstacle.end, range_.end}
-                                                  : AddressRange{{}, obstacle.start});
-    }
-    void lose() { range_ = {}; }
-    [[nodiscard]] bool is_lost() const { return !range_.holds(bytes_); }
-    [[nodiscard]] AddressRange range() const { return range_; }
-
-private:
-    AddressRange bytes_;
-    AddressRange range_{{}, address_space_end};
-};
-
-void avoid_buffer_edges(Surroundings& safe, const GivenBuffers& buffers, bool writes, AddressRange bytes) {
-    if (const AddressRange allowed = buffers.allowed_at(bytes.start, writes); allowed.size() != 0) {
-        return safe.keep_within(allowed);
-    }
-    for (const GivenBuffer& buffer : buffers.all) {
-        safe.keep_out_of(buffer.neighbourhood);
-    }
-}
-
-void avoid_stack_hazards(Surroundings& safe, const Scene& scene, const ValueFlow* values, const MemoryAccess& access,
-                         AddressRange bytes) {
-    const ShadowStack& stack = scene.stack;
+void avoid_stack_hazards(SafeSurroundings& safe, const Scene& scene, const ValueFlow* values,
+                         const MemoryAccess& access, AddressRange bytes) {
     const Address sp = scene.cpu().read_address(Register::sp);
-    const std::size_t owner = stack.owner_of(bytes.start);
-    const Frame& frame = stack.frames()[owner];
-    const bool may_be_argument =
-        owner < scene.frame().public_depth && values != nullptr && values->pointers().contains(access.base);
-    if (!sp.aligned_to(scene.inquiry.policy.platform.stack_alignment) || !stack.red_zone.empty() || may_be_argument ||
-        (access.writes && frame.entry->origin.trusted)) {
+    const bool may_be_argument = scene.stack.owner_of(bytes.start) < scene.frame().public_depth && values != nullptr &&
+                                 values->pointers().contains(access.base);
+    if (!sp.aligned_to(scene.inquiry.policy.platform.stack_alignment) || may_be_argument) {
         return safe.lose();
     }
-    safe.keep_within(stack.bounds);
-    safe.keep_within({owner == stack.depth() ? sp : std::max(sp, stack.frames()[owner + 1].entry_sp), frame.entry_sp});
-    for (const SaveRecord& record : access.writes ? stack.saves_of(owner) : std::span<SaveRecord>{}) {
-        for (const SaveSite& site : record.block->save_sites) {
-            if (record.live.contains(site.reg)) {
-                safe.keep_out_of(record.slot(site));
-            }
-        }
-    }
+    safe.keep_within_frame(scene.stack, sp);
     if (values != nullptr && !safe.is_lost()) {
         safe.keep_within(values->defined_around(bytes, safe.range()));
     }
@@ -69,12 +28,7 @@ void SafeRanges::learn(const Scene& scene, const ValueFlow* values, const Memory
     if (access.writes && premises_.sees_every_store) {
         return;
     }
-    Surroundings safe(bytes);
-    safe.keep_within(scene.inquiry.heap.safe_around(bytes));
-    const GivenBuffers* buffers = scene.inquiry.buffers;
-    if (buffers != nullptr) {
-        avoid_buffer_edges(safe, *buffers, access.writes, bytes);
-    }
+    SafeSurroundings safe(scene.inquiry, bytes, access.writes);
     const bool is_on_stack = access.base == Register::sp || scene.stack.bounds.contains(bytes.start);
     if (is_on_stack) {
         avoid_stack_hazards(safe, scene, values, access, bytes);
@@ -85,7 +39,7 @@ void SafeRanges::learn(const Scene& scene, const ValueFlow* values, const Memory
         return;
     }
     const std::size_t index = index_of(access);
-    const bool is_followed = is_on_stack || (access.writes && buffers != nullptr);
+    const bool is_followed = is_on_stack || (access.writes && scene.inquiry.buffers != nullptr);
     table_->at(index) = {safe.range(), is_followed ? ~std::uint32_t{0} : 0};
     const std::uint64_t bit = std::uint64_t{1} << index;
     in_use_ |= bit;

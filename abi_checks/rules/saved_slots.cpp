@@ -69,7 +69,7 @@ RegisterSet take_hit_slots(const Scene& scene, Address instruction, AddressRange
                            bool by_public_callee) {
     RegisterSet hit;
     for (const SaveSite& site : record.block->save_sites) {
-        if (is_in_force(scene, instruction, record, site) && record.slot(site).overlaps(bytes)) {
+        if (record.slot(site).overlaps(bytes) && is_in_force(scene, instruction, record, site)) {
             hit.add(site.reg);
             scene.inquiry.slot_overwrites[record.slot(site).start.value] = {instruction, by_public_callee};
         }
@@ -125,10 +125,10 @@ bool cannot_restore(const Scene& scene, Address instruction, Register reg, Addre
         return std::ranges::any_of(record.block->save_sites, [&](const SaveSite& site) {
             const AddressRange saved = record.slot(site);
             // Two halves that were saved as a pair are loaded as one.
-            return is_in_force(scene, instruction, record, site) &&
-                   (site.size < sizeof(Address)
+            return (site.size < sizeof(Address)
                         ? site.reg == reg && saved.start <= slot && slot - saved.start <= site.size
-                        : site.reg != reg && saved.start == slot);
+                        : site.reg != reg && saved.start == slot) &&
+                   is_in_force(scene, instruction, record, site);
         });
     });
 }

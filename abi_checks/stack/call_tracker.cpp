@@ -12,6 +12,11 @@ CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace,
     stack_ = &stacks_->current();
 }
 
+ValueFlow& CallTracker::make_values() {
+    values_ = std::make_unique<ValueFlow>(*inquiry_, *coverage_);
+    return *values_;
+}
+
 void CallTracker::step(const Block& to) {
     const Block& from = *std::exchange(current_, &to);
     const Address sp_at_start = std::exchange(sp_, cpu_->read_address(Register::sp));
@@ -232,7 +237,7 @@ void CallTracker::on_interruption() {
     }
 }
 
-void CallTracker::check_instruction(Address address) {
+void CallTracker::check_instruction(Address address, Values with) {
     if (in_go_) {
         return go_flow_->step(address);
     }
@@ -241,14 +246,14 @@ void CallTracker::check_instruction(Address address) {
         return;
     }
     const Scene now = scene();
-    const Step& step = current_->steps[index];
+    const Step& step = *current_->steps[index];
     const auto& access = step.instruction.memory;
     const AddressRange bytes = access ? access->range(*cpu_, address) : AddressRange{};
     if (access && (access->base == Register::sp || stack_->bounds.contains(bytes.start))) {
         check_stack_access(now, address, *access, bytes);
     }
     const std::uint64_t undefined_uses = inquiry_->undefined_uses;
-    if (now.block.origin.tracks_values) {
+    if (now.block.origin.tracks_values && with == Values::followed) {
         undefined_before_step_ = values().undefined_at(address);
         values().step(now, step, address, bytes);
     }

@@ -29,8 +29,9 @@ public:
 
     /// The block is about to run.
     void step(const Block& to);
+    enum class Values : std::uint8_t { followed, left_out };
     /// So is an instruction of the current block.
-    void check_instruction(Address address);
+    void check_instruction(Address address, Values with = Values::followed);
 
     /// What the last `step` has done.
     struct LastStep {
@@ -49,8 +50,8 @@ public:
     // These four tell the tracker what generated code has followed in its place, and has found nothing wrong with.
     void open_frame(const Block& call_site, const Block& entry, CallClass call_class, Address sp);
     /// `value_of` gives what a register held at the start of the block, as `sp` does.
-    template <typename Values>
-    void record_first_uses(const Block& block, Address sp, Values value_of) {
+    template <typename ValueOf>
+    void record_first_uses(const Block& block, Address sp, ValueOf value_of) {
         Frame& frame = stack_->top();
         if (const RegisterSet saved = block.saves - frame.saved - frame.written; !saved.empty()) {
             stack_->saves.push(&block, sp, Address{block.saves_through_fp ? value_of(Register::fp) : 0}, saved, saved);
@@ -80,12 +81,8 @@ public:
 
     /// Every value counts as defined from now on.
     void forget_values() { values_.reset(); }
-    ValueFlow& values() {
-        if (!values_) {
-            values_ = std::make_unique<ValueFlow>(*inquiry_, *coverage_);
-        }
-        return *values_;
-    }
+    [[nodiscard]] bool are_values_idle() const { return !values_ || values_->is_idle(); }
+    ValueFlow& values() { return values_ ? *values_ : make_values(); }
     /// Another thread or a signal handler runs now.
     void on_interruption();
     /// The current block ends at the fault.
@@ -103,6 +100,7 @@ public:
     void continue_elsewhere();
 
 private:
+    ValueFlow& make_values();
     void record_hand_written(Frame& frame, const Block& block);
     void start(const Block& entry);
     void leave(const Block& from, const Block& to);

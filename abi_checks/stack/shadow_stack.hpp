@@ -59,6 +59,7 @@ struct Frame {
     bool strayed = false;         ///< It has once returned into its own body.
     bool went_astray = false;     ///< It was open when control or sp went wrong. What it does after that is not judged.
     bool has_own_convention = false; ///< It stands for all the calls of such code: see own_convention.hpp.
+    bool is_proven = false;          ///< Only the inline checks set and read this: see inline/proof.hpp.
 
     RegisterSet written;
     RegisterSet saved;

@@ -87,6 +87,17 @@ ValueFlow::Activation* ValueFlow::current(const Scene& scene) {
     return matches ? &activations_.back() : nullptr;
 }
 
+std::optional<ValueFlow::Entrance> ValueFlow::sole_entrance(const Scene& scene) {
+    const Activation* activation = activations_.size() == 1 ? current(scene) : nullptr;
+    if (activation == nullptr || activation->callee != &scene.block || activation->is_from_watched_code ||
+        !activation->is_exported || activation->is_main || target_ != scene.block.start) {
+        return std::nullopt;
+    }
+    const Signature* signature = activation->seen_by_callee;
+    const Address end_of_arguments = scene.sp + (signature != nullptr ? signature->layout.stack_size : 0);
+    return has_nothing_pending(end_of_arguments) ? std::optional(Entrance{signature, &registers_}) : std::nullopt;
+}
+
 /// Calls that a non-local exit or a change of stack has left behind.
 void ValueFlow::drop_finished(const Scene& scene, bool keeps_top) {
     while (!activations_.empty() && (!keeps_top || current(scene) == nullptr) &&
@@ -139,6 +150,7 @@ bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_ca
             activations_.emplace_back(Activation{&scene.stack, scene.frame().depth, scene.frame().entry_sp, exported});
         added.first_kept = kept_.size();
         added.callee = &callee;
+        added.is_from_watched_code = caller_is_watched;
         added.seen_by_caller = signature;
         added.callers_frame_is_exposed = frame_is_exposed_;
         if (is_watched_call) {

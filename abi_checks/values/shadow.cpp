@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
+#include <utility>
 
 namespace abide {
 
@@ -30,15 +32,20 @@ Undefined ShadowMemory::get(AddressRange range) const {
         }
         return found;
     }
-    if (is_defined(range)) {
+    // The masks lie in the opposite order to the bytes, so the highest byte comes first.
+    const AddressRange part{std::max(range.start, marked_.start), std::min(range.end, marked_.end)};
+    if (part.start >= part.end) {
         return found;
     }
-    for (Address byte = std::max(range.start, marked_.start); byte < std::min(range.end, marked_.end);
-         byte = byte + 1) {
-        if (const std::size_t index = depth_of(byte + 1); masks_[index] != 0) {
-            found.taint = found.bits == 0 ? taints_[index / granule] : found.taint;
-            found.bits |= Bits{masks_[index]} << (8 * (byte - range.start));
-        }
+    for (const std::uint8_t mask : std::span(masks_).subspan(depth_of(part.end), part.size())) {
+        found.bits = found.bits << 8 | mask;
+    }
+    if (found.bits != 0) {
+        const auto low = static_cast<std::uint64_t>(found.bits);
+        const int zeros =
+            low != 0 ? std::countr_zero(low) : 64 + std::countr_zero(static_cast<std::uint64_t>(found.bits >> 64));
+        found.taint = taints_[depth_of(part.start + static_cast<unsigned>(zeros) / 8 + 1) / granule];
+        found.bits <<= 8 * (part.start - range.start);
     }
     return found;
 }
@@ -98,10 +105,11 @@ void ShadowMemory::set(AddressRange range, const Undefined& value) {
     if (value.bits == 0 || !make_room(range)) {
         return define(range);
     }
-    for (std::uint64_t offset = 0; offset < range.size(); ++offset) {
-        const std::size_t index = depth_of(range.start + offset + 1);
-        masks_[index] = static_cast<std::uint8_t>(value.bits >> (8 * offset));
-        if (masks_[index] != 0) {
+    std::size_t last_tainted = taints_.size();
+    Bits rest = value.bits;
+    for (std::size_t index = depth_of(range.start); index-- > depth_of(range.end); rest >>= 8) {
+        masks_[index] = static_cast<std::uint8_t>(rest);
+        if (masks_[index] != 0 && std::exchange(last_tainted, index / granule) != index / granule) {
             taints_[index / granule] = value.taint;
         }
     }

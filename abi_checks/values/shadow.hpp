@@ -4,6 +4,7 @@
 
 #include "emulator/a64/dependencies/transfer.hpp"
 
+#include <cstdlib>
 #include <unordered_map>
 
 namespace abide {
@@ -84,6 +85,21 @@ private:
     std::array<Undefined, 64> slots_{};
 };
 
+/// Leaves new elements as the zeros that calloc gives, so that the pages of a large vector cost nothing until they are
+/// used. Such a vector must never shrink.
+template <typename T>
+struct ZeroedAllocator {
+    using value_type = T; // NOLINT(readability-identifier-naming)
+
+    static T* allocate(std::size_t count) {
+        void* memory = std::calloc(count, sizeof(T));
+        return memory != nullptr ? static_cast<T*>(memory) : throw std::bad_alloc();
+    }
+    static void deallocate(T* memory, std::size_t /*count*/) { std::free(memory); }
+    static void construct(T* /*element*/) {}
+    friend bool operator==(ZeroedAllocator, ZeroedAllocator) = default;
+};
+
 /// A thread's stack, from its top downwards. Eight bytes share a taint.
 /// For secrets it covers all of memory instead, in a slower table of single bytes.
 class ShadowMemory {
@@ -117,8 +133,8 @@ private:
     AddressRange stack_;
     AddressRange marked_; ///< Everything outside is defined.
     std::uint64_t marks_ = 0;
-    std::vector<std::uint8_t> masks_;
-    std::vector<Taint> taints_;
+    std::vector<std::uint8_t, ZeroedAllocator<std::uint8_t>> masks_;
+    std::vector<Taint, ZeroedAllocator<Taint>> taints_;
     bool covers_everything_ = false;
     std::unordered_map<std::uint64_t, Undefined> anywhere_;
 };

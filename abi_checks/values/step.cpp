@@ -40,4 +40,17 @@ Step make_step(const Instruction& instruction) {
     return step;
 }
 
+const Step& StepTable::step_for(std::uint32_t word, Address pc, const Instruction& instruction,
+                                bool is_always_checked) {
+    // The distance from an `adrp` to its page depends on where in its own page it lies.
+    const std::uint64_t place = instruction.opcode == Opcode::move_address ? pc.value % page_size : 0;
+    const std::uint64_t key = place << 33 | std::uint64_t{is_always_checked} << 32 | word;
+    auto found = steps_.find(key);
+    if (found == steps_.end()) {
+        found = steps_.emplace(key, make_step(instruction)).first;
+        found->second.is_always_checked = is_always_checked;
+    }
+    return found->second;
+}
+
 } // namespace abide

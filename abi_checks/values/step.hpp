@@ -2,6 +2,8 @@
 
 #include "emulator/a64/dependencies/transfer.hpp"
 
+#include <unordered_map>
+
 namespace abide {
 
 /// An instruction that is checked each time that it runs.
@@ -20,6 +22,16 @@ struct Step {
 };
 
 Step make_step(const Instruction& instruction);
+
+/// Keeps each step once. Hand-written code is unrolled by macros and its blocks overlap, so most words come many times.
+class StepTable {
+public:
+    /// `instruction` is the word at `pc`.
+    const Step& step_for(std::uint32_t word, Address pc, const Instruction& instruction, bool is_always_checked);
+
+private:
+    std::unordered_map<std::uint64_t, Step> steps_;
+};
 
 inline bool moves_sp_by_constant(const Instruction& instruction) {
     const auto& sum = instruction.sum;

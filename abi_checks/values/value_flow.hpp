@@ -52,6 +52,16 @@ public:
         return memory_.defined_around(bytes, limits);
     }
     [[nodiscard]] std::uint64_t undefined_marks() const { return memory_.marks(); }
+    /// Whether no watched routine is open or about to go on, and nothing in memory is undefined.
+    [[nodiscard]] bool is_idle() const { return activations_.empty() && !next_ && !target_ && has_nothing_pending({}); }
+    /// What a routine starts with.
+    struct Entrance {
+        const Signature* signature; ///< May be null.
+        const ShadowRegisters* registers;
+    };
+    /// Nothing, unless unwatched code has just called the scene's block, and all is idle but for that call and the
+    /// padding of its stack arguments.
+    [[nodiscard]] std::optional<Entrance> sole_entrance(const Scene& scene);
 
     /// The top frame has just been entered from `caller`. Returns whether its return has to be told.
     bool on_call(const Scene& scene, const Block& caller, bool is_tail_call);
@@ -76,6 +86,7 @@ private:
         bool is_exported = false;      ///< If not, the two routines may have a convention of their own.
         bool is_within_object = false; ///< Then only a register that the callee really changes is lost for certain.
         bool is_by_local_label = false;
+        bool is_from_watched_code = false;
         bool is_main = false; ///< And it has no prototype.
         bool has_finding = false;
         bool callers_frame_is_exposed = false;
@@ -112,6 +123,10 @@ private:
 
     [[nodiscard]] Bits undefined(Register reg) const override { return registers_.bits(reg); }
     [[nodiscard]] Bits value(Register reg) const override;
+
+    [[nodiscard]] bool has_nothing_pending(Address from) const {
+        return !memory_.may_be_undefined({from, address_space_end}) && undefined_output_.empty() && lost_links_.empty();
+    }
 
     /// The registers in `kept` are written only in part.
     void note_writes(const Step& next, Address pc, RegisterSet kept = {}) {

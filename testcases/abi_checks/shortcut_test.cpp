@@ -1,22 +1,7 @@
-#include "helpers/workspace.hpp"
+#include "helpers/both_ways.hpp"
 
 namespace abide::test {
 namespace {
-
-/// Runs a program on the translator and on Unicorn alone, and returns the run if the two say just the same.
-Run run_both_ways(const Words& words) {
-    const Words common{"--seed", "5", "--timeout", "20", "--summary"};
-    Run fast = abide_run(common + Words{"--engine-stats"} + words);
-    const std::size_t statistics = fast.errors.rfind("abide: translated ");
-    REQUIRE_NE(statistics, std::string::npos);
-    CHECK_FALSE(fast.says("translated 0 blocks"));
-    fast.errors.erase(statistics);
-    const Run plain = abide_run(common + Words{"--no-shortcuts"} + words);
-    CHECK_EQ(fast.status, plain.status);
-    CHECK_EQ(fast.output, plain.output);
-    CHECK_EQ(fast.errors, plain.errors);
-    return fast;
-}
 
 /// A routine that passes for compiled, and is told when the last of a million calls has come.
 void build_routine(const std::string& body) {
