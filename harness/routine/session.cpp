@@ -372,6 +372,13 @@ void Session::start_afresh() {
     loaded_->machine.memory.start_journal();
 }
 
+void Session::drop_translations() {
+    // The translator drops them when it next runs, so the driver's first instruction runs once more.
+    loaded_->machine.cpu.forget_inline_checks();
+    loaded_->machine.cpu.write(Register::pc, loaded_->driver.value);
+    loaded_->guest->run_to(loaded_->driver);
+}
+
 void Session::set_read_block(std::uint64_t size) {
     read_block_ = loaded_->buffers.read_block = size;
 }

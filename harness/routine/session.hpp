@@ -55,6 +55,8 @@ public:
     Observation call(const Signature& signature, const Input& input, std::uint64_t most_instructions);
     /// Makes the program as it was before any call. Call it before the first one too.
     void start_afresh();
+    /// Frees the translations of the start-up code. Call it before forking, so that no fork has to copy their pages.
+    void drop_translations();
     void set_read_block(std::uint64_t size);
     /// See Checker::set_hook.
     void set_hook(InstructionHook hook);
