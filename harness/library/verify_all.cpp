@@ -4,6 +4,8 @@
 #include "harness/library/result_bytes.hpp"
 #include "harness/verify.hpp"
 
+#include <forward_list>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -23,6 +25,15 @@ public:
         } catch (const Error&) {
             return; // Each routine that needs the program meets the same error, and reports it.
         }
+        for (Session* session : {programs_.subject.get(), programs_.reference.get()}) {
+            if (session != nullptr) {
+                session->drop_translations();
+            }
+        }
+        // A fork that allocates from holes all over the heap has to copy a page for nearly each. So they are filled.
+        constexpr std::size_t smallest_allocation = 32;
+        const struct mallinfo2 heap = mallinfo2();
+        heap_filler_.resize((heap.fordblks - heap.keepcost) / smallest_allocation);
     }
     RoutineWorkers(const RoutineWorkers&) = delete;
     RoutineWorkers& operator=(const RoutineWorkers&) = delete;
@@ -100,6 +111,7 @@ private:
 
     const Bench* bench_;
     LoadedPrograms programs_;
+    std::forward_list<char> heap_filler_;
     std::map<pid_t, Worker> running_;
     std::vector<std::optional<RoutineResult>> results_;
 };
