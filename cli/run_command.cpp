@@ -82,6 +82,10 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
     tell(result.is_of_child ? childs_closing_text(result, style) : closing_text(result, command.wants_summary, style));
     if (command.wants_engine_statistics && !result.is_of_child) {
         tell(statistics_text(result.engines));
+        if (result.proven_routines != 0) {
+            tell(text("abide: proved that no path uses an undefined value in {}\n",
+                      counted(result.proven_routines, "hand-written routine")));
+        }
     }
     if (files) {
         files->write(result);

@@ -82,6 +82,7 @@ private:
             result_.failure = error;
         }
         result_.engines = machine.cpu.statistics();
+        result_.proven_routines = checker_ ? checker_->proven_routines() : 0;
         tell_totals(guest ? guest->unsupported : std::vector<std::string>{});
         if (checker_ && events_->on_end) {
             events_->on_end(*checker_, locator);

@@ -26,7 +26,8 @@ struct RunResult {
     std::vector<Story> other_threads; ///< In a deadlock.
     bool is_of_child = false;         ///< This host process is a fork, and the first one makes the reports.
     std::vector<std::string> unsupported;
-    EngineStatistics engines; ///< Of the last program that this process ran.
+    EngineStatistics engines;        ///< Of the last program that this process ran.
+    std::size_t proven_routines = 0; ///< Likewise: see Checker::proven_routines.
 
     [[nodiscard]] std::uint64_t count(Severity severity) const {
         return static_cast<std::uint64_t>(std::ranges::count(findings, severity, &Finding::severity));
