@@ -154,6 +154,7 @@ void apply_build_flags(const RunFlags& flags, BuildOptions& build) {
     if (!flags.target.empty()) {
         build.target = flags.target == "macos" ? Target::macos : Target::linux_os;
     }
+    build.cpu = &cpu_named(flags.cpu);
     build.compile_flags = split_flags(flags.compile_flags);
     build.link_flags = split_flags(flags.link_flags);
     for (const std::string& folder : flags.includes) {

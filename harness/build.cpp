@@ -311,9 +311,14 @@ Path Builder::compile_source(const Path& source, InputKind kind, Unit& unit) {
     if (is_assembly(kind) && source.has_parent_path()) {
         command = command + Words{"-I", source.parent_path()}; // `.include` does not look beside the file by itself.
     }
-    CommandResult result = run(command + Words{"-o", object} +
-                                   (replacement && !is_direct ? Words{"-x", "assembler", operand} : Words{operand}),
-                               source);
+    const Words files =
+        Words{"-o", object} + (replacement && !is_direct ? Words{"-x", "assembler", operand} : Words{operand});
+    const auto translate = [&](const std::string& architecture) {
+        const Words option{(is_direct ? "" : "-Wa,") + architecture};
+        return run(command + (architecture.empty() ? Words{} : option) + files, source);
+    };
+    CommandResult result =
+        is_assembly(kind) ? assemble_for(*options_.cpu, options_.compile_flags, translate) : translate("");
     if (result.status != 0) {
         if (target_ == Target::macos && is_assembly(kind) && !replacement) {
             result.errors = errors_by_source_line(command, operand, stem).value_or(result.errors);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "emulator/engine/cpu_model.hpp"
 #include "harness/toolchain.hpp"
 #include "loader/object_summary.hpp"
 #include "support/file.hpp"
@@ -16,7 +17,8 @@ struct BuildOptions {
     std::optional<std::string> compiler;
     Words compile_flags; ///< They go to the link as well, as -flto and -fsanitize need.
     Words link_flags;
-    bool uses_m4 = false; ///< For .s files too.
+    bool uses_m4 = false;                 ///< For .s files too.
+    const CpuModel* cpu = &default_cpu(); ///< Assembly may use all that it has.
 };
 
 struct BuiltProgram {
