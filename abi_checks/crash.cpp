@@ -169,6 +169,16 @@ Story explain_instruction(const CrashSite& site, const Fault& fault) {
         story.fix = "compilers put `brk` where __builtin_trap is called, and where behaviour is undefined";
         return story;
     }
+    if (fault.kind == Fault::Kind::failed_authentication) {
+        story.message = text("{} authenticates a pointer whose signature is wrong", story.location.routine());
+        story.fix = "the pointer has been changed since it was signed, or the key or the modifier is another";
+        return story;
+    }
+    if (fault.kind == Fault::Kind::missing_landing_pad) {
+        story.message = text("an indirect branch arrives in {}, where there is no landing pad", story.location.routine());
+        story.fix = "its page is guarded by BTI: put `bti c` where calls arrive, and `bti j` where jumps do";
+        return story;
+    }
     story.message = text("{} reaches an instruction that cannot be executed", story.location.routine());
     story.label = instruction;
     const bool is_data = instruction.starts_with(".inst") || instruction.starts_with("udf");
@@ -179,12 +189,13 @@ Story explain_instruction(const CrashSite& site, const Fault& fault) {
                 .label = "the last instruction",
                 .fix = "a `ret` or an exit is missing after it"};
     }
-    const std::string_view extension = name_of(decode_at(site.machine.memory, fault.pc).extension);
-    if (const std::string_view core = site.machine.cpu.model().name; !extension.empty()) {
-        story.fix =
-            text("{}it belongs to the {} extension, which {} lacks: test for that with getauxval, or build without it",
-                 is_data ? "this is data, or " : "", extension,
-                 core == default_cpu().name ? std::string("abide") : text("-cpu {}", core));
+    const CpuModel& core = site.machine.cpu.model();
+    const Instruction decoded = decode_at(site.machine.memory, fault.pc);
+    const Extension extension = decoded.is_sve() && core.executes(decoded.extension) ? Extension::sve : decoded.extension;
+    if (!core.executes(extension)) {
+        story.fix = text("{}it belongs to the {} extension, which {} lacks: test for that with getauxval, or build without it",
+                 is_data && !decoded.is_known() ? "this is data, or " : "", name_of(extension),
+                 extension >= Extension::sme ? std::string("abide") : text("-cpu {}", core.name));
     } else {
         story.fix = is_data ? "this is data or padding, not code: a `ret` or an exit may be missing before it"
                             : "it is privileged, or it is data";
@@ -196,8 +207,7 @@ Story explain_fault(const CrashSite& site, const Fault& fault) {
     if (fault.kind == Fault::Kind::misaligned_pc || fault.access == Access::execute) {
         return explain_jump(site, fault);
     }
-    if (fault.kind == Fault::Kind::undefined_instruction || fault.kind == Fault::Kind::breakpoint) {
-        return explain_instruction(site, fault);
+    if (fault.kind >= Fault::Kind::undefined_instruction) { return explain_instruction(site, fault);
     }
     return explain_access(site, fault);
 }

@@ -202,20 +202,23 @@ constexpr auto rule_texts = std::to_array<RuleText>({
      "bl mmap\nmov x19, x0\nldr w1, =0xd65f03c0\nstp w1, w1, [x19]\nblr x19\nldr w1, =0xd503201f\nstr w1, [x19]\n"
      "dc cvau, x19\ndsb ish\nic ivau, x19\ndsb ish\nisb\nblr x19\nldp x19, x30, [sp], #16\nret",
      ""},
+    {Rule::variant_pcs_saved, "variant-pcs-saved",
+     "A routine of the vector PCS must preserve all of v8-v23, and one of the SVE PCS z8-z23 and p4-p15.",
+     "`.variant_pcs` tells callers that they may keep whole vectors in those registers across the call. A routine that takes\n"
+     "or returns one of SVE's types follows the SVE PCS, which abide learns from its prototype.",
+     ".variant_pcs f\nmovi v16.4s, #1\nret", ".variant_pcs f\nmovi v24.4s, #1\nret", "Scalable vector registers"},
     {Rule::pac_balanced, "pac-balanced",
      "A return address that is signed must be authenticated, with the same key and the same sp.",
      "`paciasp` puts a signature into the top bits of x30, and `autiasp` takes it out again. If a path leaves out "
      "either,\n"
      "or sp differs between them, the return faults on a core with pointer authentication. On older cores both do "
-     "nothing.\n"
-     "Only `abide check` checks this.",
+     "nothing.",
      "paciasp\ncbz x0, 1f\nautiasp\n1: ret", "paciasp\ncbz x0, 1f\nmov x0, #0\n1: autiasp\nret", ""},
     {Rule::bti_landing_pad, "bti-landing-pad",
      "In a file that claims BTI, code that a pointer can reach must begin with a landing pad.",
      "With branch target identification on, an indirect call has to arrive at `bti c` or `paciasp`, and an indirect "
      "jump\n"
-     "at `bti j`. Anything else raises SIGILL. A call from another library is an indirect one, through the PLT.\n"
-     "Only `abide check` checks this.",
+     "at `bti j`. Anything else raises SIGILL. A call from another library is an indirect one, through the PLT.",
      "ret\n.section .note.gnu.property, \"a\"\n.long 4, 16, 5, 0x554e47, 0xc0000000, 4, 1, 0 // Claims BTI.",
      "hint #34 // bti c\nret\n.section .note.gnu.property, \"a\"\n.long 4, 16, 5, 0x554e47, 0xc0000000, 4, 1, 0", ""},
     {Rule::unwind_info, "unwind-info", "A routine's unwind table must agree with its code.",

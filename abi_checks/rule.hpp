@@ -42,6 +42,7 @@ enum class Rule : std::uint8_t {
     heap_bounds,
     secret_dependence,
     code_not_flushed,
+    variant_pcs_saved,
     pac_balanced,
     bti_landing_pad,
     unwind_info,

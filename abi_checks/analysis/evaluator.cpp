@@ -124,6 +124,9 @@ Value logical_result(const FrameState& state, const Instruction& instruction, Ad
 
 /// The register whose low 64 bits a vector instruction leaves in its result, if any.
 Register copied_by(const Instruction& instruction) {
+    if (instruction.is_sve() && (instruction.governing != Register::none || instruction.shape == Shape::narrowing)) {
+        return Register::none;
+    }
     const bool fills_upper_half =
         (instruction.shape == Shape::narrowing && instruction.is_upper) ||
         (instruction.opcode == Opcode::insert_element && instruction.result_element * instruction.size >= 64);

@@ -84,7 +84,7 @@ inline std::uint32_t identity_of(const Value& value) {
 
 /// The `base` of a signed link: which key signed it, and whether with sp or with zero.
 inline std::uint32_t key_of(const Signing& signing) {
-    return (signing.uses_key_b ? 1U : 0U) | (signing.modifier == Register::none ? 2U : 0U);
+    return (signing.uses_key_b() ? 1U : 0U) | (signing.modifier == Register::none ? 2U : 0U);
 }
 
 } // namespace abide

@@ -35,7 +35,7 @@ void FlowGraph::explore() {
     constexpr std::size_t most_nodes = 100'000;
     constexpr std::uint64_t work_for_any_routine = 100'000;
     constexpr std::uint64_t work_for_each_instruction = 100;
-    while (!pending_.empty()) {
+    for (std::pair<Address, std::uint32_t> last; !pending_.empty();) {
         if (work_ > work_for_any_routine + work_for_each_instruction * code_size_ || nodes_.size() > most_nodes) {
             nodes_.erase(nodes_.begin() + 1, nodes_.end());
             nodes_.front().edges.clear();
@@ -43,7 +43,10 @@ void FlowGraph::explore() {
             nodes_.front().obstacle = Obstacle::too_tangled;
             return;
         }
-        run(pending_.extract(pending_.begin()).value().second);
+        // In sweeps by address. To go back at each change would run a long loop again for each of its back edges.
+        const auto next = pending_.upper_bound(last);
+        last = pending_.extract(next != pending_.end() ? next : pending_.begin()).value();
+        run(last.second);
     }
 }
 

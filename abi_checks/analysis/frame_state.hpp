@@ -42,7 +42,7 @@ public:
     /// xzr reads as zero.
     [[nodiscard]] const Value& operator[](Register reg) const { return registers_[place_of(reg)]; }
     void set(Register reg, const Value& value) {
-        if (reg != Register::none) {
+        if (reg < Register::none) {
             registers_[place_of(reg)] = value;
         }
     }

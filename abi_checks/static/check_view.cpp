@@ -1,7 +1,6 @@
 #include "abi_checks/static/check_view.hpp"
 
 #include "abi_checks/allowances.hpp"
-#include "abi_checks/static/core_extensions.hpp"
 #include "abi_checks/static/property_notes.hpp"
 #include "abi_checks/static/view_namer.hpp"
 #include "abi_checks/stories/hardening_stories.hpp"
@@ -190,7 +189,7 @@ private:
                               .address = view_->image ? routine.entry : Address{},
                               .is_hand_written = routine.is_hand_written};
         for (const auto& [extension, instruction] : check.references.extensions) {
-            if (options_->cpu != nullptr && !has_extension(*options_->cpu, extension)) {
+            if (options_->cpu != nullptr && !options_->cpu->has(extension)) {
                 listed.missing_extensions.emplace_back(name_of(extension));
             }
         }

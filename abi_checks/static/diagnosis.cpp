@@ -226,10 +226,9 @@ private:
             const Address signed_at = path.last([](Address, const Instruction& each, const FrameState&) {
                 return each.signing.action == Signing::Action::sign;
             });
-            return telling(rule,
-                           [=, last = instruction, link = state[Register::lr], sp = state.sp()](const Namer& namer) {
-                               return tell_unbalanced_signing(namer, pc, last, link, sp, signed_at);
-                           });
+            const Value& link = state[Register::lr];
+            const UnbalancedSigning found{pc, instruction.signing, link.kind == Value::Kind::signed_link, link.base % 2 != 0, link.base == key_of(instruction.signing), state.sp().address(), link.address(), signed_at};
+            return telling(rule, [found](const Namer& namer) { return tell_unbalanced_signing(namer, found); });
         }
         case Rule::bti_landing_pad:
             return telling(rule, [=](const Namer& namer) { return tell_missing_pad(namer, suspect.other, pc, {}); });

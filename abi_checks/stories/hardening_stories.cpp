@@ -1,6 +1,6 @@
 #include "abi_checks/stories/hardening_stories.hpp"
 
-#include "abi_checks/analysis/evaluator.hpp"
+
 #include "abi_checks/stories/stack_stories.hpp"
 
 namespace abide {
@@ -53,35 +53,58 @@ Story tell_wrong_place(const WrongUnwindRow& wrong) {
 
 } // namespace
 
-Story tell_unbalanced_signing(const Namer& namer, Address pc, const Instruction& instruction, const Value& link,
-                              const Value& sp, Address signed_at) {
+Story tell_unbalanced_signing(const Namer& namer, const UnbalancedSigning& found) {
+    const auto& [pc, signing, is_signed, was_key_b, has_same_key, sp, sp_when_signed, signed_at] = found;
     const std::string routine = namer.routine(pc);
-    const char key = link.base % 2 != 0 ? 'b' : 'a';
+    const char key = was_key_b ? 'b' : 'a';
     Story story{.message = text("{} leaves with its return address still signed", routine),
                 .location = namer.locate(pc),
                 .label = "x30 has not been authenticated on this path",
                 .notes = {signed_at ? text("x30 was signed at {}", namer.place(signed_at)) : ""},
                 .fix = text("put `auti{}sp` before this instruction", key)};
-    if (instruction.signing.action == Signing::Action::sign) {
+    if (signing.action == Signing::Action::sign) {
         story.message = text("{} signs its return address twice", routine);
         story.label = "x30 is signed already";
         story.fix = "sign it once, on entry, and jump past that instruction";
-    } else if (link.kind != Value::Kind::signed_link) {
+    } else if (!is_signed) {
         story.message = text("{} authenticates a return address that is not signed", routine);
         story.label = "x30 has no signature on this path";
         story.notes.clear();
         story.fix = text("sign it on entry with `paci{}sp`, and authenticate it once",
-                         instruction.signing.uses_key_b ? 'b' : 'a');
-    } else if (instruction.signing.action == Signing::Action::authenticate) {
-        const bool has_same_key = link.base == key_of(instruction.signing);
+                         signing.uses_key_b() ? 'b' : 'a');
+    } else if (signing.action == Signing::Action::authenticate) {
         story.message =
             text("{} authenticates its return address with another {}", routine, has_same_key ? "sp" : "key");
-        story.label = has_same_key ? text("sp is {} than it was then", describe_distance(sp.address(), link.address()))
+        story.label = has_same_key && sp_when_signed ? text("sp is {} than it was then", describe_distance(sp, *sp_when_signed))
                                    : "this does not match the instruction that signed it";
         story.fix = has_same_key ? "sign before the frame is made, and authenticate after it is freed"
                                  : text("use `paci{0}sp` and `auti{0}sp`", key);
     }
     std::erase(story.notes, "");
+    return story;
+}
+
+Story tell_lost_variant_register(const Namer& namer, const LostVariantRegister& lost, const Instruction& culprit) {
+    std::vector<std::string> names;
+    for (const Register reg : lost.registers) {
+        names.push_back(is_vector(reg) ? (lost.is_sve_pcs ? 'z' : 'v') + name_of(reg).substr(1) : name_of(reg));
+    }
+    const Register first = lost.registers.front();
+    const std::string whole = name_of(first, lost.is_sve_pcs ? largest_vector_size : segment_size);
+    Story story{.message = text("{} does not preserve all of {}", namer.routine(lost.culprit), prose_list(names)),
+                .location = namer.locate(lost.culprit),
+                .operand = first,
+                .label = "overwritten here",
+                .notes = {lost.is_sve_pcs ? "it follows the SVE PCS, so its caller may keep values in z8-z23 and p4-p15"
+                                          : "it is marked `.variant_pcs`, so its caller may keep whole vectors in v8-v23",
+                          text("it was called at {}", namer.place(lost.call))},
+                .fix = text("save it with `str {0}` and restore it with `ldr {0}`, or use {1}", whole, is_vector(first) ? "one of the registers 24 to 31" : "one of p0-p3")};
+    if (culprit.is_call()) {
+        story.label = "this callee need not preserve it";
+        story.fix = text("save it with `str {}` before the call, as all the others that the caller may rely on", whole);
+    } else if (culprit.memory && culprit.memory->base == Register::sp) {
+        story.label = "this restores only a part, and clears the rest";
+    }
     return story;
 }
 

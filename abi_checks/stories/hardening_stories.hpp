@@ -7,12 +7,31 @@
 
 namespace abide {
 
-/// `instruction` authenticates x30, signs it, or leaves the routine. `link` and `sp` are as they are just before it.
-Story tell_unbalanced_signing(const Namer& namer, Address pc, const Instruction& instruction, const Value& link,
-                              const Value& sp, Address signed_at);
+struct UnbalancedSigning {
+    Address pc;      ///< Of an instruction that authenticates x30, signs it, or leaves the routine.
+    Signing signing; ///< That instruction's.
+    // As things are just before it.
+    bool is_signed = false;
+    bool was_key_b = false;
+    bool has_same_key = false; ///< And the same register for a modifier.
+    Address sp;
+    std::optional<Address> sp_when_signed;
+    Address signed_at;
+};
+
+Story tell_unbalanced_signing(const Namer& namer, const UnbalancedSigning& found);
 
 /// `jump` is null for a routine's entry.
 Story tell_missing_pad(const Namer& namer, Address target, Address jump, std::string why);
+
+struct LostVariantRegister {
+    Address culprit;
+    Address call;
+    std::vector<Register> registers;
+    bool is_sve_pcs = false;
+};
+
+Story tell_lost_variant_register(const Namer& namer, const LostVariantRegister& lost, const Instruction& culprit);
 
 struct WrongUnwindRow {
     Address instruction; ///< Where the row is wrong.

@@ -33,7 +33,7 @@ bool operator==(const CpuState& left, const CpuState& right) {
         return std::tie(state.general, state.special, state.modes, state.keys, state.enabled_keys, state.vector_size,
                         state.predicates);
     };
-    for (const Register reg : RegisterSet::span(v_register(0), v_register(31))) {
+    for (const Register reg : vector_registers) {
         if (left.read_scalable(reg) != right.read_scalable(reg)) {
             return false;
         }

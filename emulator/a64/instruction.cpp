@@ -15,7 +15,10 @@ using a64::Word;
 class RowIndex {
 public:
     RowIndex() {
-        for (const auto table : a64::all_encodings()) {
+        for (const auto table : a64::interpreted_encodings()) {
+            add(table);
+        }
+        for (const auto table : a64::unicorns_encodings()) {
             add(table);
         }
         add(a64::unsupported_encodings());
@@ -41,6 +44,9 @@ private:
 
 bool has_allowed_size(const Encoding& row, Word word, const Instruction& instruction) {
     const unsigned size = std::min(instruction.size, instruction.source_size) / 8;
+    if (instruction.is_sve()) {
+        return size <= 8 && (row.sizes & size) != 0;
+    }
     if (const bool is_scalar = word.bit(28); is_scalar) {
         return word.bit(30) && (row.sizes & a64::sizes::scalar(size)) != 0;
     }
@@ -64,6 +70,29 @@ void add_memory_effects(Instruction& instruction, const MemoryAccess& access) {
     }
     if (instruction.sum || access.step != Register::none) {
         instruction.writes.add(access.base);
+    }
+}
+
+void add_lane_effects(Instruction& instruction, bool is_load, const LaneAccess& lanes) {
+    instruction.reads.add(lanes.offsets);
+    for (unsigned index = 0; index < lanes.registers; ++index) {
+        (is_load ? instruction.writes : instruction.reads).add(v_register(index_of(lanes.first) + index));
+    }
+    if (lanes.faults != LaneAccess::Faults::all) {
+        instruction.reads_predicates |= predicate_bit(Register::ffr);
+        instruction.writes_predicates |= predicate_bit(Register::ffr);
+    }
+}
+
+void add_scalable_effects(Instruction& instruction) {
+    const bool keeps_some = instruction.has(trait::merges);
+    instruction.writes_predicates |= predicate_bit(instruction.d);
+    for (const Register source :
+         {instruction.n, instruction.m, instruction.governing, keeps_some ? instruction.d : Register::none}) {
+        instruction.reads_predicates |= predicate_bit(source);
+    }
+    if (const auto& access = instruction.memory; access && access->lanes) {
+        add_lane_effects(instruction, access->reads, *access->lanes);
     }
 }
 
@@ -102,6 +131,9 @@ void add_effects(Instruction& instruction) {
     } else if (!instruction.sum) {
         instruction.sum = sum_of(instruction);
     }
+    if (instruction.is_sve()) {
+        add_scalable_effects(instruction);
+    }
     if (instruction.is_call()) {
         instruction.writes.add(Register::lr);
     } else if (instruction.opcode == Opcode::supervisor_call) {
@@ -127,6 +159,7 @@ const Encoding* decode_into(Instruction& instruction, Word word) {
         instruction.opcode = row->opcode;
         instruction.extension = row->extension;
         instruction.traits = row->traits;
+        instruction.is_interpreted = row->is_interpreted;
         if (!instruction.is_known()) {
             return row;
         }
@@ -141,20 +174,22 @@ const Encoding* decode_into(Instruction& instruction, Word word) {
 
 } // namespace
 
-Instruction decode(std::uint32_t word, Address pc) {
+Instruction decode(std::uint32_t word, Address pc, unsigned vector_size) {
     Instruction instruction;
-    decode_into(instruction, {word, pc});
+    decode_into(instruction, {word, pc, vector_size});
     return instruction;
 }
 
 std::optional<Instruction> decode_effects(std::uint32_t word, Address pc, unsigned vector_size) {
     std::optional<Instruction> instruction(std::in_place);
-    const Encoding* row = decode_into(*instruction, {word, pc});
+    const Encoding* row = decode_into(*instruction, {word, pc, vector_size});
     if (row == nullptr || row->format == nullptr) {
         instruction.reset();
     } else if (!instruction->is_known()) {
         row->format({word, pc, vector_size}, *instruction);
         add_effects(*instruction);
+    } else if (auto& access = instruction->memory; access && !access->is_plain()) {
+        access = access->writes ? std::optional(MemoryAccess{.writes = true}) : std::nullopt;
     }
     return instruction;
 }
@@ -167,6 +202,7 @@ bool Instruction::reads_flags() const {
     case Opcode::evaluate_into_flags:
     case Opcode::invert_carry:
     case Opcode::convert_flags:
+    case Opcode::compare_to_terminate:
         return true;
     case Opcode::read_system_register:
         return system_register == SystemRegister::nzcv;

@@ -179,14 +179,82 @@ enum class Opcode : std::uint8_t {
     sm3_message_2,
     sm4_encrypt,
     sm4_key,
+
+    // All that follow are the interpreter's. SVE also uses many of those above, on longer vectors.
+    scalar_absolute,
+    scalar_maximum,
+    scalar_minimum,
+    count_set_bits,
+    count_trailing_zeros,
+    generic_signature,
+    copy_memory, ///< As memmove does. With `trait::increments`, always forwards.
+    fill_memory,
+    read_mode,  ///< DIT or SSBS, whose bit is number `amount`.
+    write_mode, ///< From n, or else from the immediate.
+
+    // Predicates.
+    predicate_constant, ///< The first `amount` lanes are active.
+    predicate_and,
+    predicate_or,
+    predicate_xor,
+    predicate_select,
+    test_predicate,
+    first_active,
+    next_active,
+    break_at_first,  ///< The lanes before the first of m; with `trait::or_equal`, that too. None if n ends inactive.
+    propagate_break, ///< d, unless n ends inactive.
+    while_in_order,  ///< With `is_upper` n counts down, from the last lane.
+    while_no_conflict,
+    compare_to_terminate,
+    add_count, ///< To n: the immediate, or else the number of lanes that are active in m.
+
+    // Integers in scalable vectors.
+    vector_divide,
+    shift_for_divide,
+    shift_lanes, ///< By the unsigned amounts in m.
+    logical_not,
+    extend_lanes, ///< From their low `amount` bits.
+    gather_bits,
+    scatter_bits,
+    group_bits,
+    add_long_with_carry,
+    interleaving_xor,
+    integer_complex_add, ///< For these three, `amount` counts quarter turns.
+    integer_complex_multiply,
+    complex_dot_product,
+    matrix_multiply,
+    index_lanes, ///< From n, or else `distance`, in steps of m.
+    address_lanes,
+    match_lanes,
+    count_matches,
+    count_matches_in_segment,
+    select_lanes, ///< n where the lane is active, and else m.
+    insert_first,
+    reverse_lanes,
+    unpack,
+    splice,
+    compact,
+    extract_last, ///< With `trait::increments`, the lane after the last active one.
+
+    // Floating point in scalable vectors, and BFloat16.
+    float_scale,
+    float_logarithm,
+    float_unordered,
+    ordered_sum,
+    exponential,
+    trigonometric_start,
+    trigonometric_select,
+    trigonometric_step,
+    float_matrix_multiply,
+    bfloat_dot_product,
 };
 
-enum class OpcodeGroup : std::uint8_t { unknown, integer, control, memory, vector, floating, crypto };
+enum class OpcodeGroup : std::uint8_t { unknown, integer, control, memory, vector, floating, crypto, interpreted };
 
 constexpr OpcodeGroup group_of(Opcode opcode) {
     unsigned group = 0;
     for (const Opcode first : {Opcode::add, Opcode::branch, Opcode::load_or_store, Opcode::vector_constant,
-                               Opcode::float_add, Opcode::aes_encrypt}) {
+                               Opcode::float_add, Opcode::aes_encrypt, Opcode::scalar_absolute}) {
         group += opcode >= first ? 1 : 0;
     }
     return static_cast<OpcodeGroup>(group);
@@ -198,7 +266,8 @@ enum class Shape : std::uint8_t {
     widening,    ///< Both sources have narrower lanes.
     half_wide,   ///< Only m has narrower lanes.
     narrowing,   ///< The sources have wider lanes.
-    pairwise,    ///< Neighbours in n, and then in m, are combined.
+    wide_second, ///< The lanes of m have 64 bits, and each serves all those of n that lie beside it.
+    pairwise,    ///< Neighbours in n, and in m, are combined. SVE takes the results from each in turn.
     across_lanes ///< All `lanes` of n are combined into one.
 };
 
@@ -207,7 +276,7 @@ namespace trait {
 constexpr unsigned sets_flags = 1U << 0;
 constexpr unsigned inverts = 1U << 1;    ///< The bits of m, the sense of a branch, or the sign of a floating addend.
 constexpr unsigned increments = 1U << 2; ///< m, in a select.
-constexpr unsigned negates = 1U << 3;    ///< A product.
+constexpr unsigned negates = 1U << 3;    ///< A product or a count; or all the bits of a logical result.
 constexpr unsigned accumulates = 1U << 4;
 constexpr unsigned merges = 1U << 5; ///< The result depends on what d held, other than by accumulating.
 constexpr unsigned rounds = 1U << 6;
@@ -219,6 +288,8 @@ constexpr unsigned by_magnitude = 1U << 11;
 constexpr unsigned prefers_number = 1U << 12; ///< To a quiet NaN.
 constexpr unsigned signals = 1U << 13;        ///< A comparison with any NaN is invalid; a rounding can be inexact.
 constexpr unsigned is_scalable = 1U << 14;    ///< An offset or a constant depends on the length of SVE's vectors.
+constexpr unsigned inverts_first = 1U << 15;  ///< The bits of n.
+constexpr unsigned is_bfloat = 1U << 16;      ///< Its lanes of 16 bits are in that format.
 } // namespace trait
 
 enum class Rounding : std::uint8_t { nearest_even, up, down, to_zero, nearest_away, to_odd, as_fpcr_says };

@@ -103,6 +103,8 @@ private:
     std::uint64_t bits_ = 0;
 };
 
+constexpr RegisterSet vector_registers = RegisterSet::span(v_register(0), v_register(31));
+
 std::vector<std::string> names_of(RegisterSet registers);
 
 } // namespace abide

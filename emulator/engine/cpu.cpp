@@ -1,17 +1,25 @@
 #include "emulator/engine/cpu.hpp"
 
+#include "emulator/engine/interpreter/interpreter.hpp"
 #include "emulator/engine/translator/translator.hpp"
 #include "emulator/engine/unicorn/unicorn_engine.hpp"
 #include "emulator/memory/code.hpp"
 #include "emulator/memory/host_faults.hpp"
+#include "loader/layout.hpp"
 
 #include <limits>
 
 namespace abide {
 
 Cpu::Cpu(AddressSpace& memory, const CpuModel& model)
-    : core_{.memory = &memory, .model = &model}, unicorn_(std::make_unique<UnicornEngine>(core_)) {
-    memory.before_revoking = [this] { unicorn_->flush_tlb(); };
+    : core_{.memory = &memory, .model = &model},
+      interpreter_(std::make_unique<interpreter::Interpreter>(core_.state, memory, model)),
+      unicorn_(std::make_unique<UnicornEngine>(core_)) {
+    core_.interpreter = interpreter_.get();
+    memory.before_revoking = [this] {
+        unicorn_->flush_tlb();
+        interpreter_->forget_pages();
+    };
     memory.before_code_changes = [this](AddressRange range) { forget_code(range); };
 }
 
@@ -31,7 +39,21 @@ void Cpu::choose_engine() {
     }
 }
 
+/// The same words now mean something else.
+void Cpu::adopt_vector_size() {
+    core_.memory->vector_size = core_.state.vector_size;
+    if (translator_) {
+        translator_->forget_all_code();
+    }
+    if (core_.observer != nullptr) {
+        core_.observer->on_code_changed({{}, address_space_end});
+    }
+}
+
 Stop Cpu::run() {
+    if (core_.memory->vector_size != core_.state.vector_size) {
+        adopt_vector_size();
+    }
     if (engine_ == nullptr) {
         choose_engine();
     }
@@ -143,8 +165,11 @@ std::optional<Fault> fault_on_page(const AddressSpace& memory, Address address, 
 Address faulting_address(const AddressSpace& memory, const Cpu& cpu, const Fault& fault) {
     using Kind = Fault::Kind;
     if (fault.access == Access::execute || fault.kind == Kind::misaligned_pc ||
-        fault.kind == Kind::undefined_instruction || fault.kind == Kind::breakpoint) {
+        fault.kind >= Kind::undefined_instruction) {
         return fault.pc;
+    }
+    if (fault.byte) {
+        return fault.byte;
     }
     const auto access = decode_at(memory, fault.pc).memory;
     // An access that straddles two pages faults at the start of the second.

@@ -82,11 +82,13 @@ public:
 
 private:
     void choose_engine();
+    void adopt_vector_size();
     void forget_code(AddressRange range);
 
     Core core_;
     bool is_in_unicorn_ = false; ///< While Unicorn runs, it holds the registers.
     std::optional<std::size_t> translator_capacity_;
+    std::unique_ptr<interpreter::Interpreter> interpreter_;
     std::unique_ptr<UnicornEngine> unicorn_;
     std::unique_ptr<Translator> translator_;
     std::atomic<Engine*> engine_ = nullptr;

@@ -38,12 +38,12 @@ constexpr auto cpu_models = std::to_array<CpuModel>({
     max_cpu,
     // QEMU's cores.
     {"a64fx", 0x461f'0010, armv8_2 | features_named("fcma sve"), up_to_256_bits | vector_size_bit(64)},
-    {"cortex-a35", 0x411f'd040, with_crypto, 0, CpuModel::Engine::cortex_a53},
-    {"cortex-a53", 0x410f'd034, with_crypto, 0, CpuModel::Engine::cortex_a53},
+    {"cortex-a35", 0x411f'd040, with_crypto},
+    {"cortex-a53", 0x410f'd034, with_crypto},
     {"cortex-a55", 0x412f'd050, cortex_a76},
-    {"cortex-a57", 0x411f'd070, with_crypto, 0, CpuModel::Engine::cortex_a57},
+    {"cortex-a57", 0x411f'd070, with_crypto},
     {"cortex-a710", 0x412f'd471, cortex_a710, only_128_bits},
-    {"cortex-a72", 0x410f'd083, with_crypto, 0, CpuModel::Engine::cortex_a72},
+    {"cortex-a72", 0x410f'd083, with_crypto},
     {"cortex-a76", 0x414f'd0b1, cortex_a76},
     {"cortex-a78ae", 0x410f'd423, cortex_a76 | features_named("uscat ilrcpc flagm")},
     {"neoverse-n1", 0x414f'd0c1, neoverse_n1},
@@ -54,7 +54,7 @@ constexpr auto cpu_models = std::to_array<CpuModel>({
     {"graviton2", 0x413f'd0c1, neoverse_n1},
     {"graviton3", 0x411f'd401, neoverse_v1, up_to_256_bits},
     {"graviton4", 0x410f'd4f1, armv9_0 | of_servers, only_128_bits},
-    {"raspberry-pi-4", 0x410f'd083, armv8_0, 0, CpuModel::Engine::cortex_a72},
+    {"raspberry-pi-4", 0x410f'd083, armv8_0},
     {"raspberry-pi-5", 0x414f'd0b1, cortex_a76},
 });
 

@@ -22,16 +22,12 @@ constexpr VectorSizes vector_size_bit(unsigned bytes) {
 
 class CpuModel {
 public:
-    /// The engine can be one of three Armv8.0 cores, or have everything that it knows.
-    enum class Engine : std::uint8_t { cortex_a53, cortex_a57, cortex_a72, max };
-
-    constexpr CpuModel(std::string_view spelling, std::uint32_t midr, FeatureSet features, VectorSizes sizes = 0,
-                       Engine unicorns = Engine::max)
-        : name(spelling), engine(unicorns), identity(midr), vector_sizes(sizes), features_(features),
+    constexpr CpuModel(std::string_view spelling, std::uint32_t midr, FeatureSet features, VectorSizes sizes = 0)
+        : name(spelling),  identity(midr), vector_sizes(sizes), features_(features),
           extensions_(extensions_in(features)) {}
 
     std::string_view name; ///< With its properties, as the user has spelt it.
-    Engine engine;
+    
     std::uint64_t identity; ///< MIDR_EL1.
     VectorSizes vector_sizes;
     unsigned default_vector_size = 64; ///< Linux's, so that a signal frame fits where it always has.
@@ -41,7 +37,7 @@ public:
     [[nodiscard]] bool has(Extension extension) const {
         return (extensions_ >> static_cast<unsigned>(extension) & 1) != 0;
     }
-    [[nodiscard]] bool executes(Extension extension) const { return extension < Extension::pauth && has(extension); }
+    [[nodiscard]] bool executes(Extension extension) const { return extension < Extension::sme && has(extension); }
     void remove(FeatureSet features);
 
     /// In bytes: the largest that is no more than `wanted`, or else the smallest. Without SVE it is 16.

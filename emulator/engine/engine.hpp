@@ -1,5 +1,6 @@
-// An engine runs a `CpuState` until a `Stop`. There are two. Unicorn is the reference, and executes any instruction.
-// The translator is an accelerator in front of it. A run gives the same results and findings on either.
+// An engine runs a `CpuState` until a `Stop`. There are two. Unicorn is the reference, and the translator
+// is an accelerator in front of it. Both call the interpreter for the instructions that Unicorn lacks. A run gives the
+// same results and findings on either.
 #pragma once
 
 #include "emulator/a64/instruction.hpp"
@@ -11,6 +12,10 @@
 #include <atomic>
 
 namespace abide {
+
+namespace interpreter {
+class Interpreter;
+}
 
 /// What the guest reads in place of the host's counter and random numbers.
 struct RepeatableSources {
@@ -26,6 +31,7 @@ struct Core {
     std::uint64_t read_only_pointer = 0; ///< TPIDRRO_EL0, which only the kernel writes.
     AddressSpace* memory = nullptr;
     const CpuModel* model = nullptr;
+    interpreter::Interpreter* interpreter = nullptr;
     Observer* observer = nullptr;
     std::vector<Stepper*> steppers;
     std::optional<RepeatableSources> repeatable_sources;
@@ -34,6 +40,9 @@ struct Core {
     std::optional<std::int64_t> budget;
     std::atomic<bool> is_halted = false;
 
+    [[nodiscard]] bool executes(const Instruction& instruction) const {
+        return model->executes(instruction.extension) && (!instruction.is_sve() || model->executes(Extension::sve));
+    }
     /// Call it before the observer hears of a block that is new to the engine, or has changed.
     void note_fetch(AddressRange block) const {
         if (const auto stale = observer != nullptr ? memory->note_fetch(block) : std::nullopt) {
@@ -41,6 +50,9 @@ struct Core {
         }
     }
 };
+
+/// The fault that BTI raises where the branch at that address arrives, if any.
+std::optional<Fault> landing_fault(const AddressSpace& memory, Address branch, Address target);
 
 /// Every loop has such a branch, so it is enough to look at the budget there.
 constexpr bool may_close_loop(Flow flow, Address branch, Address target) {

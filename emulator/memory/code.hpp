@@ -12,7 +12,7 @@ inline std::uint32_t word_at(const AddressSpace& memory, Address pc) {
 }
 
 inline Instruction decode_at(const AddressSpace& memory, Address pc) {
-    return decode(word_at(memory, pc), pc);
+    return decode(word_at(memory, pc), pc, memory.vector_size);
 }
 
 /// A block is a run of instructions that ends with the first that branches or traps, or with its page.

@@ -1,6 +1,7 @@
 // ELF files as a CodeView. The relocations are those of Arm's AAELF64, and the properties those of its SYSVABI64.
 #include "loader/byte_stream.hpp"
 #include "loader/elf/elf_file.hpp"
+#include "loader/elf/properties.hpp"
 #include "loader/object_summary.hpp"
 #include "loader/view/formats.hpp"
 
@@ -15,25 +16,6 @@ bool holds_code(const Elf64_Shdr& section) {
 
 bool is_loaded(const Elf64_Shdr& section) {
     return (section.sh_flags & SHF_ALLOC) != 0 && (section.sh_flags & SHF_TLS) == 0;
-}
-
-void read_properties(CodeFile& file, std::span<const std::byte> note) {
-    for (ByteStream notes(note, file.name, "its note of properties"); !notes.at_end();) {
-        const auto header = notes.next<Elf64_Nhdr>();
-        notes.next_bytes(Address{header.n_namesz}.rounded_up(4).value);
-        ByteStream properties(notes.next_bytes(header.n_descsz), file.name, "its note of properties");
-        while (header.n_type == NT_GNU_PROPERTY_TYPE_0 && !properties.at_end()) {
-            const auto [type, size] = properties.next<std::array<std::uint32_t, 2>>();
-            const auto value = properties.next_bytes(size);
-            if (type == GNU_PROPERTY_AARCH64_FEATURE_1_AND && !value.empty()) {
-                const auto bits = std::to_integer<unsigned>(value.front());
-                file.has_landing_pads = (bits & GNU_PROPERTY_AARCH64_FEATURE_1_BTI) != 0;
-                file.signs_return_addresses = (bits & GNU_PROPERTY_AARCH64_FEATURE_1_PAC) != 0;
-            }
-            properties.seek(Address{properties.position()}.rounded_up(8).value);
-        }
-        notes.seek(Address{notes.position()}.rounded_up(8).value);
-    }
 }
 
 /// What objects and linked files have in common. `addresses` has the start of each section, or null.
@@ -57,7 +39,9 @@ public:
             file.has_stack_note |= name == ".note.GNU-stack";
             file.names_compiler |= name == ".comment";
             if (name == ".note.gnu.property") {
-                read_properties(file, placed.bytes);
+                const BranchProtection protection = read_branch_protection(placed.bytes, file.name);
+                file.has_landing_pads = protection.has_landing_pads;
+                file.signs_return_addresses = protection.signs_return_addresses;
             } else if (name == ".eh_frame") {
                 std::ranges::copy(read_eh_frame(placed, file.name), std::back_inserter(view.unwind_entries));
             } else if (is_loaded(section)) {

@@ -203,7 +203,7 @@ private:
 
 TEST_CASE("the transfers of each row agree with the engine") {
     Prover prover(5);
-    for (const auto table : a64::all_encodings()) {
+    for (const auto table : a64::unicorns_encodings()) {
         for (const a64::Encoding& row : table) {
             int ran = 0;
             for (int attempt = 0; attempt < 30000 && ran < 12; ++attempt) {

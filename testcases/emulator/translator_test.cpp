@@ -51,7 +51,7 @@ std::uint64_t random_fpcr(Random& random, bool with_flushing) {
 void try_rows(Random& random, bool with_rare_habits) {
     Twins twins(random);
     const std::uint64_t words_for_a_row = (with_rare_habits ? 15 : 40) * setting("ABIDE_TEST_ROUNDS");
-    for (const auto table : a64::all_encodings()) {
+    for (const auto table : a64::unicorns_encodings()) {
         for (const a64::Encoding& row : table) {
             const int failures = twins.failures;
             for (std::uint64_t tried = 0, attempts = 0; tried < words_for_a_row && attempts < 100 * words_for_a_row;
@@ -90,7 +90,7 @@ std::uint32_t with_distance(std::uint32_t branch, Opcode opcode, std::uint32_t d
 
 /// Its accesses go through x10 and x19, which point into the data, and its branches stay within it.
 std::vector<std::uint32_t> random_program(Random& random) {
-    const auto tables = a64::all_encodings();
+    const auto tables = a64::unicorns_encodings();
     std::vector<std::uint32_t> words;
     for (const std::uint64_t length = 4 + random.below(30); words.size() < length;) {
         const auto table = tables.at(std::array<std::size_t, 8>{0, 0, 0, 0, 1, 2, 3, 4}.at(random.below(8)));

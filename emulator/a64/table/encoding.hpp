@@ -18,7 +18,7 @@ namespace abide::a64 {
 struct Word {
     std::uint32_t value;
     Address pc;
-    unsigned vector_size = 16; ///< Of an SVE register, in bytes.
+    unsigned vector_size = segment_size; ///< Of an SVE register, in bytes.
 
     [[nodiscard]] constexpr unsigned bits(unsigned high, unsigned low) const {
         return (value >> low) & ((2U << (high - low)) - 1);
@@ -50,8 +50,8 @@ constexpr std::uint8_t byte(unsigned value) {
 /// Fills in the operands. Returns false if the word has a reserved value in one of its fields.
 using Format = bool (*)(Word, Instruction&);
 
-/// The sizes of lane that an Advanced SIMD instruction allows, as a vector and as a scalar. It is the narrower size
-/// that counts.
+/// The sizes of lane that an Advanced SIMD or SVE instruction allows, as a vector and as a scalar. It is the narrower
+/// size that counts.
 namespace sizes {
 constexpr unsigned b = 1;
 constexpr unsigned h = 2;
@@ -102,7 +102,18 @@ struct Encoding {
     unsigned sizes;
     Opcode opcode;
     Extension extension;
+    bool is_interpreted = false;
 };
+
+/// Marks the rows as the interpreter's. Those that name no extension get `usual`.
+template <std::size_t Count>
+consteval std::array<Encoding, Count> interpreted(Extension usual, std::array<Encoding, Count> rows) {
+    for (Encoding& row : rows) {
+        row.is_interpreted = true;
+        row.extension = row.extension == Extension::none ? usual : row.extension;
+    }
+    return rows;
+}
 
 std::span<const Encoding> integer_encodings();
 std::span<const Encoding> branch_encodings();
@@ -110,13 +121,29 @@ std::span<const Encoding> memory_encodings();
 std::span<const Encoding> floating_encodings();
 std::span<const Encoding> vector_encodings();
 std::span<const Encoding> crypto_encodings();
+std::span<const Encoding> authentication_encodings();
+std::span<const Encoding> recent_encodings();
+std::span<const Encoding> sve_integer_encodings();
+std::span<const Encoding> sve_move_encodings();
+std::span<const Encoding> sve_predicate_encodings();
+std::span<const Encoding> sve_floating_encodings();
+std::span<const Encoding> sve_memory_encodings();
+std::span<const Encoding> sve2_encodings();
 std::span<const Encoding> unsupported_encodings();
 
-/// Those that abide executes.
-inline std::array<std::span<const Encoding>, 6> all_encodings() {
+/// Those that Unicorn executes.
+inline std::array<std::span<const Encoding>, 6> unicorns_encodings() {
     return {integer_encodings(),  branch_encodings(), memory_encodings(),
             floating_encodings(), vector_encodings(), crypto_encodings()};
 }
+/// Those that the interpreter executes. They come first.
+inline std::array<std::span<const Encoding>, 8> interpreted_encodings() {
+    return {authentication_encodings(), recent_encodings(),       sve_integer_encodings(), sve_move_encodings(),
+            sve_predicate_encodings(),  sve_floating_encodings(), sve_memory_encodings(),  sve2_encodings()};
+}
+
+/// The value of a logical immediate, given as its 13 bits N:immr:imms. Nothing if they are reserved.
+std::optional<std::uint64_t> expand_bit_mask(unsigned immediate, unsigned size);
 
 /// The value that an 8-bit floating-point immediate stands for.
 std::uint64_t expand_float(unsigned immediate, unsigned size);

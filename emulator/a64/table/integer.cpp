@@ -60,20 +60,11 @@ bool arithmetic_extended(Word word, Instruction& out) {
     return out.amount <= 4;
 }
 
-/// DecodeBitMasks: a run of ones, rotated within an element that is then repeated.
 bool logical_immediate(Word word, Instruction& out) {
     one_source(word, out);
     allow_sp_as_result(word, out);
-    const unsigned element_size = std::bit_floor(word.bits(22, 22) << 6 | (~word.bits(15, 10) & 0x3f));
-    if (element_size < 2 || element_size > out.size || word.bits(15, 10) % element_size == element_size - 1) {
-        return false;
-    }
-    std::uint64_t mask = (std::uint64_t{2} << word.bits(15, 10) % element_size) - 1;
-    for (unsigned filled = element_size; filled < 64; filled *= 2) {
-        mask |= mask << filled;
-    }
-    out.immediate = std::rotr(mask, static_cast<int>(word.bits(21, 16))) >> (64 - out.size);
-    return true;
+    out.immediate = expand_bit_mask(word.bits(22, 10), out.size);
+    return out.immediate.has_value();
 }
 
 bool pc_relative(Word word, Instruction& out) {
@@ -165,14 +156,6 @@ bool product(Word word, Instruction& out) {
     return true;
 }
 
-bool with_modifier(Word word, Instruction& out) {
-    one_source(word, out);
-    out.n = word.bits(14, 13) == 0 ? x_or_sp(word.n()) : Register::none;
-    const Signing::Action action = word.bit(12) ? Signing::Action::authenticate : Signing::Action::sign;
-    out.signing = {word.bit(14) ? Signing::Action::strip : action, word.bit(10), out.d, out.n};
-    return word.bits(14, 13) == 0 || word.n() == 31;
-}
-
 /// `other_flags` says which flags `rmif` sets.
 bool into_flags(Word word, Instruction& out) {
     out.n = x(word.n());
@@ -211,22 +194,34 @@ constexpr auto integer_table = std::to_array<Encoding>({
     {"csel and its kin", "..0 11010 100 ..... ....0. ..... .....", Opcode::select, selection},
     {"udiv, sdiv",       ".00 11010 110 ..... 00001. ..... .....", Opcode::divide, division},
     {"lslv and its kin", ".00 11010 110 ..... 0010.. ..... .....", Opcode::shift, variable_shift},
-    {"crc32",            ".00 11010 110 ..... 0100.. ..... .....", Opcode::crc32, checksum},
-    {"crc32c",           ".00 11010 110 ..... 0101.. ..... .....", Opcode::crc32c, checksum},
+    {"crc32",            ".00 11010 110 ..... 0100.. ..... .....", Opcode::crc32, checksum, Extension::crc32},
+    {"crc32c",           ".00 11010 110 ..... 0101.. ..... .....", Opcode::crc32c, checksum, Extension::crc32},
     {"rbit, rev",        ".10 11010 110 00000 0000.. ..... .....", Opcode::reverse, reversal},
     {"clz",              ".10 11010 110 00000 000100 ..... .....", Opcode::count_leading_zeros, one_source},
     {"cls",              ".10 11010 110 00000 000101 ..... .....", Opcode::count_leading_signs, one_source},
     {"madd, msub",       ".00 11011 000 ..... ...... ..... .....", Opcode::multiply, product},
     {"smaddl, umaddl",   "100 11011 .01 ..... ...... ..... .....", Opcode::multiply, product},
     {"smulh, umulh",     "100 11011 .10 ..... 0..... ..... .....", Opcode::multiply_high, product},
-    {"pacia, autia",     "110 11010 110 00001 00.... ..... .....", Opcode::authenticate, with_modifier, Extension::pauth, merges},
-    {"xpaci, xpacd",     "110 11010 110 00001 01000. ..... .....", Opcode::authenticate, with_modifier, Extension::pauth, merges},
     {"rmif",             "101 11010 000 ..... .00001 ..... 0....", Opcode::rotate_into_flags, into_flags, Extension::flagm},
     {"setf8, setf16",    "001 11010 000 00000 0.0010 ..... 01101", Opcode::evaluate_into_flags, into_flags, Extension::flagm},
 });
 // clang-format on
 
 } // namespace
+
+/// DecodeBitMasks: a run of ones, rotated within an element that is then repeated.
+std::optional<std::uint64_t> expand_bit_mask(unsigned immediate, unsigned size) {
+    const unsigned length = immediate & 0x3f;
+    const unsigned element_size = std::bit_floor((immediate >> 12) << 6 | (~length & 0x3f));
+    if (element_size < 2 || element_size > size || length % element_size == element_size - 1) {
+        return std::nullopt;
+    }
+    std::uint64_t mask = (std::uint64_t{2} << length % element_size) - 1;
+    for (unsigned filled = element_size; filled < 64; filled *= 2) {
+        mask |= mask << filled;
+    }
+    return std::rotr(mask, static_cast<int>(immediate >> 6 & 0x3f)) >> (64 - size);
+}
 
 std::span<const Encoding> integer_encodings() {
     return integer_table;

@@ -83,12 +83,6 @@ bool register_offset(Word word, Instruction& out) {
     return is_valid;
 }
 
-bool authenticated_load(Word word, Instruction& out) {
-    add_transfer(word, out, true, {x(word.d())}, 8);
-    return add_offset(out, word.bit(11) ? Indexing::before : Indexing::offset,
-                      (word.signed_bits(22, 22) * 512 + word.bits(20, 12)) * 8);
-}
-
 bool pair(Word word, Instruction& out) {
     const unsigned opc = word.bits(31, 30);
     const unsigned each = 4U << (is_vector_form(word) ? opc : opc / 2);
@@ -237,8 +231,7 @@ constexpr auto memory_table = std::to_array<Encoding>({
     {"ldur, stur, indexed",  ".. 111.00 .. 0 ..... .... .. ..... .....", Opcode::load_or_store, signed_offset},
     {"ldr, str (register)",  ".. 111.00 .. 1 ..... .1.. 10 ..... .....", Opcode::load_or_store, register_offset},
     {"ldr (literal)",        ".. 011.00 .. . ..... .... .. ..... .....", Opcode::load_or_store, literal},
-    {"ldraa, ldrab",         "11 111000 .. 1 ..... .... .1 ..... .....", Opcode::load_or_store, authenticated_load, Extension::pauth},
-    {"ldapur, stlur",        ".. 011001 .. 0 ..... .... 00 ..... .....", Opcode::load_or_store, signed_offset, Extension::rcpc},
+    {"ldapur, stlur",        ".. 011001 .. 0 ..... .... 00 ..... .....", Opcode::load_or_store, signed_offset, Extension::rcpc2},
     {"prfm (immediate)",     "11 111001 10 . ..... .... .. ..... .....", Opcode::prefetch, address_hint},
     {"prfum",                "11 111000 10 0 ..... .... 00 ..... .....", Opcode::prefetch, address_hint},
     {"prfm (register)",      "11 111000 10 1 ..... .1.. 10 ..... .....", Opcode::prefetch, address_hint},

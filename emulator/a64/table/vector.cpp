@@ -80,7 +80,8 @@ constexpr auto vector_table = std::to_array<Encoding>({
     {"sqdmlsl",            "0.0. 1110 .. 1 ..... 101100 ..... .....", Opcode::doubling_multiply, binary<Shape::widening>, saturates | accumulates | negates, both(hs)},
     {"smull",              "0..0 1110 .. 1 ..... 110000 ..... .....", Opcode::vector_multiply, binary<Shape::widening>, 0, bhs},
     {"sqdmull",            "0.0. 1110 .. 1 ..... 110100 ..... .....", Opcode::doubling_multiply, binary<Shape::widening>, saturates, both(hs)},
-    {"pmull",              "0.00 1110 .. 1 ..... 111000 ..... .....", Opcode::polynomial_multiply, binary<Shape::widening>, 0, b | d},
+    {"pmull",              "0.00 1110 00 1 ..... 111000 ..... .....", Opcode::polynomial_multiply, binary<Shape::widening>, 0, b},
+    {"pmull (64 bits)",    "0.00 1110 11 1 ..... 111000 ..... .....", Opcode::polynomial_multiply, binary<Shape::widening>, 0, d, Extension::pmull},
     // By element
     {"smlal",              "0..0 1111 .. . ..... 0010.0 ..... .....", Opcode::vector_multiply, binary<Shape::widening>, accumulates, hs},
     {"sqdmlal",            "0.0. 1111 .. . ..... 0011.0 ..... .....", Opcode::doubling_multiply, binary<Shape::widening>, saturates | accumulates, both(hs)},

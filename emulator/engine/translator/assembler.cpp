@@ -141,7 +141,11 @@ MemoryOperand Assembler::slot(Register reg, unsigned bits, unsigned offset) {
     } else if (reg >= Register::fpcr) {
         place = offsetof(CpuState, special) + (index - index_of(Register::fpcr)) * sizeof(std::uint64_t);
     }
-    return Xbyak::AddressFrame(bits)[Xbyak::util::rbp + (place + offset - state_bias)];
+    return in_state(place + offset, bits);
+}
+
+MemoryOperand Assembler::in_state(std::size_t offset, unsigned bits) {
+    return Xbyak::AddressFrame(bits)[Xbyak::util::rbp + (offset - state_bias)];
 }
 
 void Assembler::load(const Reg32e& to, Register from) {

@@ -124,6 +124,8 @@ public:
     [[nodiscard]] static std::optional<Reg64> pinned(Register reg);
     /// Its place in the `CpuState`, which is up to date only if it is not pinned.
     [[nodiscard]] static MemoryOperand slot(Register reg, unsigned bits = 64, unsigned offset = 0);
+    /// Any part of the `CpuState`.
+    [[nodiscard]] static MemoryOperand in_state(std::size_t offset, unsigned bits);
     /// Of a vector register, the low bits.
     void load(const Reg32e& to, Register from);
     /// The host register that holds the value: its own, or else `scratch`.

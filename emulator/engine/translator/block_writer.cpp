@@ -39,6 +39,7 @@ void BlockWriter::write_rest(std::size_t first) {
 
 void BlockWriter::write_instructions(std::size_t first, bool is_short_form, bool is_first_checked) {
     writer_.note_flags_in_memory();
+    writer_.forget_known_registers();
     for (std::size_t index = first; index < instructions_.size(); ++index) {
         const Instruction& instruction = instructions_[index];
         writer_.begin(instruction, address_of(index), index, [this, index] { return are_flags_live(index); });
@@ -48,7 +49,7 @@ void BlockWriter::write_instructions(std::size_t first, bool is_short_form, bool
         if (instruction.memory) {
             cache_.note_instruction({index_, static_cast<std::uint16_t>(index), ExitRecord::Reason::host_fault});
         }
-        if (!core_.model->executes(instruction.extension) || (instruction.flow == Flow::next && !writer_.write())) {
+        if (!core_.executes(instruction) || (instruction.flow == Flow::next && !writer_.write())) {
             writer_.hand_to_unicorn();
         }
         writer_.finish();
@@ -67,7 +68,7 @@ void BlockWriter::write_check(std::size_t index, bool is_short_form) {
     for (auto [jump, end] = into_long_form_.equal_range(index); jump != end; ++jump) {
         free_flags();
         as_.land(jump->second);
-        writer_.forget_tested_registers();
+        writer_.forget_known_registers();
     }
     if (const std::vector<Jump> failures = checks_->emit_instruction(index, false, free_flags); !failures.empty()) {
         Code checked = as_.here();
@@ -191,6 +192,10 @@ void BlockWriter::write_conditional_exit(const Instruction& branch, Address targ
 void BlockWriter::write_indirect_exit(const Instruction& branch) {
     Edge& edge = cache_.add_edge({.from = &translation_, .flow = branch.flow});
     as_.load(rax, branch.target);
+    if (branch.signing.action == Signing::Action::authenticate) {
+        write_signing_of_rax(writer_, branch.signing);
+        writer_.finish();
+    }
     if (branch.flow == Flow::indirect_call) {
         as_.store_constant(Register::lr, translation_.range.end.value);
     }

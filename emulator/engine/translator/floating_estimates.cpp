@@ -1,5 +1,6 @@
 // The estimates of a reciprocal and of a reciprocal square root, in single precision. The host's own differ from Arm's,
 // so the leading bits come from tables. An operand whose result is not a normal number is left to Unicorn.
+#include "emulator/engine/interpreter/estimates.hpp"
 #include "emulator/engine/translator/instruction_writer.hpp"
 #include "emulator/engine/translator/lanes.hpp"
 
@@ -13,25 +14,19 @@ constexpr unsigned estimate_position = 15;
 /// By the lowest bit of the exponent and the top 8 of the fraction.
 using EstimateTable = std::array<std::uint32_t, 512>;
 
-/// RecipEstimate of the Arm manual.
 constexpr EstimateTable reciprocals = [] {
     EstimateTable table{};
     for (unsigned index = 0; index < table.size(); ++index) {
-        table.at(index) = ((1U << 19) / (2 * (256 + index % 256) + 1) + 1) / 2 % 256 << estimate_position;
+        table.at(index) = reciprocal_estimate(256 + index % 256) % 256 << estimate_position;
     }
     return table;
 }();
 
-/// RecipSqrtEstimate.
 constexpr EstimateTable reciprocal_roots = [] {
     EstimateTable table{};
     for (unsigned index = 0; index < table.size(); ++index) {
-        const unsigned scaled = ((256 + index % 256) | 1) * (index < 256 ? 2 : 1);
-        unsigned root = 512;
-        while (scaled * (root + 1) * (root + 1) < 1U << 28) {
-            ++root;
-        }
-        table.at(index) = (root + 1) / 2 % 256 << estimate_position;
+        table.at(index) = reciprocal_root_estimates.at(index < 256 ? 256 + index : index / 2) % 256U
+                          << estimate_position;
     }
     return table;
 }();

@@ -14,6 +14,13 @@ void InstructionWriter::begin(const Instruction& instruction, Address address, s
 
 bool InstructionWriter::write() {
     const Instruction& in = *instruction_;
+    // SVE's counts are plain sums.
+    if (in.is_interpreted && !(in.is_sve() && group_of(in.opcode) == OpcodeGroup::integer)) {
+        if (!write_signing(*this, in)) {
+            runtime_->interpreter_calls.write(*this, in);
+        }
+        return true;
+    }
     switch (group_of(in.opcode)) {
     case OpcodeGroup::integer:
         return write_integer(*this, in);
@@ -47,16 +54,32 @@ void InstructionWriter::step_if(If condition) {
     as.jump(condition, step_stub_);
 }
 
+void InstructionWriter::clear_upper_segments() {
+    const RegisterSet written = instruction_->writes & vector_registers;
+    if (instruction_->is_interpreted) {
+        cleared_ = {};
+        return;
+    }
+    for (const Register reg : written - cleared_) {
+        constexpr std::size_t first = offsetof(CpuState, upper) + offsetof(UpperSegments, are_set);
+        as.mov(Assembler::in_state(first + index_of(reg) - index_of(Register::v0), 8), 0);
+    }
+    cleared_ |= written;
+}
+
 void InstructionWriter::finish() {
     if (std::exchange(step_stub_, nullptr) != nullptr) {
         as.land(after_step_);
+    }
+    if (habits.has_long_vectors) {
+        clear_upper_segments();
     }
     // No constant that an instruction can add takes an address as far as another window, even in a whole block.
     const auto& sum = instruction_->sum;
     const auto& access = instruction_->memory;
     const bool stays_near = sum && (sum->source == Register::pc || tested_.contains(sum->source)) &&
                             (!access || std::ranges::count(access->data, sum->result) == 0);
-    tested_ = tested_ - instruction_->writes;
+    tested_ = tested_ - instruction_->writes - RegisterSet{instruction_->signing.pointer};
     if (stays_near) {
         tested_.add(sum->result);
     }

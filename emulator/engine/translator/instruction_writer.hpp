@@ -22,6 +22,7 @@ struct Habits {
     bool flushes_to_zero = false;
     bool alters_half_precision = false; ///< By flushing it to zero, or with its other format.
     bool has_budget = false;
+    bool has_long_vectors = false; ///< SVE's have more than 128 bits.
 
     friend bool operator==(const Habits&, const Habits&) = default;
 };
@@ -58,7 +59,8 @@ public:
     /// The instruction's address in the guest's memory, as an operand for the host. Uses rax and rcx, and keeps only
     /// rax.
     RegExp address_of(const MemoryAccess& access);
-    void forget_tested_registers() { tested_ = {}; }
+    /// Control may arrive here from elsewhere in the block.
+    void forget_known_registers() { tested_ = cleared_ = {}; }
     /// Jumps to where Unicorn executes the instruction. The guest's flags must have been clobbered.
     void step_if(If condition);
 
@@ -69,6 +71,7 @@ public:
 
 private:
     void test_address(const Reg32e& address);
+    void clear_upper_segments();
 
     struct HostFlags {
         bool are_guests = false;
@@ -82,7 +85,8 @@ private:
     std::uint16_t index_ = 0;
     std::function<bool()> are_flags_live_;
     HostFlags flags_;
-    RegisterSet tested_; ///< Those that are known to point into the guest's memory, or near it.
+    RegisterSet tested_;  ///< Those that are known to point into the guest's memory, or near it.
+    RegisterSet cleared_; ///< The vectors that are known to have nothing above their 128 bits.
     Code step_stub_ = nullptr;
     Jump after_step_;
 };
@@ -99,7 +103,10 @@ bool write_vector(InstructionWriter& writer, const Instruction& in);
 bool write_vector_move(InstructionWriter& writer, const Instruction& in);
 bool write_floating(InstructionWriter& writer, const Instruction& in);
 bool write_crypto(InstructionWriter& writer, const Instruction& in);
+bool write_signing(InstructionWriter& writer, const Instruction& in);
 
 void write_estimate(InstructionWriter& writer, const Instruction& in);
+/// Uses rcx and rdx, and changes the host's flags.
+void write_signing_of_rax(InstructionWriter& writer, const Signing& signing);
 
 } // namespace abide::x64

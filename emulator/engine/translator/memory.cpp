@@ -221,7 +221,7 @@ bool write_memory(InstructionWriter& writer, const Instruction& in) {
         prefetch(writer.as, in);
         return true;
     }
-    if (is_unpredictable(in, *access) || in.extension == Extension::pauth) {
+    if (is_unpredictable(in, *access)) {
         return false;
     }
     if (in.opcode == Opcode::zero_block) {

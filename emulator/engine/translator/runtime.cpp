@@ -16,7 +16,8 @@ constexpr std::uint32_t mxcsr_masking_all = 0x1f80;
 
 } // namespace
 
-Runtime::Runtime(Assembler& assembler) : context(assembler.allocate<Context>()), assembler_(&assembler) {
+Runtime::Runtime(Assembler& assembler, const Core& core)
+    : context(assembler.allocate<Context>()), interpreter_calls(assembler, context, core), assembler_(&assembler) {
     stack_bottom = assembler.allocate_bytes(room_for_handlers + room_for_calls, page_size) + room_for_handlers;
     stack_top = stack_bottom + room_for_calls;
     context.outside_memory = ~(address_space_end.value - 1);

@@ -1,10 +1,11 @@
 // The way into generated code and back, and the data that both sides use.
 //
-// Generated code calls no C++ function. Whatever it cannot do, it leaves for: it jumps to an exit stub, which says why.
-// The translator does the work, and enters again where the stub says or at another block.
+// Generated code calls no C++ but the interpreter. Whatever else it cannot do, it leaves for: it jumps to an exit stub,
+// which says why. The translator does the work, and enters again where the stub says or at another block.
 #pragma once
 
 #include "emulator/engine/translator/assembler.hpp"
+#include "emulator/engine/translator/interpreter_calls.hpp"
 
 #include <atomic>
 
@@ -58,7 +59,7 @@ constexpr unsigned nzcv_of(unsigned host_flags) {
 
 class Runtime {
 public:
-    explicit Runtime(Assembler& assembler);
+    Runtime(Assembler& assembler, const Core& core);
 
     /// Runs generated code until it leaves.
     const ExitRecord& enter(const std::uint8_t* code, CpuState& state, std::byte* window);
@@ -72,6 +73,7 @@ public:
     [[nodiscard]] const std::uint8_t* leave_routine() const { return leave_; }
 
     Context& context;
+    InterpreterCalls interpreter_calls;
     std::byte* stack_bottom = nullptr;
     std::byte* stack_top = nullptr;
 

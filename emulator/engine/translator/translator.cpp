@@ -22,8 +22,8 @@ constexpr std::int64_t largest_budget = std::numeric_limits<std::int64_t>::max()
 class BlockTranslator final : public Translator, FaultCatcher {
 public:
     BlockTranslator(Core& core, UnicornEngine& unicorn, InlineChecks* checks, std::size_t capacity)
-        : core_(core), unicorn_(unicorn), checks_(checks), as_(capacity), runtime_(as_), context_(runtime_.context),
-          entry_size_(checks != nullptr ? checks->entry_size() : sizeof(CallEntry)) {
+        : core_(core), unicorn_(unicorn), checks_(checks), as_(capacity), runtime_(as_, core),
+          context_(runtime_.context), entry_size_(checks != nullptr ? checks->entry_size() : sizeof(CallEntry)) {
         // Nothing returns through the first entry. Its return address is one that no block can have.
         Code nowhere = as_.cold([&] { runtime_.emit_exit({.reason = Reason::unmatched_return}); });
         new (first_entry()) CallEntry{nowhere, {0xdead'0000'0000'0001}};
@@ -94,7 +94,8 @@ private:
         constexpr std::uint64_t half_precision_modes = 1U << 19 | 1U << 26;
         const std::uint64_t fpcr = core_.state[Register::fpcr];
         const Habits now{tags_pointers, habits_.flushes_to_zero || (fpcr & flush_to_zero) != 0,
-                         habits_.alters_half_precision || (fpcr & half_precision_modes) != 0, core_.budget.has_value()};
+                         habits_.alters_half_precision || (fpcr & half_precision_modes) != 0, core_.budget.has_value(),
+                         core_.state.vector_size > segment_size};
         const bool have_changed = std::exchange(habits_, now) != now;
         must_forget_all_ = must_forget_all_ || have_changed;
         return have_changed;
@@ -165,6 +166,10 @@ private:
         runtime_.export_status(core_.state);
         const std::optional<Fault> fault = unicorn_.step();
         runtime_.import_status(core_.state);
+        if (const Address target = core_.state.pc(); !fault && target != pc) {
+            catch_up(translation, Part::after_block, target);
+            return begin_block(nullptr, target);
+        }
         if (!fault && !adopt_habits(habits_.tags_pointers)) {
             return after;
         }
@@ -249,6 +254,11 @@ private:
     const std::uint8_t* begin_block(Edge* edge, Address target) {
         if (core_.is_halted) {
             return stop(Halted{}, target);
+        }
+        if (edge != nullptr && needs_landing_pad(edge->flow)) {
+            if (const auto fault = landing_fault(*core_.memory, edge->from->range.end - instruction_size, target)) {
+                return stop(*fault, target);
+            }
         }
         if (edge != nullptr && context_.budget < 0 &&
             may_close_loop(edge->flow, edge->from->range.end - instruction_size, target)) {

@@ -1,5 +1,6 @@
 #include "emulator/engine/unicorn/corrections.hpp"
 
+#include "emulator/engine/interpreter/interpreter.hpp"
 #include "emulator/memory/code.hpp"
 #include "loader/layout.hpp"
 
@@ -7,10 +8,6 @@
 
 namespace abide {
 namespace {
-
-bool has_all_extensions(const Core& core) {
-    return core.model->engine == CpuModel::Engine::max;
-}
 
 bool is_signed_extreme(const Instruction& instruction) {
     return instruction.is_signed &&
@@ -35,14 +32,14 @@ std::uint32_t word_to_translate(const Core& core, std::uint32_t word, Address pc
     constexpr std::uint32_t undefined = 0;
     constexpr std::uint32_t ldaxr = 0x085f'fc00;
     constexpr std::uint32_t swpl_to_zero_register = 0x3860'801f;
-    const Instruction instruction = decode(word, pc);
+    const Instruction instruction = decode(word, pc, core.state.vector_size);
     // Past the end of the guest's memory lies the `eret` with which Unicorn is started.
-    if (is_trapped(core, instruction) || (!instruction.is_known() && pc < address_space_end)) {
+    if (is_trapped(core, instruction) || !core.executes(instruction) ||
+        (!instruction.is_known() && pc < address_space_end)) {
         return undefined;
     }
     const auto& access = instruction.memory;
-    if (!access || instruction.opcode != Opcode::ordered_access || access->size == 1 ||
-        !core.model->executes(instruction.extension)) {
+    if (!access || instruction.opcode != Opcode::ordered_access || access->size == 1) {
         return word;
     }
     const auto size_and_base = static_cast<std::uint32_t>(std::countr_zero(access->size)) << 30 | index_of(access->base)
@@ -68,7 +65,7 @@ void write_operand(Core& core, Register reg, std::uint64_t value) {
 bool is_allowed_alignment(const Core& core, const Instruction& instruction, AddressRange bytes) {
     constexpr std::uint64_t granule = 16;
     return bytes.start.aligned_to(bytes.size()) ||
-           (instruction.opcode == Opcode::ordered_access && core.model == &default_cpu() &&
+           (instruction.opcode == Opcode::ordered_access && core.model->executes(Extension::lse2) &&
             bytes.start.rounded_down(granule) == (bytes.end - 1).rounded_down(granule));
 }
 
@@ -122,6 +119,17 @@ void carry_out_system_instruction(Core& core, const Instruction& instruction) {
     }
 }
 
+std::optional<Fault> interpret(Core& core) {
+    const Address pc = core.state.pc();
+    core.interpreter->host_has_guests_status = false;
+    if (core.interpreter->execute(core.interpreter->prepared(word_at(*core.memory, pc)))) {
+        return std::nullopt;
+    }
+    Fault fault = core.interpreter->fault();
+    fault.pc = pc;
+    return fault;
+}
+
 thread_local const Core* translated_core = nullptr;
 
 } // namespace
@@ -131,29 +139,31 @@ void translate_for(const Core& core) {
 }
 
 bool is_trapped(const Core& core, const Instruction& instruction) {
+    if (!core.executes(instruction) || instruction.is_interpreted) {
+        return core.executes(instruction);
+    }
     if (const auto& access = instruction.memory) {
-        if (instruction.opcode == Opcode::ordered_access) {
-            return access->writes && access->size > 1 && !has_all_extensions(core) &&
-                   instruction.extension == Extension::none;
-        }
-        return is_signed_extreme(instruction) && access->size < 8 && has_all_extensions(core);
+ return is_signed_extreme(instruction) && access->size < 8;
     }
     if (instruction.opcode == Opcode::read_system_register &&
         instruction.system_register == read_only_pointer_register) {
         return true;
     }
     if (instruction.opcode == Opcode::read_system_register && core.repeatable_sources) {
-        const SystemRegister which = instruction.system_register;
-        return which == SystemRegister::cntvct ||
-               ((which == SystemRegister::rndr || which == SystemRegister::rndrrs) && has_all_extensions(core));
+        return instruction.system_register == SystemRegister::cntvct ||
+               instruction.extension == Extension::rng;
     }
     return instruction.opcode == Opcode::invalidate_code;
 }
 
 std::optional<Fault> correct(Core& core, const Instruction& instruction, Fault fault,
                              const std::function<void(Address)>& before_store) {
-    if (fault.access == Access::execute || fault.kind == Fault::Kind::misaligned_pc) {
+    if (fault.access == Access::execute || fault.kind == Fault::Kind::misaligned_pc ||
+        fault.kind == Fault::Kind::missing_landing_pad) {
         return fault;
+    }
+    if (instruction.is_interpreted && is_trapped(core, instruction)) {
+        return interpret(core);
     }
     const auto& access = instruction.memory;
     const bool is_ordered = instruction.opcode == Opcode::ordered_access;

@@ -5,6 +5,7 @@
 // | ldar, ldapr, stlr                  | Never faults on alignment          | Translated as ldaxr and swpl    |
 // | ldsmax, ldsmin below 64 bits       | Compares as unsigned               | Carried out here                |
 // | Some reserved encodings            | Executes them, or aborts           | Translated as undefined         |
+// | SVE and other new extensions       | Lacks them                         | Given to the interpreter        |
 // | ic ivau                            | Does nothing                       | Carried out here                |
 // | mrs of the counter, or of RNDR     | Differs from run to run            | Carried out here, in grading    |
 // | fcvtzs h, fjcvtzs, fcmla by a lane | A wrong upper part, Z flag or FPSR | Unicorn's helper is wrapped     |
@@ -25,7 +26,7 @@ void translate_for(const Core& core);
 bool is_trapped(const Core& core, const Instruction& instruction);
 
 /// For a fault that Unicorn has stopped with. Returns the fault that the guest is to see, or nothing if the instruction
-/// has now had its effect, apart from moving pc. `before_store` is told of a store that is about to be made.
+/// has now had its effect. Only a branch has then moved pc. `before_store` is told of a store that is about to be made.
 std::optional<Fault> correct(Core& core, const Instruction& instruction, Fault fault,
                              const std::function<void(Address)>& before_store);
 

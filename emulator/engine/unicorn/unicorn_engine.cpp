@@ -110,11 +110,15 @@ struct UnicornEngine::Hooks {
     }
 
     static void instruction(uc_engine* /*engine*/, std::uint64_t address, std::uint32_t /*size*/, void* context) {
-        unless_stopped(context, [&](UnicornEngine& self) { self.core_->observer->on_instruction({address}); });
+        unless_stopped(context, [&](UnicornEngine& self) {
+            self.clear_upper_segments({address});
+            self.core_->observer->on_instruction({address});
+        });
     }
 
     static void steppers(uc_engine* engine, std::uint64_t address, std::uint32_t size, void* context) {
-        const UnicornEngine& self = *static_cast<UnicornEngine*>(context);
+        UnicornEngine& self = *static_cast<UnicornEngine*>(context);
+        self.clear_upper_segments({address});
         if (std::ranges::any_of(self.watched_,
                                 [&](const WatchedRange& each) { return each.range.contains({address}); })) {
             instruction(engine, address, size, context);
@@ -159,10 +163,10 @@ UnicornEngine::~UnicornEngine() {
 }
 
 void UnicornEngine::start() {
-    constexpr std::array engine_models{UC_CPU_ARM64_A53, UC_CPU_ARM64_A57, UC_CPU_ARM64_A72, UC_CPU_ARM64_MAX};
+    
     require(uc_open(UC_ARCH_ARM64, UC_MODE_ARM, &engine_));
     // The order matters: the first three only work before anything makes Unicorn initialise itself.
-    require(uc_ctl_set_cpu_model(engine_, engine_models.at(static_cast<std::size_t>(core_->model->engine))));
+    require(uc_ctl_set_cpu_model(engine_, UC_CPU_ARM64_MAX)); // What a core lacks is kept from it.
     require(uc_ctl_set_page_size(engine_, static_cast<std::uint32_t>(page_size)));
     require(uc_ctl_set_tcg_buffer_size(engine_, code_buffer_size));
     require(uc_ctl_tlb_mode(engine_, UC_TLB_VIRTUAL));
@@ -195,7 +199,7 @@ void UnicornEngine::start() {
 }
 
 void UnicornEngine::add_hooks() {
-    if (!has_block_hook_ && (core_->observer != nullptr || core_->budget)) {
+    if (!has_block_hook_) {
         // A hook is compiled into each translation, so those made so far have to go.
         require(uc_ctl_flush_tb(engine_));
         add_hook(engine_, UC_HOOK_BLOCK, Hooks::block, this);
@@ -236,12 +240,15 @@ Stop UnicornEngine::run() {
         execute(state.pc());
         copy_out(all_registers);
         state[Register::pc] = read(Register::pc)[0];
+        clear_upper_segments(running_.contains(state.pc()) ? state.pc() : running_.end);
+        running_ = {};
         if (const auto* fault = stop_ ? std::get_if<Fault>(&*stop_) : nullptr; fault != nullptr && !core_->is_halted) {
             const Address next = state.pc() + instruction_size;
-            stop_ = finish_fault(*fault, decode_at(*core_->memory, state.pc()));
+            const Instruction instruction = decode_at(*core_->memory, state.pc());
+            stop_ = finish_fault(*fault, instruction);
             if (!stop_) {
                 rest_of_block_.start = next;
-                state[Register::pc] = next.value;
+                state[Register::pc] = instruction.flow == Flow::next ? next.value : state.pc().value;
             }
         }
     }
@@ -260,10 +267,28 @@ Stop UnicornEngine::run() {
     return *stop_;
 }
 
+/// Unicorn knows nothing of SVE, so it does not clear what lies above the 128 bits that it writes.
+void UnicornEngine::clear_upper_segments(Address up_to) {
+    UpperSegments& upper = core_->state.upper;
+    for (Address pc = running_.start; pc < std::min(up_to, running_.end) && upper.any(); pc = pc + instruction_size) {
+        for (const Register reg : decode_at(*core_->memory, pc).writes& vector_registers) {
+            upper.are_set.at(index_of(reg) % upper.are_set.size()) = false;
+        }
+    }
+    running_.start = up_to;
+}
+
 void UnicornEngine::begin_block(Address start, std::uint32_t size) {
+    clear_upper_segments(running_.end);
+    running_ = {start, start + size};
     if (start == rest_of_block_.start && start < rest_of_block_.end) {
         rest_of_block_.start = start + size;
         return;
+    }
+    if (last_exit_ && needs_landing_pad(*last_exit_)) {
+        if (const auto fault = landing_fault(*core_->memory, rest_of_block_.end - instruction_size, start)) {
+            return stop_for(*fault);
+        }
     }
     if (last_exit_ && core_->budget.value_or(0) < 0 &&
         may_close_loop(*last_exit_, rest_of_block_.end - instruction_size, start)) {
@@ -311,12 +336,13 @@ std::optional<Fault> UnicornEngine::step() {
     const std::uint32_t word = word_at(*core_->memory, pc);
     const auto [known, is_new] = stepped_.try_emplace(word);
     SteppedWord& stepped = known->second;
-    if (is_new) {
-        stepped.instruction = decode(word, pc);
+    if (is_new || !stepped.copy) {
+        stepped.instruction = decode_at(*core_->memory, pc);
     }
     ++stepped.count;
     const Instruction& instruction = stepped.instruction;
-    if (!instruction.is_known() || instruction.opcode == Opcode::read_id_register || is_trapped(*core_, instruction)) {
+    if (!instruction.is_known() || !core_->executes(instruction) || instruction.opcode == Opcode::read_id_register ||
+        is_trapped(*core_, instruction)) {
         return finish_fault({.kind = Fault::Kind::undefined_instruction}, instruction);
     }
     if (engine_ == nullptr) {

@@ -25,7 +25,8 @@ public:
     void forget_code(AddressRange range) override;
     void clear_exclusive() override;
 
-    /// Executes the instruction at pc on the core's state, and leaves pc as it is. It must not be relative to pc.
+    /// Executes the instruction at pc on the core's state, and leaves pc as it is unless it branches. It must not be
+    /// relative to pc.
     std::optional<Fault> step();
     [[nodiscard]] std::map<std::uint32_t, std::uint64_t> steps_by_word() const;
 
@@ -60,6 +61,7 @@ private:
     void execute(Address pc);
     Address copy_of(std::uint32_t word);
     void begin_block(Address start, std::uint32_t size);
+    void clear_upper_segments(Address up_to);
     std::optional<Fault> finish_fault(Fault fault, const Instruction& instruction);
     Fault explain_abort();
     void grow_tlb();
@@ -79,6 +81,7 @@ private:
     // Unicorn also ends a block where abide does not, as after 512 instructions.
     AddressRange rest_of_block_; ///< The part that Unicorn has not come to yet.
     std::optional<Flow> last_exit_;
+    AddressRange running_; ///< The instructions of that block which `clear_upper_segments` has not seen.
 
     std::vector<std::uint32_t> copies_;
     std::size_t used_copies_ = 0;
