@@ -175,7 +175,8 @@ Story explain_instruction(const CrashSite& site, const Fault& fault) {
         return story;
     }
     if (fault.kind == Fault::Kind::missing_landing_pad) {
-        story.message = text("an indirect branch arrives in {}, where there is no landing pad", story.location.routine());
+        story.message =
+            text("an indirect branch arrives in {}, where there is no landing pad", story.location.routine());
         story.fix = "its page is guarded by BTI: put `bti c` where calls arrive, and `bti j` where jumps do";
         return story;
     }
@@ -191,9 +192,11 @@ Story explain_instruction(const CrashSite& site, const Fault& fault) {
     }
     const CpuModel& core = site.machine.cpu.model();
     const Instruction decoded = decode_at(site.machine.memory, fault.pc);
-    const Extension extension = decoded.is_sve() && core.executes(decoded.extension) ? Extension::sve : decoded.extension;
+    const Extension extension =
+        decoded.is_sve() && core.executes(decoded.extension) ? Extension::sve : decoded.extension;
     if (!core.executes(extension)) {
-        story.fix = text("{}it belongs to the {} extension, which {} lacks: test for that with getauxval, or build without it",
+        story.fix =
+            text("{}it belongs to the {} extension, which {} lacks: test for that with getauxval, or build without it",
                  is_data && !decoded.is_known() ? "this is data, or " : "", name_of(extension),
                  extension >= Extension::sme ? std::string("abide") : text("-cpu {}", core.name));
     } else {
@@ -207,7 +210,8 @@ Story explain_fault(const CrashSite& site, const Fault& fault) {
     if (fault.kind == Fault::Kind::misaligned_pc || fault.access == Access::execute) {
         return explain_jump(site, fault);
     }
-    if (fault.kind >= Fault::Kind::undefined_instruction) { return explain_instruction(site, fault);
+    if (fault.kind >= Fault::Kind::undefined_instruction) {
+        return explain_instruction(site, fault);
     }
     return explain_access(site, fault);
 }

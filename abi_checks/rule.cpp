@@ -204,7 +204,8 @@ constexpr auto rule_texts = std::to_array<RuleText>({
      ""},
     {Rule::variant_pcs_saved, "variant-pcs-saved",
      "A routine of the vector PCS must preserve all of v8-v23, and one of the SVE PCS z8-z23 and p4-p15.",
-     "`.variant_pcs` tells callers that they may keep whole vectors in those registers across the call. A routine that takes\n"
+     "`.variant_pcs` tells callers that they may keep whole vectors in those registers across the call. A routine that "
+     "takes\n"
      "or returns one of SVE's types follows the SVE PCS, which abide learns from its prototype.",
      ".variant_pcs f\nmovi v16.4s, #1\nret", ".variant_pcs f\nmovi v24.4s, #1\nret", "Scalable vector registers"},
     {Rule::pac_balanced, "pac-balanced",

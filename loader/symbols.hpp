@@ -21,7 +21,7 @@ struct Symbol {
     Visibility visibility = Visibility::local;
     bool in_code = false;
     bool typed_function = false;
-    bool is_bare = false; ///< No compiler would write it so: in ELF, it lacks a type or a size.
+    bool is_bare = false;        ///< No compiler would write it so: in ELF, it lacks a type or a size.
     bool is_variant_pcs = false; ///< It is marked as keeping more registers than the base convention asks.
 
     [[nodiscard]] bool may_cover(Address other) const {

@@ -22,14 +22,20 @@ UnbalancedSigning examine_signing(const Scene& scene, const Fault& fault) {
     const Frame& frame = scene.frame();
     const CpuState& state = scene.cpu().state();
     const std::set<Address> routine = instructions_of(scene.inquiry.machine, scene.inquiry.locator, frame.entry->start);
-    UnbalancedSigning found{.pc = fault.pc, .sp = {state.read(Register::sp)}, .signed_at = last_that(scene, routine, Signing::Action::sign)};
+    UnbalancedSigning found{.pc = fault.pc,
+                            .sp = {state.read(Register::sp)},
+                            .signed_at = last_that(scene, routine, Signing::Action::sign)};
     std::uint64_t link = state.read(Register::lr);
     if (frame.left_by != nullptr && found.signed_at) {
-        return {.pc = frame.left_by->last_instruction(), .is_signed = true, .was_key_b = scene.decode(found.signed_at).signing.uses_key_b(), .signed_at = found.signed_at};
+        return {.pc = frame.left_by->last_instruction(),
+                .is_signed = true,
+                .was_key_b = scene.decode(found.signed_at).signing.uses_key_b(),
+                .signed_at = found.signed_at};
     }
     if (fault.kind != Fault::Kind::failed_authentication) {
         // A core without FPAC only spoils the address when it fails to authenticate it.
-        const std::vector<Address> block(routine.lower_bound(scene.block.start), routine.lower_bound(scene.block.end()));
+        const std::vector<Address> block(routine.lower_bound(scene.block.start),
+                                         routine.lower_bound(scene.block.end()));
         const Address failed = last_that(scene, block, Signing::Action::authenticate);
         found.pc = failed ? failed : scene.block.last_instruction();
         if (const Signing spoiler = scene.decode(found.pc).signing; found.pc != scene.block.last_instruction()) {
@@ -39,7 +45,8 @@ UnbalancedSigning examine_signing(const Scene& scene, const Fault& fault) {
     found.signing = scene.decode(found.pc).signing;
     found.is_signed = (link & signature_bits) != 0;
     found.was_key_b = (link >> signature::position & signature::mark_of(Key::instruction_b)) != 0;
-    found.has_same_key = found.was_key_b == found.signing.uses_key_b() && (!found.signed_at || scene.decode(found.signed_at).signing.modifier == found.signing.modifier);
+    found.has_same_key = found.was_key_b == found.signing.uses_key_b() &&
+                         (!found.signed_at || scene.decode(found.signed_at).signing.modifier == found.signing.modifier);
     if ((link & signature_bits) == signature::of(state, found.signing.key, link, frame.entry_sp.value)) {
         found.sp_when_signed = frame.entry_sp;
     }
@@ -52,8 +59,8 @@ bool is_about_signed_link(const Scene& scene, const Fault& fault) {
     if (fault.kind == Fault::Kind::failed_authentication) {
         return scene.decode(fault.pc).signing.pointer == Register::lr;
     }
-    return fault.access == Access::execute && scene.block.exit_register == Register::lr && stripped(fault.pc) != fault.pc &&
-           stripped(fault.pc) == scene.frame().return_address;
+    return fault.access == Access::execute && scene.block.exit_register == Register::lr &&
+           stripped(fault.pc) != fault.pc && stripped(fault.pc) == scene.frame().return_address;
 }
 
 bool report_unbalanced_signing(const Scene& scene, const Fault& fault) {
@@ -70,10 +77,12 @@ bool report_unbalanced_signing(const Scene& scene, const Fault& fault) {
 
 bool report_missing_pad(const Scene& scene, const Fault& fault) {
     const Instruction branch = scene.decode(fault.branch);
-    const bool is_call = !fault.branch || branch.is_call() || branch.target == Register::x16 || branch.target == Register::x17;
+    const bool is_call =
+        !fault.branch || branch.is_call() || branch.target == Register::x16 || branch.target == Register::x17;
     return scene.inquiry.log.report({Rule::bti_landing_pad, fault.pc, scene.entry_of(fault.pc)}, [&] {
         Story story = tell_missing_pad(scene.namer(), fault.pc, is_call ? Address{} : fault.branch,
-                                       fault.branch ? text("{} calls it through a register", scene.place(fault.branch)) : "the kernel enters it as a signal handler");
+                                       fault.branch ? text("{} calls it through a register", scene.place(fault.branch))
+                                                    : "the kernel enters it as a signal handler");
         story.calls = scene.callers();
         return story;
     });

@@ -227,7 +227,14 @@ private:
                 return each.signing.action == Signing::Action::sign;
             });
             const Value& link = state[Register::lr];
-            const UnbalancedSigning found{pc, instruction.signing, link.kind == Value::Kind::signed_link, link.base % 2 != 0, link.base == key_of(instruction.signing), state.sp().address(), link.address(), signed_at};
+            const UnbalancedSigning found{pc,
+                                          instruction.signing,
+                                          link.kind == Value::Kind::signed_link,
+                                          link.base % 2 != 0,
+                                          link.base == key_of(instruction.signing),
+                                          state.sp().address(),
+                                          link.address(),
+                                          signed_at};
             return telling(rule, [found](const Namer& namer) { return tell_unbalanced_signing(namer, found); });
         }
         case Rule::bti_landing_pad:

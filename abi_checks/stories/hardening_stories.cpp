@@ -1,6 +1,5 @@
 #include "abi_checks/stories/hardening_stories.hpp"
 
-
 #include "abi_checks/stories/stack_stories.hpp"
 
 namespace abide {
@@ -70,13 +69,14 @@ Story tell_unbalanced_signing(const Namer& namer, const UnbalancedSigning& found
         story.message = text("{} authenticates a return address that is not signed", routine);
         story.label = "x30 has no signature on this path";
         story.notes.clear();
-        story.fix = text("sign it on entry with `paci{}sp`, and authenticate it once",
-                         signing.uses_key_b() ? 'b' : 'a');
+        story.fix =
+            text("sign it on entry with `paci{}sp`, and authenticate it once", signing.uses_key_b() ? 'b' : 'a');
     } else if (signing.action == Signing::Action::authenticate) {
         story.message =
             text("{} authenticates its return address with another {}", routine, has_same_key ? "sp" : "key");
-        story.label = has_same_key && sp_when_signed ? text("sp is {} than it was then", describe_distance(sp, *sp_when_signed))
-                                   : "this does not match the instruction that signed it";
+        story.label = has_same_key && sp_when_signed
+                          ? text("sp is {} than it was then", describe_distance(sp, *sp_when_signed))
+                          : "this does not match the instruction that signed it";
         story.fix = has_same_key ? "sign before the frame is made, and authenticate after it is freed"
                                  : text("use `paci{0}sp` and `auti{0}sp`", key);
     }
@@ -95,10 +95,12 @@ Story tell_lost_variant_register(const Namer& namer, const LostVariantRegister& 
                 .location = namer.locate(lost.culprit),
                 .operand = first,
                 .label = "overwritten here",
-                .notes = {lost.is_sve_pcs ? "it follows the SVE PCS, so its caller may keep values in z8-z23 and p4-p15"
-                                          : "it is marked `.variant_pcs`, so its caller may keep whole vectors in v8-v23",
+                .notes = {lost.is_sve_pcs
+                              ? "it follows the SVE PCS, so its caller may keep values in z8-z23 and p4-p15"
+                              : "it is marked `.variant_pcs`, so its caller may keep whole vectors in v8-v23",
                           text("it was called at {}", namer.place(lost.call))},
-                .fix = text("save it with `str {0}` and restore it with `ldr {0}`, or use {1}", whole, is_vector(first) ? "one of the registers 24 to 31" : "one of p0-p3")};
+                .fix = text("save it with `str {0}` and restore it with `ldr {0}`, or use {1}", whole,
+                            is_vector(first) ? "one of the registers 24 to 31" : "one of p0-p3")};
     if (culprit.is_call()) {
         story.label = "this callee need not preserve it";
         story.fix = text("save it with `str {}` before the call, as all the others that the caller may rely on", whole);

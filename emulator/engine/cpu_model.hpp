@@ -23,11 +23,11 @@ constexpr VectorSizes vector_size_bit(unsigned bytes) {
 class CpuModel {
 public:
     constexpr CpuModel(std::string_view spelling, std::uint32_t midr, FeatureSet features, VectorSizes sizes = 0)
-        : name(spelling),  identity(midr), vector_sizes(sizes), features_(features),
+        : name(spelling), identity(midr), vector_sizes(sizes), features_(features),
           extensions_(extensions_in(features)) {}
 
     std::string_view name; ///< With its properties, as the user has spelt it.
-    
+
     std::uint64_t identity; ///< MIDR_EL1.
     VectorSizes vector_sizes;
     unsigned default_vector_size = 64; ///< Linux's, so that a signal frame fits where it always has.

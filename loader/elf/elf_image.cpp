@@ -111,7 +111,8 @@ SymbolTable read_symbols(const ElfFile& elf) {
                            .visibility = visibility_of(entry, made_local_by_linker),
                            .in_code = (section->sh_flags & SHF_EXECINSTR) != 0 && type != STT_OBJECT,
                            .typed_function = is_function,
-                           .is_bare = !is_function || entry.st_size == 0, .is_variant_pcs = (entry.st_other & STO_AARCH64_VARIANT_PCS) != 0});
+                           .is_bare = !is_function || entry.st_size == 0,
+                           .is_variant_pcs = (entry.st_other & STO_AARCH64_VARIANT_PCS) != 0});
     }
     return SymbolTable(std::move(symbols));
 }

@@ -233,7 +233,8 @@ private:
         if (lanes.faults != LaneAccess::Faults::all && lanes.offsets == Register::none) {
             state.predicate(lanes.governing).front() |= 1;
         }
-        if (lanes.offsets != Register::none) { ScalableVector offsets{};
+        if (lanes.offsets != Register::none) {
+            ScalableVector offsets{};
             for (unsigned lane = 0; lane < lanes.lanes; ++lane) {
                 const std::uint64_t offset =
                     (access.base == Register::none ? start.value - static_cast<std::uint64_t>(access.offset) : 0) +

@@ -143,15 +143,14 @@ bool is_trapped(const Core& core, const Instruction& instruction) {
         return core.executes(instruction);
     }
     if (const auto& access = instruction.memory) {
- return is_signed_extreme(instruction) && access->size < 8;
+        return is_signed_extreme(instruction) && access->size < 8;
     }
     if (instruction.opcode == Opcode::read_system_register &&
         instruction.system_register == read_only_pointer_register) {
         return true;
     }
     if (instruction.opcode == Opcode::read_system_register && core.repeatable_sources) {
-        return instruction.system_register == SystemRegister::cntvct ||
-               instruction.extension == Extension::rng;
+        return instruction.system_register == SystemRegister::cntvct || instruction.extension == Extension::rng;
     }
     return instruction.opcode == Opcode::invalidate_code;
 }

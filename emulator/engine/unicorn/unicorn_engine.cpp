@@ -163,7 +163,7 @@ UnicornEngine::~UnicornEngine() {
 }
 
 void UnicornEngine::start() {
-    
+
     require(uc_open(UC_ARCH_ARM64, UC_MODE_ARM, &engine_));
     // The order matters: the first three only work before anything makes Unicorn initialise itself.
     require(uc_ctl_set_cpu_model(engine_, UC_CPU_ARM64_MAX)); // What a core lacks is kept from it.
