@@ -169,6 +169,7 @@ public:
             ScalableVector value{};
             std::memcpy(value.data(), &pool[random_->below(pool_size / 8) * 8], vector_size_);
             state.write_scalable(reg, value);
+            state.upper.are_set.at(index_of(reg) % 32) &= random_->below(16) != 0;
         }
         for (Predicate& predicate : state.predicates) {
             predicate = random_predicate();
@@ -205,8 +206,9 @@ private:
 
     Predicate random_predicate() {
         Predicate predicate = first_lanes(vector_size_);
-        switch (random_->below(6)) {
+        switch (random_->below(7)) {
         case 0:
+        case 3:
             return predicate;
         case 1:
             return first_lanes(below(vector_size_ + 1));
@@ -227,11 +229,13 @@ private:
         const bool overruns = random_->below(4) == 0;
         const std::uint64_t least =
             lanes.faults == LaneAccess::Faults::all && lanes.offsets == Register::none ? page_size - 256 : page_size;
-        const Address start =
+        Address start =
             data_start + (overruns ? data_bytes - random_->below(access.size + 1U) : least + random_->below(1024));
-        // QEMU 10.2 misreads the predicate of a contiguous load that may stop early, unless its first lane is active.
+        // For a contiguous load that may stop early, QEMU 10.2 misreads the predicate unless its first lane is active.
+        // It also lets `ldnf1` fault for an element that lies across the end of a page.
         if (lanes.faults != LaneAccess::Faults::all && lanes.offsets == Register::none) {
             state.predicate(lanes.governing).front() |= 1;
+            start = start.rounded_down(lanes.element_size);
         }
         if (lanes.offsets != Register::none) {
             ScalableVector offsets{};

@@ -113,6 +113,7 @@ inline bool across(Word word, Instruction& out) {
 inline bool dot_operands(Word word, Instruction& out) {
     set_lanes(word, out, 32);
     out.source_size = 8;
+    out.is_second_signed = out.is_signed;
     return set_second_source(word, out, 32);
 }
 

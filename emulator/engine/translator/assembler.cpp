@@ -199,7 +199,21 @@ std::optional<Xmm> Assembler::pinned_vector(Register reg) {
     return number < pinned_vectors ? std::optional(Xmm(static_cast<int>(number + 16 - pinned_vectors))) : std::nullopt;
 }
 
+MemoryOperand Assembler::has_upper_segments(Register reg) {
+    return in_state(
+        offsetof(CpuState, upper) + offsetof(UpperSegments, are_set) + index_of(reg) - index_of(Register::v0), 8);
+}
+
+RegExp Assembler::whole_vector(Register reg) {
+    constexpr std::size_t first = offsetof(CpuState, upper) + offsetof(UpperSegments, values) - state_bias;
+    return Xbyak::util::rbp + (first + (index_of(reg) - index_of(Register::v0)) * sizeof(ScalableVector));
+}
+
 Xmm Assembler::use_vector(Register reg, const Xmm& scratch) {
+    if (segment_ != 0 && reg != Register::none) {
+        vmovdqa(scratch, ptr[whole_vector(reg) + std::size_t{segment_} * segment_size]);
+        return scratch;
+    }
     if (const auto host = pinned_vector(reg)) {
         return *host;
     }
@@ -213,7 +227,10 @@ Xmm Assembler::use_vector(Register reg, const Xmm& scratch) {
 
 void Assembler::store_vector(Register reg, const Xmm& value) {
     const auto host = pinned_vector(reg);
-    if (!host) {
+    if (staged_ != nullptr || segment_ != 0) {
+        vmovdqa(staged_ != nullptr ? at(*staged_) : ptr[whole_vector(reg) + std::size_t{segment_} * segment_size],
+                value);
+    } else if (!host) {
         vmovdqa(slot(reg, 128), value);
     } else if (host->getIdx() != value.getIdx()) {
         vmovdqa(*host, value);

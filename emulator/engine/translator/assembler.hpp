@@ -142,6 +142,14 @@ public:
     [[nodiscard]] static std::optional<Xmm> pinned_vector(Register reg);
     Xmm use_vector(Register reg, const Xmm& scratch);
     void store_vector(Register reg, const Xmm& value);
+    /// From now on those two mean that segment of SVE's registers. A result goes to `staged`, if that is given.
+    void select_segment(unsigned number, const VectorValue* staged = nullptr) {
+        segment_ = number;
+        staged_ = staged;
+    }
+    /// See `UpperSegments`.
+    [[nodiscard]] static MemoryOperand has_upper_segments(Register reg);
+    [[nodiscard]] static RegExp whole_vector(Register reg);
 
     /// Copies the pinned registers to the `CpuState`, or back from it.
     void transfer_pinned(bool to_state);
@@ -160,6 +168,8 @@ private:
     std::size_t other_cursor_;
     std::size_t data_cursor_;
     Cursors mark_;
+    unsigned segment_ = 0;
+    const VectorValue* staged_ = nullptr;
     std::map<VectorValue, const VectorValue*> constants_;
 };
 

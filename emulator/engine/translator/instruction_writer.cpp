@@ -16,8 +16,8 @@ bool InstructionWriter::write() {
     const Instruction& in = *instruction_;
     // SVE's counts are plain sums.
     if (in.is_interpreted && !(in.is_sve() && group_of(in.opcode) == OpcodeGroup::integer)) {
-        if (!write_signing(*this, in)) {
-            runtime_->interpreter_calls.write(*this, in);
+        if (!write_signing(*this, in) && !write_scalable(*this, in)) {
+            call_interpreter();
         }
         return true;
     }
@@ -61,8 +61,7 @@ void InstructionWriter::clear_upper_segments() {
         return;
     }
     for (const Register reg : written - cleared_) {
-        constexpr std::size_t first = offsetof(CpuState, upper) + offsetof(UpperSegments, are_set);
-        as.mov(Assembler::in_state(first + index_of(reg) - index_of(Register::v0), 8), 0);
+        as.mov(Assembler::has_upper_segments(reg), 0);
     }
     cleared_ |= written;
 }

@@ -38,6 +38,7 @@ public:
     /// For an instruction that does not branch. Returns false, having written nothing, if the translator lacks it.
     bool write();
     void hand_to_unicorn();
+    void call_interpreter() { runtime_->interpreter_calls.write(*this, *instruction_); }
     void finish();
     [[nodiscard]] Code exit_stub(ExitRecord::Reason reason) const;
 
@@ -104,6 +105,7 @@ bool write_vector_move(InstructionWriter& writer, const Instruction& in);
 bool write_floating(InstructionWriter& writer, const Instruction& in);
 bool write_crypto(InstructionWriter& writer, const Instruction& in);
 bool write_signing(InstructionWriter& writer, const Instruction& in);
+bool write_scalable(InstructionWriter& writer, const Instruction& in);
 
 void write_estimate(InstructionWriter& writer, const Instruction& in);
 /// Uses rcx and rdx, and changes the host's flags.

@@ -192,7 +192,9 @@ void LaneWriter::store_low(Register reg, unsigned bits, const Xmm& value) {
 }
 
 void LaneWriter::store_result(const Instruction& in, const Xmm& value) {
-    if (in.shape == Shape::narrowing && in.is_upper) {
+    if (in.is_sve()) {
+        as_.store_vector(in.d, value);
+    } else if (in.shape == Shape::narrowing && in.is_upper) {
         as_.vpunpcklqdq(xmm6, as_.use_vector(in.d, xmm6), value);
         as_.store_vector(in.d, xmm6);
     } else {
@@ -201,6 +203,10 @@ void LaneWriter::store_result(const Instruction& in, const Xmm& value) {
 }
 
 Xmm LaneWriter::use_last_source(const Instruction& in, unsigned element_size, const Xmm& scratch) {
+    if (in.is_sve() && in.immediate) {
+        as_.vmovdqa(scratch, as_.repeated(*in.immediate, 64));
+        return scratch;
+    }
     const Xmm whole = as_.use_vector(in.m, scratch);
     if (!in.element) {
         return whole;

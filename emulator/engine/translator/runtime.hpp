@@ -30,7 +30,8 @@ struct [[gnu::packed]] ExitRecord {
 
 /// What generated code keeps beside the `CpuState`.
 struct Context {
-    alignas(16) VectorValue saturated{}; ///< Anything but zero sets FPSR.QC.
+    alignas(16) VectorValue saturated{};          ///< Anything but zero sets FPSR.QC.
+    std::array<VectorValue, 4> staged_segments{}; ///< See scalable.cpp.
     std::atomic<std::int64_t> budget = 0;
     std::uint64_t outside_memory = 0;    ///< The bits that no address of the guest's has.
     std::uint64_t read_only_pointer = 0; ///< A copy of that in the `Core`.

@@ -196,7 +196,8 @@ private:
             for (const Address byte : {bytes.start, bytes.end - 1}) {
                 if (const auto fault = fault_on_page(*core_.memory, byte, kind);
                     fault && (kind == Access::read ? access.reads : access.writes)) {
-                    return stop(is_atomic ? unicorn_.step().value_or(*fault) : *fault, pc);
+                    return stop(is_atomic || instruction.is_interpreted ? unicorn_.step().value_or(*fault) : *fault,
+                                pc);
                 }
             }
         }

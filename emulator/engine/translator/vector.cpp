@@ -1,4 +1,4 @@
-// The Advanced SIMD instructions that compute with integers.
+// The Advanced SIMD instructions that compute with integers, and one segment of SVE's.
 //
 // Each goes through the same stages: its sources are arranged in lanes of one size as its `Shape` says, the operation
 // is applied, and the result is accumulated or narrowed. The sources are in xmm1 and xmm2 unless they are pinned, the
@@ -59,14 +59,24 @@ private:
             m_ = xmm2;
         }
         if (in_.shape == Shape::widening && size_ != 128) {
-            const bool is_signed = in_.is_signed && in_.opcode != Opcode::polynomial_multiply;
-            lanes_.widen(in_.source_size, is_signed, in_.is_upper, xmm1, std::exchange(n_, xmm1));
+            widen(in_.is_upper, xmm1, std::exchange(n_, xmm1));
         }
         if ((in_.shape == Shape::widening || in_.shape == Shape::half_wide) && size_ != 128 &&
             in_.m != Register::none) {
-            const bool is_signed = in_.is_signed && in_.opcode != Opcode::polynomial_multiply;
-            lanes_.widen(in_.source_size, is_signed, in_.is_upper && !in_.element, xmm2, std::exchange(m_, xmm2));
+            widen((in_.is_sve() ? in_.is_second_upper : in_.is_upper) && !in_.element, xmm2, std::exchange(m_, xmm2));
         }
+    }
+
+    /// Advanced SIMD takes one half of the vector, and SVE one half of each wide lane.
+    void widen(bool is_upper, const Xmm& to, const Xmm& from) {
+        if (!in_.is_sve()) {
+            return lanes_.widen(in_.source_size, in_.is_signed && in_.opcode != Opcode::polynomial_multiply, is_upper,
+                                to, from);
+        }
+        if (!is_upper) {
+            lanes_.shift(size_, Shift::left, to, from, in_.source_size);
+        }
+        lanes_.shift(size_, rightwards(), to, is_upper ? from : to, in_.source_size);
     }
 
     void operate() {
@@ -90,6 +100,8 @@ private:
             return polynomial_product();
         case Opcode::dot_product:
             return dot_product();
+        case Opcode::matrix_multiply:
+            return matrix_product();
         case Opcode::maximum:
         case Opcode::minimum:
             return lanes_.extreme(size_, in_.is_signed, in_.opcode == Opcode::maximum, xmm0, n_, m_);
@@ -119,8 +131,11 @@ private:
         }
     }
 
-    /// Any bit that is set in a lane of the result sets FPSR.QC.
+    /// Any bit that is set in a lane of the result sets FPSR.QC, which SVE leaves alone.
     void note_saturation(const Xmm& lanes) {
+        if (in_.is_sve()) {
+            return;
+        }
         lanes_.keep_low(size_ * in_.lanes, xmm6, lanes);
         as_.vpor(xmm6, xmm6, as_.at(context_.saturated));
         as_.vmovdqa(as_.at(context_.saturated), xmm6);
@@ -271,10 +286,24 @@ private:
 
     void dot_product() {
         split(16, in_.is_signed, xmm0, xmm3, n_);
-        split(16, in_.is_signed, xmm4, xmm5, m_);
+        split(16, in_.is_second_signed, xmm4, xmm5, m_);
         as_.vpmaddwd(xmm0, xmm0, xmm4);
         as_.vpmaddwd(xmm3, xmm3, xmm5);
         as_.vpaddd(xmm0, xmm0, xmm3);
+    }
+
+    /// Each source has two rows of eight bytes.
+    void matrix_product() {
+        lanes_.widen(8, in_.is_signed, false, xmm0, n_);
+        lanes_.widen(8, in_.is_signed, true, xmm3, n_);
+        lanes_.widen(8, in_.is_second_signed, false, xmm4, m_);
+        lanes_.widen(8, in_.is_second_signed, true, xmm5, m_);
+        for (const Xmm& row : {xmm0, xmm3}) {
+            as_.vpmaddwd(xmm1, row, xmm5);
+            as_.vpmaddwd(row, row, xmm4);
+            as_.vphaddd(row, row, xmm1);
+        }
+        as_.vphaddd(xmm0, xmm0, xmm3);
     }
 
     void keep_from_result(std::uint64_t bits) {
@@ -398,7 +427,7 @@ private:
         if (!in_.has(trait::accumulates) || in_.opcode == Opcode::add_mixed_signs) {
             return;
         }
-        const Xmm before = as_.use_vector(in_.d, xmm1);
+        const Xmm before = as_.use_vector(in_.a != Register::none ? in_.a : in_.d, xmm1);
         if (in_.has(trait::saturates)) {
             as_.vmovdqa(xmm2, xmm0);
             saturating_sum(true, in_.has(trait::negates) && in_.shape == Shape::widening, before, xmm2);
@@ -421,7 +450,14 @@ private:
             note_saturation(xmm4);
         }
         const Xmm& wide = in_.has(trait::saturates) ? xmm3 : xmm0;
-        lanes_.permute(in_.size, xmm0, {&wide, 1}, [&](unsigned lane) { return 2 * lane % (128 / in_.size); });
+        if (!in_.is_sve()) {
+            lanes_.permute(in_.size, xmm0, {&wide, 1}, [&](unsigned lane) { return 2 * lane % (128 / in_.size); });
+        } else if (in_.is_upper) {
+            lanes_.shift(size_, Shift::left, xmm0, wide, in_.size);
+            keep_from_result(low_mask(in_.size));
+        } else {
+            as_.vpand(xmm0, wide, each(low_mask(in_.size)));
+        }
     }
 
     /// Folds the upper half onto the lower until one lane is left.
