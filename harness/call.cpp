@@ -15,7 +15,7 @@ constexpr std::uint64_t usual_instruction_limit = 200'000'000;
 void require_callable(const Prototype& prototype) {
     if (!prototype.is_complete()) {
         throw Error(prototype.name, "passes or returns a type whose place abide cannot work out",
-                    "define each struct that is passed by value; _BitInt, __bf16, vectors of less than 8 bytes, and "
+                    "define each struct that is passed by value; _BitInt, vectors of less than 8 bytes, and "
                     "types of more than 40 levels or 20,000 parts are not supported");
     }
 }
@@ -29,10 +29,10 @@ RoutineResult call_routine(const Bench& bench, const Words& values) {
                     "choose one with --routine NAME");
     }
     const RoutineOptions& options = bench.options();
-    const RoutineUnderTest& routine = bench.routines().front();
-    if (routine.obstacle) {
-        throw Error(*routine.obstacle);
+    if (const auto& obstacle = bench.routines().front().obstacle) {
+        throw Error(*obstacle);
     }
+    const RoutineUnderTest routine = bench.routines().front().for_vector_size(bench.cpu().first_vector_size());
     Prototype prototype = routine.prototype;
     require_callable(prototype);
     const Domain domain = routine.domain();
@@ -67,7 +67,7 @@ RoutineResult call_routine(const Bench& bench, const Words& values) {
         subject->flush();
     }
     judge(result, prototype, input, seen, expected ? &*expected : nullptr, routine.description.tolerance);
-    blame_cut_argument(bench, signature, input, limit, result.run);
+    blame_cut_argument(bench, signature, input, limit, bench.cpu().first_vector_size(), result.run);
     return result;
 }
 

@@ -7,6 +7,7 @@
 #include "harness/routine/shrink.hpp"
 #include "harness/routine/steering.hpp"
 #include "harness/routine/value_text.hpp"
+#include "loader/scalable_types.hpp"
 #include <algorithm>
 #include <map>
 
@@ -31,6 +32,9 @@ constexpr std::uint64_t cost_of_report = 50'000;
 /// How many times longer an instruction takes while secrets are followed.
 constexpr std::uint64_t cost_of_secrets = 10;
 constexpr std::uint64_t most_dropped_for_each = 1000;
+/// In bytes. Arm allows only powers of two. After the first, each gets a share of the inputs and of the instructions.
+constexpr std::array all_vector_sizes{16U, 32U, 64U, 128U, 256U};
+constexpr std::uint64_t shares_of_other_sizes = 4;
 
 struct Trial {
     std::optional<Input> prepared; ///< What the setup function has made of the input.
@@ -55,8 +59,10 @@ struct SlowInput {
 
 class Verifier {
 public:
-    Verifier(const Bench& bench, const RoutineUnderTest& routine, LoadedPrograms& programs, RoutineResult& result)
-        : bench_(&bench), routine_(&routine), programs_(&programs), result_(&result),
+    /// The routine's types are those for `vector_size`.
+    Verifier(const Bench& bench, const RoutineUnderTest& routine, unsigned vector_size, LoadedPrograms& programs,
+             RoutineResult& result)
+        : bench_(&bench), routine_(&routine), vector_size_(vector_size), programs_(&programs), result_(&result),
           signature_(routine.prototype, bench.platform()), reference_signature_(signature_), domain_(routine.domain()),
           seeds_(bench.options().run.process.seed, Random::Purpose::inputs),
           limit_(bench.options().run.process.limits.instructions.value_or(usual_call_limit)),
@@ -66,7 +72,9 @@ public:
         if (routine.setup) {
             setup_signature_.emplace(*routine.setup, bench.platform());
             setup_session_ = routine.has_setup_in_reference ? bench.load_reference() : bench.load_unwatched(false);
+            setup_session_->set_vector_size(vector_size);
         }
+        result.secrets.clear();
         std::ranges::copy_if(routine.description.secrets, std::back_inserter(result.secrets),
                              [&](const std::string& name) {
                                  return bench.options().run.policy.enabled &&
@@ -75,9 +83,11 @@ public:
         load_missing();
     }
 
-    void run() {
+    /// Makes one of so many shares of the calls.
+    void run(std::uint64_t shares) {
+        total_ = usual_total / shares;
         // The last quarter of the inputs is steered, for as long as that shows something new.
-        const std::uint64_t runs = routine_->description.runs.value_or(usual_runs);
+        const std::uint64_t runs = (routine_->description.runs.value_or(usual_runs) - 1) / shares + 1;
         if (!try_random_inputs(runs - runs / 4) || !try_steered_inputs(runs) || !try_random_inputs(runs)) {
             return;
         }
@@ -108,6 +118,10 @@ private:
             programs_->reference = bench_->load_reference();
         }
         subject().set_read_block(routine_->description.read_block.value_or(1));
+        subject().set_vector_size(vector_size_);
+        if (programs_->reference) {
+            programs_->reference->set_vector_size(vector_size_);
+        }
     }
 
     void load_afresh() {
@@ -132,7 +146,7 @@ private:
 
     // These three return false once the routine has failed.
     bool try_random_inputs(std::uint64_t runs) {
-        while (may_go_on(runs, usual_total)) {
+        while (may_go_on(runs, total_)) {
             if (!try_input(draw())) {
                 return false;
             }
@@ -141,7 +155,7 @@ private:
     }
 
     bool try_steered_inputs(std::uint64_t runs) {
-        const std::uint64_t budget = spent_ + usual_total / 8;
+        const std::uint64_t budget = spent_ + total_ / 8;
         if (!may_go_on(runs, budget)) {
             return true;
         }
@@ -230,6 +244,7 @@ private:
         }
         expected.nudged = nudge_inputs(signature_.prototype, input, [&](const Input& nudged) {
             second_reference_ = second_reference_ ? std::move(second_reference_) : bench_->load_reference();
+            second_reference_->set_vector_size(vector_size_);
             return second_reference_->call(reference_signature_, nudged, reference_limit_);
         });
         return compare();
@@ -293,7 +308,7 @@ private:
             result_->run = subject().totals();
             judge(*result_, signature_.prototype, shown, trial.seen, trial.expected ? &*trial.expected : nullptr,
                   routine_->description.tolerance);
-            blame_cut_argument(*bench_, signature_, shown, limit_, result_->run);
+            blame_cut_argument(*bench_, signature_, shown, limit_, vector_size_, result_->run);
         };
         // Each call that runs out of time would take that long again.
         if (const auto& trouble = first.seen.trouble;
@@ -325,6 +340,7 @@ private:
 
     const Bench* bench_;
     const RoutineUnderTest* routine_;
+    unsigned vector_size_;
     LoadedPrograms* programs_;
     RoutineResult* result_;
     Signature signature_;
@@ -338,11 +354,34 @@ private:
     std::unique_ptr<Session> setup_session_;
     std::unique_ptr<Session>
         second_reference_; ///< For further calls, which would disturb a reference that has a state.
+    std::uint64_t total_ = usual_total;
     std::uint64_t spent_ = 0;
     std::uint64_t tried_ = 0;
     std::uint64_t dropped_ = 0; ///< By the setup function. These do not count as tried.
     std::optional<Input> first_set_aside_;
 };
+
+void verify_at_each_vector_size(const Bench& bench, const RoutineUnderTest& routine, LoadedPrograms& programs,
+                                RoutineResult& result) {
+    const CpuModel& cpu = bench.cpu();
+    const auto verify_at = [&](unsigned bytes, std::uint64_t shares) {
+        const RoutineUnderTest sized = routine.for_vector_size(bytes);
+        Verifier(bench, sized, bytes, programs, result).run(shares);
+    };
+    const unsigned first = cpu.first_vector_size();
+    verify_at(first, 1);
+    if (!has_scalable_types(routine.prototype) && !programs.subject->uses_sve(result.name)) {
+        return;
+    }
+    result.vector_lengths = {8 * first};
+    for (const unsigned bytes : all_vector_sizes) {
+        if (cpu.has_any_vector_size && bytes != first && result.verdict == Verdict::passed) {
+            result.vector_lengths.push_back(8 * bytes);
+            result.cpu = text("{},sve-default-vector-length={}", cpu.name, bytes);
+            verify_at(bytes, shares_of_other_sizes);
+        }
+    }
+}
 
 } // namespace
 
@@ -353,7 +392,7 @@ RoutineResult verify_routine(const Bench& bench, const RoutineUnderTest& routine
         if (!routine.obstacle) {
             const Silence silence;
             require_callable(routine.prototype);
-            Verifier(bench, routine, programs, result).run();
+            verify_at_each_vector_size(bench, routine, programs, result);
         }
     } catch (const Error& error) {
         result.run.failure = error;

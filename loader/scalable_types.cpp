@@ -102,6 +102,10 @@ std::optional<Type> built_in_scalable_type(std::string_view name) {
     return name.starts_with(clangs_prefix) ? scalable_type_named(name.substr(clangs_prefix.size())) : std::nullopt;
 }
 
+bool is_lane_of_predicate(const Leaf& leaf) {
+    return leaf.bit_size == 1 && leaf.type == lane_types().at("bool").get();
+}
+
 bool mentions_scalable_type(std::string_view source) {
     for (std::size_t start = source.find("sv"); start != std::string_view::npos; start = source.find("sv", start + 1)) {
         constexpr std::size_t longest_name = 14;

@@ -16,6 +16,8 @@ std::optional<Type> scalable_type_named(std::string_view name);
 /// From the name that GCC or Clang has for it, such as __SVInt32_t or __clang_svfloat32x2_t.
 std::optional<Type> built_in_scalable_type(std::string_view name);
 
+bool is_lane_of_predicate(const Leaf& leaf);
+
 /// Whether the C source names one of these types.
 bool mentions_scalable_type(std::string_view source);
 

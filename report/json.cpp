@@ -124,6 +124,7 @@ Json routine_json(const RoutineResult& result, const Words& command) {
               {"skipped", result.is_skipped},
               {"secrets", result.secrets},
               {"secrets_lost_in_library", result.has_lost_secrets},
+              {"vector_lengths", result.vector_lengths},
               {"instructions", coverage.size},
               {"unreached", Json::array()}};
     for (const auto& [name, contents] : result.changed_buffers) {

@@ -112,11 +112,27 @@ std::string secrets_text(const RoutineResult& result) {
                                    : text("no branch, address or division depends on {}", join(result.secrets, " or "));
 }
 
+/// "128, 256 and 512 bits".
+std::string vector_lengths_text(std::vector<unsigned> lengths) {
+    std::ranges::sort(lengths);
+    Words numbers;
+    std::ranges::transform(lengths, std::back_inserter(numbers), [](unsigned bits) { return std::to_string(bits); });
+    return prose_list(numbers) + " bits";
+}
+
+/// Empty unless the routine uses SVE.
+std::string failing_length_text(const RoutineResult& result) {
+    return result.vector_lengths.empty() ? "" : ", with vectors of " + vector_lengths_text({result.vector_lengths.back()});
+}
+
 std::string passed_text(const RoutineResult& result, const Style& style) {
     std::string words = text("{} {}: {}, {} (--seed {})\n", style.paint(Colour::green, "passed"), harmless(result.name),
                              counted(result.calls, "call"), comparison_text(result), result.run.seed);
     if (result.has_uncompared_memory) {
         words += text("  {}", uncompared_note);
+    }
+    if (!result.vector_lengths.empty()) {
+        words += text("  with vectors of {}\n", vector_lengths_text(result.vector_lengths));
     }
     if (result.set_aside != result.too_slow) {
         words += text("  set aside {} on which the reference itself crashes\n",
@@ -155,16 +171,19 @@ std::string remark_on(const RoutineResult& result) {
     }
     if (result.verdict == Verdict::finding) {
         const Finding& error = *std::ranges::find(result.run.findings, Severity::error, &Finding::severity);
-        return text("{} at {}", text_of(error.rule).name, error.story.location.brief());
+        return text("{} at {}{}", text_of(error.rule).name, error.story.location.brief(), failing_length_text(result));
     }
     if (result.verdict != Verdict::passed) {
-        return result.difference ? text("wrong result in {}", result.difference->place) : "it did not return";
+        return (result.difference ? text("wrong result in {}", result.difference->place) : "it did not return") + failing_length_text(result);
     }
     Words remarks{result.reference.empty()
                       ? "no reference"
                       : text("{} {}", result.has_uncompared_memory ? "in part like" : "like", result.reference)};
     if (!result.secrets.empty()) {
         remarks.push_back(secrets_text(result));
+    }
+    if (!result.vector_lengths.empty()) {
+        remarks.push_back("vectors of " + vector_lengths_text(result.vector_lengths));
     }
     if (result.set_aside != 0) {
         remarks.push_back(text("set aside {} on which the reference fails", counted(result.set_aside, "input")));
@@ -229,7 +248,7 @@ std::string command_to_repeat(const RoutineResult& result, const Words& command)
     if (!result.input || result.verdict == Verdict::passed || command.empty()) {
         return {};
     }
-    Words words = command + Words{"--seed", std::to_string(result.input_seed)};
+    Words words = command + (result.cpu.empty() ? Words{} : Words{"--cpu", result.cpu}) + Words{"--seed", std::to_string(result.input_seed)};
     std::ranges::replace(words, routine_placeholder, result.name);
     words = result.input->empty() ? words : words + Words{"--"} + *result.input;
     std::ranges::transform(words, words.begin(), shell_word);
@@ -266,8 +285,8 @@ std::string verify_text(const RoutineResult& result, const Words& command, const
     const bool may_be_slow =
         result.verdict == Verdict::did_not_return && result.run.ending.kind == Ending::Kind::limit_reached;
     return text(
-        "{}{} {}: at call {} (--seed {})\n  {}: {}\n{}{}{}", trouble, style.paint(Colour::red, "FAILED"),
-        harmless(result.name), result.calls, result.run.seed,
+        "{}{} {}: at call {}{} (--seed {})\n  {}: {}\n{}{}{}", trouble, style.paint(Colour::red, "FAILED"),
+        harmless(result.name), result.calls, failing_length_text(result), result.run.seed,
         result.depends_on_earlier_calls ? "the input, which fails only after the earlier calls"
                                         : "the smallest input found",
         harmless(call_expression(result)),

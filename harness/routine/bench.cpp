@@ -1,16 +1,26 @@
 #include "harness/routine/bench.hpp"
 
 #include "harness/routine/value_text.hpp"
+#include "loader/scalable_types.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 namespace abide {
 
+RoutineUnderTest RoutineUnderTest::for_vector_size(unsigned bytes) const {
+    RoutineUnderTest sized = *this;
+    sized.prototype = with_vector_size(prototype, bytes);
+    if (setup) {
+        sized.setup = with_vector_size(*setup, bytes);
+    }
+    return sized;
+}
+
 std::unique_ptr<Session> Bench::load_subject(const Prototype* own) const {
     Policy policy = options_.run.policy;
     if (own != nullptr) {
-        policy.prototypes.insert(policy.prototypes.begin(), *own);
+        policy.prototypes.insert(policy.prototypes.begin(), with_vector_size(*own, segment_size));
     }
     return std::make_unique<Session>(subject_, options_.run.process,
                                      policy.enabled ? std::optional(policy) : std::nullopt, options_.watchers);

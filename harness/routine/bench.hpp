@@ -32,6 +32,8 @@ struct RoutineUnderTest {
     std::optional<Error> obstacle; ///< Why it cannot be tested. Then only the prototype's name may be known.
     bool is_skipped = false;       ///< The obstacle is the user's own choice.
 
+    /// With SVE's types as they are for vectors of so many bytes.
+    [[nodiscard]] RoutineUnderTest for_vector_size(unsigned bytes) const;
     [[nodiscard]] Domain domain() const {
         return parse_domain(prototype, description.arguments, description.secrets, description.places);
     }
@@ -45,6 +47,7 @@ public:
 
     [[nodiscard]] const RoutineOptions& options() const { return options_; }
     [[nodiscard]] const Platform& platform() const { return platform_of(subject_.target); }
+    [[nodiscard]] const CpuModel& cpu() const { return cpu_for(subject_.target, *options_.run.process.cpu); }
     [[nodiscard]] const std::vector<RoutineUnderTest>& routines() const { return routines_; }
     [[nodiscard]] bool has_reference() const { return reference_.has_value(); }
     void watch(ProcessEvents events, Watchers watchers) {

@@ -36,6 +36,9 @@ Real magnitude(Real value) {
 }
 
 double usual_tolerance(const Type& type) {
+    if (type.is_bfloat) {
+        return 8e-2; // It has three bits fewer than a half.
+    }
     return std::array{1e-2, 1e-5, 1e-12}.at(std::min<std::size_t>(type.size / 4, 2));
 }
 

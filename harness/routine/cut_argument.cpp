@@ -120,13 +120,14 @@ bool misses_by_upper_half(Address page, const GivenBuffers& buffers) {
 } // namespace
 
 void blame_cut_argument(const Bench& bench, const Signature& signature, const Input& input,
-                        std::uint64_t most_instructions, RunResult& result) {
+                        std::uint64_t most_instructions, unsigned vector_size, RunResult& result) {
     const std::optional<Fault>& fault = result.ending.fault;
     if (!result.last_moment || !fault || fault->kind != Fault::Kind::memory || fault->access == Access::execute) {
         return;
     }
     const Silence silence;
     const std::unique_ptr<Session> session = bench.load_unwatched(true);
+    session->set_vector_size(vector_size);
     DescentTracker tracker(signature);
     session->set_hook(
         {[](const Instruction&) { return true; },

@@ -11,6 +11,6 @@ namespace abide {
 
 /// If the result is such a crash, moves its story to the cut.
 void blame_cut_argument(const Bench& bench, const Signature& signature, const Input& input,
-                        std::uint64_t most_instructions, RunResult& result);
+                        std::uint64_t most_instructions, unsigned vector_size, RunResult& result);
 
 } // namespace abide

@@ -1,5 +1,7 @@
 #include "harness/routine/draw.hpp"
 
+#include "loader/scalable_types.hpp"
+
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
@@ -218,6 +220,16 @@ void fill_elements(Random& random, const PartDomain& domain, Buffer& buffer) {
     }
 }
 
+/// Half of them as `ptrue` and `whilelo` make them, since random bits would seldom leave every lane active.
+void draw_predicate(Random& random, const PartDomain& domain, std::span<std::byte> value) {
+    const std::uint64_t style = random.below(4);
+    const std::uint64_t end = style == 1 ? random.below(domain.leaves.size() + 1) : domain.leaves.size();
+    for (std::size_t lane = 0; lane < domain.leaves.size(); ++lane) {
+        const bool is_active = lane < end && (style < 2 || random.below(2) == 0);
+        write_leaf(value, domain.leaves[lane], is_active ? 1 : 0);
+    }
+}
+
 } // namespace
 
 Bits draw_number(Random& random, const ValueSet& values, const Leaf& leaf, bool in_buffer) {
@@ -235,6 +247,10 @@ Bits draw_number(Random& random, const ValueSet& values, const Leaf& leaf, bool 
 }
 
 void draw_value(Random& random, const PartDomain& domain, std::span<std::byte> value, bool is_tame) {
+    if (!domain.leaves.empty() && is_lane_of_predicate(domain.leaves.front()) &&
+        std::ranges::all_of(domain.values, &ValueSet::is_everything)) {
+        return draw_predicate(random, domain, value);
+    }
     for (std::size_t index = 0; index < domain.leaves.size(); ++index) {
         const Leaf& leaf = domain.leaves[index];
         if (leaf.type->kind == Type::Kind::pointer) {

@@ -94,6 +94,9 @@ std::pair<Integer, Integer> limits_of(const Leaf& leaf) {
 __extension__ using Half = _Float16;
 
 Real real_of(Bits bits, const Type& type) {
+    if (type.is_bfloat) {
+        return std::bit_cast<float>(static_cast<std::uint32_t>(bits) << 16);
+    }
     switch (type.size) {
     case 2:
         return static_cast<float>(std::bit_cast<Half>(static_cast<std::uint16_t>(bits)));
@@ -107,6 +110,13 @@ Real real_of(Bits bits, const Type& type) {
 }
 
 Bits bits_of(Real value, const Type& type) {
+    if (type.is_bfloat) {
+        // To the nearest. A float that lies halfway may itself have been rounded, and the value then decides.
+        const auto single = static_cast<float>(value);
+        const auto bits = std::bit_cast<std::uint32_t>(single);
+        const bool breaks_tie_up = single == value ? (bits >> 16 & 1) != 0 : (value > single) == (single > 0);
+        return __builtin_isnan(single) != 0 ? bits >> 16 : (bits + 0x7fff + (breaks_tie_up ? 1 : 0)) >> 16;
+    }
     switch (type.size) {
     case 2:
         return std::bit_cast<std::uint16_t>(static_cast<Half>(static_cast<double>(value)));

@@ -29,6 +29,9 @@ struct RoutineResult {
     bool is_skipped = false;            ///< It was not tested by the user's own choice.
     Words secrets;
     bool has_lost_secrets = false; ///< See Observation.
+    /// The lengths of SVE's vectors that were tried, in bits, if it uses SVE. A failure is at the last.
+    std::vector<unsigned> vector_lengths;
+    std::string cpu; ///< What --cpu has to say for that length, if it is not the one that the core starts with.
 
     // Of the one call, or of the smallest that failed.
     std::optional<Words> input;

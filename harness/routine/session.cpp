@@ -3,6 +3,7 @@
 #include "abi_checks/crash.hpp"
 #include "harness/routine/callbacks.hpp"
 #include "harness/routine/driver.hpp"
+#include "harness/routine/sve_registers.hpp"
 #include <algorithm>
 
 namespace abide {
@@ -72,6 +73,7 @@ struct Session::Loaded {
     CpuState registers; ///< For the next call.
     std::map<std::string, Address> symbols;
     std::pair<std::string, Address> last_routine;
+    bool is_last_routine_sve = false;
     std::vector<std::pair<Site, Address>> pointers;         ///< All those of the current call, with where they are.
     std::vector<std::pair<std::string, TypeRef>> callbacks; ///< For each shim in use, its function and the type.
     Bytes argument; ///< The one that is being passed. It is here to be allocated only once.
@@ -88,7 +90,7 @@ struct Session::Loaded {
 };
 
 Session::Session(const BuiltProgram& program, ProcessOptions process, std::optional<Policy> policy, Watchers watchers)
-    : program_(&program), process_(std::move(process)), policy_(std::move(policy)), watchers_(std::move(watchers)) {
+    : program_(&program), process_(std::move(process)), policy_(std::move(policy)), vector_size_(cpu_for(program.target, *process_.cpu).first_vector_size()), watchers_(std::move(watchers)) {
     process_.program = program.executable;
     process_.arguments = {program.executable};
     process_.libraries = program.libraries;
@@ -110,7 +112,7 @@ Session::~Session() = default;
 
 void Session::load() {
     loaded_.reset();
-    loaded_ = std::make_unique<Loaded>(*process_.cpu);
+    loaded_ = std::make_unique<Loaded>(cpu_for(program_->target, *process_.cpu));
     Machine& machine = loaded_->machine;
     if (policy_) {
         loaded_->checker = std::make_unique<Checker>(
@@ -181,6 +183,9 @@ Address Session::address_for(const SymbolPointer& pointer, Junk& junk) {
 
 void Session::pass_argument(const Type& type, const Place& place, std::span<const std::byte> value,
                             CpuState& registers) {
+    if (place.is_scalable) {
+        return write_scalable_value(registers, place, value);
+    }
     // If the user accepts that the routine trusts those bits, it gets what it trusts.
     const bool is_trusted = loaded_->trusts_narrow_arguments;
     for (const Piece& piece : place.pieces) {
@@ -208,6 +213,12 @@ void Session::prepare_call(const Signature& signature, const Input& input) {
     registers.special = machine.cpu.state().special;
     junk.fill(std::as_writable_bytes(std::span(registers.general)));
     junk.fill(std::as_writable_bytes(std::span(registers.vectors)));
+    registers.keys = machine.cpu.state().keys;
+    registers.enabled_keys = machine.cpu.state().enabled_keys;
+    registers.set_vector_size(vector_size_);
+    if (loaded_->is_last_routine_sve) {
+        fill_sve_registers(registers, input.seed);
+    }
     registers[Register::nzcv] = junk.next() & static_cast<std::uint64_t>(all_flags);
     registers[Register::fpcr] = 0;
     const Address sp = (call_stack.end - page_size - signature.layout.stack_size).rounded_down(16);
@@ -289,7 +300,7 @@ void Session::mark_secrets(const Signature& signature, const Input& input) {
             } else if (const Address start = loaded_->sp + piece.stack_offset; piece.reg == Register::none) {
                 add_secret_values(name, type, {start, start + piece.size}, false, secrets);
             } else {
-                const Bits bits = low_bits(place.is_extended ? 32 : static_cast<unsigned>(8 * piece.size));
+                const Bits bits = low_bits(place.is_extended ? 32 : static_cast<unsigned>(8 * std::min(piece.size, sizeof(Bits))));
                 secrets.push_back({name, piece.reg, bits & bits_of_numbers(type, piece.offset)});
             }
         }
@@ -318,6 +329,10 @@ Bytes Session::read_result(const Signature& signature) {
     Bytes result(signature.prototype.result->size);
     if (signature.layout.result.by_address) {
         std::ranges::copy(machine.memory.bytes(loaded_->result_block, result.size()), result.begin());
+        return result;
+    }
+    if (signature.layout.result.is_scalable) {
+        read_scalable_value(machine.cpu.state(), signature.layout.result, result);
         return result;
     }
     for (const Piece& piece : signature.layout.result.pieces) {
@@ -381,6 +396,22 @@ void Session::drop_translations() {
 
 void Session::set_read_block(std::uint64_t size) {
     read_block_ = loaded_->buffers.read_block = size;
+}
+
+bool Session::uses_sve(const std::string& routine) {
+    const Machine& machine = loaded_->machine;
+    const Address entry = address_of(routine);
+    const Module* module = machine.modules.at(entry);
+    if (!machine.cpu.model().executes(Extension::sve) || module == nullptr) {
+        return false;
+    }
+    const auto has_run_sve = [&](const Symbol& symbol) {
+        const Address start = module->slid(symbol.address);
+        return symbol.in_code && loaded_->checker && loaded_->checker->has_run(start) &&
+               has_sve_instruction(machine, loaded_->locator, start);
+    };
+    return has_sve_instruction(machine, loaded_->locator, entry) ||
+           std::ranges::any_of(module->image->symbols().all(), has_run_sve);
 }
 
 void Session::set_hook(InstructionHook hook) {
@@ -451,6 +482,7 @@ Observation Session::call(const Signature& signature, const Input& input, std::u
     if (const std::string& name = signature.prototype.name; routine != name) {
         entry = address_of(name);
         routine = name;
+        loaded_->is_last_routine_sve = has_sve_instruction(loaded_->machine, loaded_->locator, entry);
     }
     prepare_call(signature, input);
     Observation seen;

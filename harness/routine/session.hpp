@@ -58,6 +58,10 @@ public:
     /// Frees the translations of the start-up code. Call it before forking, so that no fork has to copy their pages.
     void drop_translations();
     void set_read_block(std::uint64_t size);
+    /// Of SVE's vectors, in bytes, for the calls from now on. A signature's types have to be of that size.
+    void set_vector_size(unsigned bytes) { vector_size_ = bytes; }
+    /// Whether the routine has an instruction of SVE, or another one of the user's that has run does.
+    bool uses_sve(const std::string& routine);
     /// See Checker::set_hook.
     void set_hook(InstructionHook hook);
     void inspect(const std::function<void(Checker&, const Locator&)>& look);
@@ -89,6 +93,7 @@ private:
     ProcessOptions process_;
     std::optional<Policy> policy_;
     std::uint64_t read_block_ = 1;
+    unsigned vector_size_;
     InstructionHook hook_;
     Watchers watchers_;
     std::unique_ptr<Loaded> loaded_;

@@ -87,6 +87,27 @@ TEST_CASE("C++ threads unwind when they are cancelled, and throw from handlers")
     CHECK_EQ(check_like_qemu({"prog"}), "unwound\n5\n11\n");
 }
 
+TEST_CASE("no signal interrupts the return from a handler, where libgcc could not unwind") {
+    const Workspace workspace;
+    run_with_threads(R"(#include <ucontext.h>
+        volatile int handled;
+        void note(int n, siginfo_t* info, void* context) {
+            const unsigned* pc = (unsigned*)((ucontext_t*)context)->uc_mcontext.pc;
+            if (pc[0] == 0xd2801168 || pc[-1] == 0xd2801168) abort(); // mov x8, #139
+            ++handled;
+        }
+        void nothing(int n) {}
+        void* work(void* p) { while (handled < 10) raise(SIGUSR1); return p; }
+        int main(void) {
+            pthread_t t;
+            signal(SIGUSR1, nothing);
+            sigaction(SIGUSR2, &(struct sigaction){.sa_sigaction = note, .sa_flags = SA_SIGINFO}, 0);
+            pthread_create(&t, 0, work, 0);
+            while (handled < 10) { pthread_kill(t, SIGUSR2); sched_yield(); }
+        })")
+        .check_clean();
+}
+
 TEST_CASE("a seed replays a schedule") {
     const Workspace workspace;
     const auto order = [](const char* seed) {
