@@ -64,12 +64,8 @@ std::string change_text(const StepEvent::Change& change, const std::string& inst
     if (is_predicate(change.reg)) {
         return text("{}={}", name_of(change.reg), long_number(change.value, vector_size / 8));
     }
-    if (const std::string name = is_vector(change.reg) ? name_of(change.reg, largest_vector_size) : "";
-        !name.empty() &&
-        (change.value != ScalableVector{change.value[0]} ||
-         instruction.substr(0, instruction.find(',')).find(name) != std::string::npos ||
-         instruction.find("{z") != std::string::npos || instruction.find("{ z") != std::string::npos)) {
-        return text("{}={}", name, long_number(change.value, vector_size));
+    if (is_vector(change.reg) && vector_size != 0) {
+        return text("{}={}", name_of(change.reg, largest_vector_size), long_number(change.value, vector_size));
     }
     if (change.reg == Register::nzcv) {
         std::string flags = "NZCV";
@@ -139,11 +135,13 @@ std::string StepPrinter::operator()(const StepEvent& event) {
         return change_text(change, location.instruction, event.vector_size);
     });
     // A word at a time, as numbers.
-    for (std::size_t start = 0; start < event.stored.size(); start += sizeof(std::uint64_t)) {
-        std::uint64_t value = 0;
-        const std::size_t size = std::min(sizeof value, event.stored.size() - start);
-        std::memcpy(&value, &event.stored[start], size);
-        changes.push_back(text("[{}]=0x{:0{}x}", event.stored_at + start, value, 2 * size));
+    for (const auto& [address, bytes] : event.stores) {
+        for (std::size_t start = 0; start < bytes.size(); start += sizeof(std::uint64_t)) {
+            std::uint64_t value = 0;
+            const std::size_t size = std::min(sizeof value, bytes.size() - start);
+            std::memcpy(&value, &bytes[start], size);
+            changes.push_back(text("[{}]=0x{:0{}x}", address + start, value, 2 * size));
+        }
     }
     const std::string line =
         text("{:<20} {:<32} {}", place, location.instruction, event.has_faulted ? "faults" : join(changes, " "));

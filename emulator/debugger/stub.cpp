@@ -1,5 +1,6 @@
 #include "emulator/debugger/stub.hpp"
 
+#include "emulator/a64/touched_bytes.hpp"
 #include "emulator/memory/code.hpp"
 #include "loader/byte_reader.hpp"
 
@@ -88,13 +89,18 @@ void Stub::on_end() {
 
 std::string Stub::watchpoint_hit(Address pc) const {
     const auto access = decode_at(guest_->machine.memory, pc).memory;
-    const AddressRange bytes = access ? access->range(guest_->machine.cpu, pc) : AddressRange{};
-    for (const Watchpoint& point : watchpoints_) {
-        if (access && bytes.overlaps({point.start, point.start + point.size}) &&
-            ((access->writes && point.kind != '3') || (access->reads && point.kind != '2'))) {
-            return text("{}:{:x};",
-                        std::array{"watch", "rwatch", "awatch"}.at(static_cast<std::size_t>(point.kind - '2')),
-                        std::max(point.start, bytes.start).value);
+    if (!access) {
+        return {};
+    }
+    for (const TouchedBytes& run : touched_bytes(*access, guest_->machine.cpu, pc)) {
+        const bool is_read = !run.are_written || (access->reads && access->is_plain());
+        for (const Watchpoint& point : watchpoints_) {
+            if (run.bytes.overlaps({point.start, point.start + point.size}) &&
+                ((run.are_written && point.kind != '3') || (is_read && point.kind != '2'))) {
+                return text("{}:{:x};",
+                            std::array{"watch", "rwatch", "awatch"}.at(static_cast<std::size_t>(point.kind - '2')),
+                            std::max(point.start, run.bytes.start).value);
+            }
         }
     }
     return {};

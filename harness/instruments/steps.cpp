@@ -8,11 +8,11 @@ Steps::Known& Steps::look_up(Address pc) {
     const Machine& machine = guest_->machine;
     const std::uint32_t word = machine.memory.try_read<std::uint32_t>(pc).value_or(0);
     Known& known = known_[pc.value];
-    if (known.word == word) {
+    if (known.word == word && (!known.instruction.is_sve() || known.instruction.vector_size == machine.cpu.vector_size())) {
         return known;
     }
     known.word = word;
-    known.instruction = decode(word, pc);
+    known.instruction = decode_at(machine.memory, pc);
     // The toolchain's libraries and start-up files have no lines.
     const Module* module = machine.modules.at(pc);
     const bool is_in_program = module == &machine.modules.executable();
@@ -42,8 +42,7 @@ void Steps::before_instruction(Address pc) {
     }
     if (const auto& access = running_->instruction.memory; running_->location) {
         flags_before_ = cpu.read(Register::nzcv);
-        predicates_before_ = cpu.state().predicates;
-        store_ = access && access->writes ? access->range(cpu, pc) : AddressRange{};
+        touched_ = access && access->writes ? touched_bytes(*access, cpu, pc) : std::vector<TouchedBytes>{};
     }
 }
 
@@ -68,12 +67,16 @@ void Steps::finish_instruction(bool has_faulted) {
     if (!done->location) {
         return;
     }
-    StepEvent event{done->location.get(), thread_, has_faulted, machine.cpu.vector_size()};
+    StepEvent event{done->location.get(), thread_, has_faulted, done->instruction.vector_size};
     if (!has_faulted) {
         event.changes = changes_by(done->instruction);
-        event.stored_at = store_.start;
-        event.stored =
-            machine.memory.bytes(store_.start, machine.memory.accessible(store_.start, store_.size(), Access::read));
+        for (const TouchedBytes& run : touched_) {
+            const std::uint64_t size = std::min<std::uint64_t>(run.bytes.size(), 4 * largest_vector_size);
+            if (const Address start = run.bytes.start; run.are_written) {
+                event.stores.emplace_back(
+                    start, machine.memory.bytes(start, machine.memory.accessible(start, size, Access::read)));
+            }
+        }
     }
     on_step_(event);
 }
@@ -86,7 +89,8 @@ std::vector<StepEvent::Change> Steps::changes_by(const Instruction& instruction)
         changes.push_back({reg, is_vector(reg) ? cpu.read_scalable(reg) : ScalableVector{cpu.read_whole(reg)}});
     }
     for (unsigned number = 0; number < predicate_count; ++number) {
-        if (const Predicate& now = cpu.predicate(p_register(number)); now != predicates_before_.at(number)) {
+        if ((instruction.writes_predicates >> number & 1) != 0) {
+            const Predicate& now = cpu.predicate(p_register(number));
             changes.push_back({p_register(number), {{{now[0], now[1]}, {now[2], now[3]}}}});
         }
     }

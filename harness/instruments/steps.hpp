@@ -1,5 +1,6 @@
 #pragma once
 
+#include "emulator/a64/touched_bytes.hpp"
 #include "emulator/guest.hpp"
 #include "emulator/location.hpp"
 #include "emulator/memory/code.hpp"
@@ -18,10 +19,9 @@ struct StepEvent {
     const Location* location = nullptr;
     ThreadNumber thread = 0;
     bool has_faulted = false;
-    unsigned vector_size = segment_size;
-    std::vector<Change> changes; ///< NZCV and the predicates only if they differ.
-    Address stored_at;
-    std::span<const std::byte> stored;
+    unsigned vector_size = 0; ///< Of SVE's vectors, if it is an instruction of SVE.
+    std::vector<Change> changes; ///< NZCV only if it differs.
+    std::vector<std::pair<Address, std::span<const std::byte>>> stores; ///< Of a long copy or fill, only the start.
 };
 
 struct Statistics {
@@ -69,8 +69,7 @@ private:
     bool was_call_ = false;
     ThreadNumber thread_ = 0;
     std::uint64_t flags_before_ = 0;
-    std::array<Predicate, predicate_count> predicates_before_{};
-    AddressRange store_;
+    std::vector<TouchedBytes> touched_;
 
     std::map<ThreadNumber, Address> stack_starts_;
     Address deepest_at_;
