@@ -64,6 +64,9 @@ void Checker::on_block(Address start, std::uint32_t size) {
     if (malloc_calls_.has_found_malloc()) {
         malloc_calls_.on_block(tracker_.scene());
     }
+    if (block.origin.checks_instructions || variant_calls_.has_open_call()) {
+        variant_calls_.on_block(tracker_.scene());
+    }
     if (unwinder_calls_.is_entry(start)) {
         unwinder_calls_.on_entry(tracker_.scene());
     }
@@ -225,6 +228,7 @@ void Checker::restart(AddressRange stack) {
     interrupted_.clear();
     inquiry_.heap.clear(); // The guest's memory may have been put back.
     malloc_calls_.forget_open_calls();
+    variant_calls_.forget_open_calls();
     if (!log_.findings().empty()) {
         log_.forget_errors();
         inquiry_.first_instructions.clear();

@@ -5,6 +5,7 @@
 #include "abi_checks/heap/malloc_calls.hpp"
 #include "abi_checks/stack/call_tracker.hpp"
 #include "abi_checks/stack/unwinder_calls.hpp"
+#include "abi_checks/stack/variant_calls.hpp"
 #include "emulator/engine/observer.hpp"
 
 namespace abide {
@@ -71,9 +72,11 @@ public:
     [[nodiscard]] Scene scene() const { return tracker_.scene(); }
     /// Checking begins with the first block outside the runtime libraries, which spares the dynamic linker's start-up.
     [[nodiscard]] bool has_begun() const { return has_begun_; }
-    /// Whether the block is the entry of malloc or one of its kin, or of the unwinder's search for a table.
+    /// Whether the block is the entry of malloc or one of its kin, of the unwinder's search for a table, or of a
+    /// hand-written routine with a variant PCS.
     [[nodiscard]] bool hears_of_each_run(const Block& block) const {
-        return malloc_calls_.is_entry(block.start) || unwinder_calls_.is_entry(block.start);
+        return malloc_calls_.is_entry(block.start) || unwinder_calls_.is_entry(block.start) ||
+               variant_calls_.is_entry(block.start);
     }
 
 private:
@@ -110,6 +113,7 @@ private:
     std::vector<WatchedCode> watched_;
     MallocCalls malloc_calls_;
     UnwinderCalls unwinder_calls_;
+    VariantCalls variant_calls_;
     bool watches_heap_ = false; ///< Only a program that holds hand-written code pays for that.
     ThreadNumber thread_ = 0;
     std::unordered_map<ThreadNumber, ParkedThread> parked_;

@@ -65,13 +65,13 @@ CallStack follow_frame_records(const CrashSite& site, Address pc) {
     };
     Address fp = site.machine.cpu.read_address(Register::fp);
     // A leaf routine has no record, and its caller is in x30.
-    const Address link = site.machine.cpu.read_address(Register::lr);
+    const Address link = stripped(site.machine.cpu.read_address(Register::lr));
     if (site.locator.routine_at(link) != site.locator.routine_at(pc) &&
-        site.machine.memory.try_read<FrameRecord>(fp).value_or(FrameRecord{}).return_address != link) {
+        stripped(site.machine.memory.try_read<FrameRecord>(fp).value_or(FrameRecord{}).return_address) != link) {
         add(link);
     }
     for (auto record = site.machine.memory.try_read<FrameRecord>(fp);
-         record && add(record->return_address) && record->next > fp;
+         record && add(stripped(record->return_address)) && record->next > fp;
          record = site.machine.memory.try_read<FrameRecord>(fp)) {
         fp = record->next;
     }

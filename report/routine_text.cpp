@@ -122,7 +122,8 @@ std::string vector_lengths_text(std::vector<unsigned> lengths) {
 
 /// Empty unless the routine uses SVE.
 std::string failing_length_text(const RoutineResult& result) {
-    return result.vector_lengths.empty() ? "" : ", with vectors of " + vector_lengths_text({result.vector_lengths.back()});
+    return result.vector_lengths.empty() ? ""
+                                         : ", with vectors of " + vector_lengths_text({result.vector_lengths.back()});
 }
 
 std::string passed_text(const RoutineResult& result, const Style& style) {
@@ -174,7 +175,8 @@ std::string remark_on(const RoutineResult& result) {
         return text("{} at {}{}", text_of(error.rule).name, error.story.location.brief(), failing_length_text(result));
     }
     if (result.verdict != Verdict::passed) {
-        return (result.difference ? text("wrong result in {}", result.difference->place) : "it did not return") + failing_length_text(result);
+        return (result.difference ? text("wrong result in {}", result.difference->place) : "it did not return") +
+               failing_length_text(result);
     }
     Words remarks{result.reference.empty()
                       ? "no reference"
@@ -248,7 +250,8 @@ std::string command_to_repeat(const RoutineResult& result, const Words& command)
     if (!result.input || result.verdict == Verdict::passed || command.empty()) {
         return {};
     }
-    Words words = command + (result.cpu.empty() ? Words{} : Words{"--cpu", result.cpu}) + Words{"--seed", std::to_string(result.input_seed)};
+    Words words = command + (result.cpu.empty() ? Words{} : Words{"--cpu", result.cpu}) +
+                  Words{"--seed", std::to_string(result.input_seed)};
     std::ranges::replace(words, routine_placeholder, result.name);
     words = result.input->empty() ? words : words + Words{"--"} + *result.input;
     std::ranges::transform(words, words.begin(), shell_word);

@@ -146,7 +146,7 @@ void add_accesses(Block& block, Address pc, const Instruction& instruction, Valu
                 RegisterSet{access->data[0], access->data[1]} & instruction.writes & platform.callee_saved;
         }
     }
-    block.writes |= instruction.writes & answerable;
+    block.writes |= overwritten_by(instruction) & answerable;
 }
 
 /// `adr x30, 1f; b routine; 1:` is a call. A compiler's `adr x30` is the base of a jump table.
@@ -199,8 +199,10 @@ bool is_always_checked(const Block& block, std::size_t index) {
     const Step& step = *block.steps[index];
     const Instruction& instruction = step.instruction;
     const auto& access = instruction.memory;
-    if (access &&
-        (instruction.writes.contains(Register::sp) || access->rounds_down || access->base == Register::none)) {
+    const bool is_scattered =
+        access && (access->count != Register::none || (access->lanes && access->lanes->offsets != Register::none));
+    if (is_scattered || (access && (instruction.writes.contains(Register::sp) || access->rounds_down ||
+                                    access->base == Register::none))) {
         return true;
     }
     if (!block.origin.tracks_values) {
@@ -212,8 +214,9 @@ bool is_always_checked(const Block& block, std::size_t index) {
     // The value flow reads sp at the instruction after one that has moved it.
     const bool follows_sp_move = index != 0 && block.steps[index - 1]->instruction.writes.contains(Register::sp) &&
                                  !moves_sp_by_constant(block.steps[index - 1]->instruction);
-    return !step.transfer.known || !is_plain_flow || instruction.writes.contains(Register::sp) ||
-           step.passes_pointer.contains(Register::sp) || stores_frame_pointer || follows_sp_move;
+    return (!step.transfer.known && !step.is_interpreted) || !is_plain_flow ||
+           instruction.writes.contains(Register::sp) || step.passes_pointer.contains(Register::sp) ||
+           stores_frame_pointer || follows_sp_move;
 }
 
 /// Works out what the tracker has to do when the block starts and when it ends.
@@ -265,7 +268,7 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     RegisterSet written;
     for (Address pc = range.start; pc < range.end; pc = pc + instruction_size) {
         const std::uint32_t word = word_at(memory, pc);
-        const Instruction instruction = decode(word, pc);
+        const Instruction instruction = decode(word, pc, memory.vector_size);
         add_accesses(block, pc, instruction, values, platform);
         // Hand-written code may end inside the block.
         if (block.origin.checks_instructions && (is_all_checked || provenance.origin_of(pc).checks_instructions) &&

@@ -95,6 +95,13 @@ struct Block {
     [[nodiscard]] Address last_instruction() const { return end() - instruction_size; }
 };
 
+/// The registers that get another value. x30 is still the return address when it gains or loses a signature.
+inline RegisterSet overwritten_by(const Instruction& instruction) {
+    const bool signs_link =
+        instruction.flow == Flow::next && instruction.signing.pointer == Register::lr && !instruction.memory;
+    return signs_link ? RegisterSet{} : instruction.writes;
+}
+
 Block summarize_block(const AddressSpace& memory, AddressRange range, const Policy& policy,
                       const Provenance& provenance, StepTable& steps);
 

@@ -27,7 +27,8 @@ struct Origin {
     bool is_go = false;           ///< Go has its own convention: see go/.
     bool checks_instructions = false;
     bool tracks_values = false;
-    bool is_global = false; ///< It starts at a symbol that any object or image can call.
+    bool is_global = false;      ///< It starts at a symbol that any object or image can call.
+    bool is_variant_pcs = false; ///< It starts at a symbol that is marked `.variant_pcs`.
 };
 
 } // namespace abide

@@ -220,6 +220,7 @@ Origin Provenance::origin_of(Address address) const {
     origin.tracks_values = origin.checks_instructions && origin.author != Author::compiler;
     const Symbol* symbol = module->image->symbols().at(linked);
     origin.is_global = origin.entry == Entry::linkable && symbol->visibility == Visibility::global;
+    origin.is_variant_pcs = symbol != nullptr && symbol->is_variant_pcs;
     return origin;
 }
 

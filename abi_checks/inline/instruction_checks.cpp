@@ -74,6 +74,13 @@ void InstructionChecks::leave_if_any(const RegisterSet& shared, RegisterSet regi
     });
 }
 
+void InstructionChecks::leave_if_undefined(std::uint32_t predicates, std::vector<x64::Jump>& failures) {
+    if (predicates != 0) {
+        as_->test(as_->at(shared_->undefined_predicates), predicates);
+        failures.push_back(as_->jump(If::not_equal));
+    }
+}
+
 void InstructionChecks::remove(const RegisterSet& shared, RegisterSet registers) {
     for_each_half(*as_, shared, registers,
                   [&](const x64::MemoryOperand& half, std::uint32_t mask) { as_->and_(half, ~mask); });
@@ -85,6 +92,7 @@ std::vector<x64::Jump> InstructionChecks::emit_test_for_short_form(const Block& 
     }
     RegisterSet defined;
     RegisterSet not_pointers;
+    std::uint32_t predicates = 0;
     for (const Step* each : block.steps) {
         const Step& step = *each;
         if (step.is_always_checked || inquiry_->policy.hook.takes(step.instruction)) {
@@ -92,9 +100,11 @@ std::vector<x64::Jump> InstructionChecks::emit_test_for_short_form(const Block& 
         }
         defined |= needed_by(step) | stored_by(step) | step.writes;
         not_pointers |= step.passes_pointer | pointers_lost_by(step);
+        predicates |= step.instruction.reads_predicates | step.instruction.writes_predicates;
     }
     std::vector<x64::Jump> failures;
     leave_if_any(shared_->undefined, defined, failures);
+    leave_if_undefined(predicates, failures);
     leave_if_any(shared_->pointers, not_pointers & RegisterSet::span(Register::x0, Register::lr), failures);
     return failures;
 }
@@ -159,6 +169,10 @@ std::vector<x64::Jump> InstructionChecks::emit(const Block& block, std::size_t i
         constexpr RegisterSet general = RegisterSet::span(Register::x0, Register::lr);
         leave_if_any(shared_->undefined, needed_by(step), failures);
         leave_if_any(shared_->pointers, step.passes_pointer & general, failures);
+        leave_if_undefined(step.instruction.reads_predicates, failures);
+        if (const std::uint32_t written = step.instruction.writes_predicates; written != 0) {
+            as_->and_(as_->at(shared_->undefined_predicates), ~written);
+        }
         remove(shared_->undefined, step.writes - needed_by(step));
         remove(shared_->pointers, (pointers_lost_by(step) & general) - step.passes_pointer);
     }
@@ -176,6 +190,7 @@ void InstructionChecks::share_values(const Block& block) {
     if (block.origin.tracks_values) {
         ValueFlow& values = tracker_->values();
         shared_->undefined = values.undefined_registers();
+        shared_->undefined_predicates = values.undefined_predicates();
         shared_->pointers = values.pointers();
         shared_->last_writes = values.last_writes().data();
     }
@@ -186,7 +201,7 @@ void InstructionChecks::update_values(const Block& block, std::size_t count) {
         return;
     }
     ValueFlow& values = tracker_->values();
-    values.keep_only(shared_->undefined, shared_->pointers);
+    values.keep_only(shared_->undefined, shared_->undefined_predicates, shared_->pointers);
     const Address next = block.start + count * instruction_size;
     if (count == 0) {
         values.expect(next, {});

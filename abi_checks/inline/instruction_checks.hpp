@@ -37,11 +37,13 @@ private:
     struct Shared {
         RegisterSet undefined;
         RegisterSet pointers;
+        std::uint32_t undefined_predicates = 0;
         Address* last_writes = nullptr;
         SafeRanges::Table ranges;
     };
 
     void leave_if_any(const RegisterSet& shared, RegisterSet registers, std::vector<x64::Jump>& failures);
+    void leave_if_undefined(std::uint32_t predicates, std::vector<x64::Jump>& failures);
     void remove(const RegisterSet& shared, RegisterSet registers);
     void emit_access_test(const Block& block, const Step& step, Address pc, bool is_short_form,
                           std::vector<x64::Jump>& failures);

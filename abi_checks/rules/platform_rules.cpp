@@ -27,7 +27,8 @@ void report_for_platform(const Scene& scene, bool binds_here, Violation violatio
 bool is_record_of(const Scene& scene, std::size_t depth, Address place) {
     const Frame& frame = scene.stack.frames()[depth];
     const auto record = scene.memory().try_read<FrameRecord>(place);
-    return record && scene.sp <= place && place < frame.entry_sp && record->return_address == frame.return_address &&
+    return record && scene.sp <= place && place < frame.entry_sp &&
+           stripped(record->return_address) == frame.return_address &&
            record->caller.value == scene.entry_value(depth, Register::fp);
 }
 

@@ -10,7 +10,7 @@ std::vector<Address> writers_in(const Scene& scene, const Block& block, Register
     std::vector<Address> found;
     for (Address pc = block.start; pc < block.end(); pc = pc + instruction_size) {
         const Instruction instruction = scene.decode(pc);
-        if (reg == Register::fpcr ? instruction.writes_fpcr() : instruction.writes.contains(reg)) {
+        if (reg == Register::fpcr ? instruction.writes_fpcr() : overwritten_by(instruction).contains(reg)) {
             found.push_back(pc);
         }
     }
@@ -28,7 +28,7 @@ Address next_writer(const Scene& scene, const Block& block, Register reg) {
     constexpr std::uint64_t reach = 4096;
     for (Address pc = block.end(); pc < block.end() + reach && scene.decode(pc).is_known();
          pc = pc + instruction_size) {
-        if (scene.decode(pc).writes.contains(reg)) {
+        if (overwritten_by(scene.decode(pc)).contains(reg)) {
             return pc;
         }
     }
@@ -97,7 +97,8 @@ std::pair<Mistake, Address> judge(const Scene& scene, Register reg, std::uint64_
     if (data_size(scene.decode(history.restore)) < sizeof entry_value) {
         return {Mistake::half_restored, history.restore};
     }
-    if (scene.memory().try_read<std::uint64_t>(history.slot.start) == entry_value) {
+    if (reg == Register::lr ? scene.saved_link_at(history.slot.start) == Address{entry_value}
+                            : scene.memory().try_read<std::uint64_t>(history.slot.start) == entry_value) {
         return {Mistake::wrong_slot, history.restore};
     }
     if (const auto known = scene.inquiry.slot_overwrites.find(history.slot.start.value);

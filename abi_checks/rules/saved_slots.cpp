@@ -29,7 +29,7 @@ std::optional<SaveRecord> library_saves(const Scene& scene, std::size_t depth) {
     const auto fp_site = std::ranges::find(entry.save_sites, Register::fp, &SaveSite::reg);
     const bool in_force = fp_site != entry.save_sites.end() && !entry.saves_through_fp &&
                           record.slot(*fp_site).start == Address{scene.entry_value(depth + 1, Register::fp)} &&
-                          scene.memory().try_read<Address>(record.slot(*fp_site).end) == frame.return_address;
+                          scene.saved_link_at(record.slot(*fp_site).end) == frame.return_address;
     return in_force ? std::optional(record) : std::nullopt;
 }
 

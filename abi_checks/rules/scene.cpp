@@ -1,8 +1,17 @@
 #include "abi_checks/rules/scene.hpp"
 
+#include "emulator/engine/interpreter/trials.hpp"
+
 #include <algorithm>
 
 namespace abide {
+
+interpreter::Trials& Inquiry::trials() {
+    if (!trials_if_made) {
+        trials_if_made = std::make_shared<interpreter::Trials>(machine.cpu, machine.memory);
+    }
+    return *trials_if_made;
+}
 
 Address Scene::entry_of(Address instruction) const {
     const Symbol* symbol = inquiry.locator.routine_at(instruction);

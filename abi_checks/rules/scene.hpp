@@ -17,6 +17,10 @@
 
 namespace abide {
 
+namespace interpreter {
+class Trials;
+}
+
 struct SlotOverwrite {
     Address instruction;
     bool by_public_callee = false;
@@ -50,6 +54,9 @@ struct Inquiry {
         Address call;
         Address start;
     } last_stack_buffer;
+    std::shared_ptr<interpreter::Trials> trials_if_made;
+
+    interpreter::Trials& trials();
 
     /// The guest has crashed, or is in an endless loop, through the error that it made last.
     void end_run() {
@@ -69,6 +76,10 @@ struct Scene {
     [[nodiscard]] const AddressSpace& memory() const { return inquiry.machine.memory; }
     [[nodiscard]] Frame& frame() const { return stack.top(); }
     [[nodiscard]] Instruction decode(Address address) const { return decode_at(memory(), address); }
+    /// Without its signature. Null if it cannot be read.
+    [[nodiscard]] Address saved_link_at(Address slot) const {
+        return stripped(memory().try_read<Address>(slot).value_or(Address{}));
+    }
     [[nodiscard]] Location locate(Address address) const { return inquiry.locator.locate(address); }
     [[nodiscard]] std::string place(Address address) const { return locate(address).brief(); }
     [[nodiscard]] std::string routine(Address address) const { return locate(address).routine(); }

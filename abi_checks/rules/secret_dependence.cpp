@@ -11,7 +11,7 @@ void report_secret(const Scene& scene, const Undefined& value, const Use& use) {
         Story story{.location = scene.locate(culprit), .operand = use.reg, .calls = scene.callers()};
         std::string_view decided = "a branch";
         story.fix = "compute both outcomes, and choose with `csel`, `ccmp` or a mask";
-        if (use.kind == Use::Kind::address) {
+        if (use.kind == Use::Kind::address || use.kind == Use::Kind::lanes) {
             decided = "an address";
             story.fix = "load every entry, and choose with a mask or `tbl`";
         } else if (use.kind == Use::Kind::division) {

@@ -13,6 +13,7 @@ struct Use {
         branch,
         target,
         address,
+        lanes, ///< Which ones SVE loads or stores.
         system_call,
         argument,
         result,

@@ -2,8 +2,10 @@
 //
 // The guest runs on, as it does under QEMU. All that the open calls do from then on follows from the one mistake, so
 // they are no longer judged. The run ends only if one of them crashes, or returns to the same place for ever.
+#include "abi_checks/rules/hardening.hpp"
 #include "abi_checks/rules/rules.hpp"
 #include "abi_checks/stack/call_tracker.hpp"
+#include "emulator/a64/touched_bytes.hpp"
 
 namespace abide {
 namespace {
@@ -81,6 +83,20 @@ void CallTracker::check_faulting_jump(const Fault& fault) {
     sp_ = sp_at_start;
 }
 
+void CallTracker::check_signed_link(const Fault& fault) {
+    const Frame& frame = stack_->top();
+    if (frame.is_root() || frame.has_own_convention || (current_->origin.trusted && frame.left_by == nullptr)) {
+        return;
+    }
+    if (const Address link = stripped(cpu_->read_address(Register::lr)); link != frame.return_address) {
+        const Address sp_at_start = std::exchange(sp_, cpu_->read_address(Register::sp));
+        report_stray_return(*current_, link);
+        sp_ = sp_at_start;
+    } else if (report_unbalanced_signing(scene(), fault)) {
+        inquiry_->end_run();
+    }
+}
+
 void CallTracker::on_fault(const Fault& fault) {
     const Block& block = *current_;
     if (block.last_of_object && block.last_of_object < fault.pc && fault.pc <= block.end()) {
@@ -91,16 +107,25 @@ void CallTracker::on_fault(const Fault& fault) {
     if (stack_->top().went_astray || has_no_stack) {
         return inquiry_->end_run();
     }
-    if (fault.access == Access::execute || fault.kind == Fault::Kind::misaligned_pc) {
+    if (fault.kind == Fault::Kind::missing_landing_pad) {
+        if (inquiry_->policy.enabled && report_missing_pad(scene(), fault)) {
+            inquiry_->end_run();
+        }
+    } else if (is_about_signed_link(scene(), fault)) {
+        check_signed_link(fault);
+    } else if (fault.access == Access::execute || fault.kind == Fault::Kind::misaligned_pc) {
         check_faulting_jump(fault);
     } else if (fault.kind == Fault::Kind::memory) {
         if (check_faulting_access(scene(), fault.pc)) {
             stop_judging_open_calls();
         }
-        if (const auto access = scene().decode(fault.pc).memory;
-            inquiry_->buffers != nullptr && !block.origin.checks_instructions) {
-            check_buffer_access(scene(), fault.pc, fault.access == Access::write,
-                                access ? access->range(*cpu_, fault.pc) : AddressRange{fault.page, fault.page + 1});
+        if (inquiry_->buffers != nullptr && !block.origin.checks_instructions) {
+            const auto access = scene().decode(fault.pc).memory;
+            const TouchedBytes first_byte{{fault.page, fault.page + 1}, fault.access == Access::write};
+            for (const TouchedBytes& each :
+                 access ? touched_bytes(*access, *cpu_, fault.pc) : std::vector{first_byte}) {
+                check_buffer_access(scene(), fault.pc, each.are_written, each.bytes);
+            }
         }
     }
     if (stack_->top().went_astray) {

@@ -3,6 +3,7 @@
 
 #include "abi_checks/code/call_class.hpp"
 #include "abi_checks/rules/rules.hpp"
+#include "emulator/a64/touched_bytes.hpp"
 
 namespace abide {
 
@@ -249,19 +250,31 @@ void CallTracker::check_instruction(Address address, Values with) {
     const Step& step = *current_->steps[index];
     const auto& access = step.instruction.memory;
     const AddressRange bytes = access ? access->range(*cpu_, address) : AddressRange{};
-    if (access && (access->base == Register::sp || stack_->bounds.contains(bytes.start))) {
-        check_stack_access(now, address, *access, bytes);
+    const TouchedBytes whole{bytes, access && access->writes};
+    const bool is_plain = !access || access->is_plain();
+    const std::vector<TouchedBytes> parts =
+        is_plain ? std::vector<TouchedBytes>{} : touched_bytes(*access, *cpu_, address);
+    const std::span<const TouchedBytes> touched = is_plain ? std::span(&whole, access ? 1 : 0) : parts;
+    for (const TouchedBytes& each : touched) {
+        if (access && (access->base == Register::sp || stack_->bounds.contains(each.bytes.start))) {
+            // A copy also reads, through another register.
+            const bool is_source = each.are_written != access->writes;
+            check_stack_access(now, address, is_source ? MemoryAccess{.reads = true, .base = access->source} : *access,
+                               each.bytes);
+        }
     }
     const std::uint64_t undefined_uses = inquiry_->undefined_uses;
     if (now.block.origin.tracks_values && with == Values::followed) {
         undefined_before_step_ = values().undefined_at(address);
         values().step(now, step, address, bytes);
     }
-    if (access && access->base != Register::sp && inquiry_->undefined_uses == undefined_uses) {
-        check_heap_access(now, address, access->writes, bytes);
-    }
-    if (access && inquiry_->buffers != nullptr) {
-        check_buffer_access(now, address, access->writes, bytes);
+    for (const TouchedBytes& each : touched) {
+        if (access && access->base != Register::sp && inquiry_->undefined_uses == undefined_uses) {
+            check_heap_access(now, address, each.are_written, each.bytes);
+        }
+        if (inquiry_->buffers != nullptr) {
+            check_buffer_access(now, address, each.are_written, each.bytes);
+        }
     }
 }
 

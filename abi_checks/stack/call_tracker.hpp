@@ -134,6 +134,7 @@ private:
     void follow_stray_return(const Block& from, Address target);
     void report_running_off(const Block& from);
     void check_faulting_jump(const Fault& fault);
+    void check_signed_link(const Fault& fault);
     void stop_judging_open_calls();
 
     // non_local.cpp

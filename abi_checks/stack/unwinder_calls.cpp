@@ -25,7 +25,7 @@ std::optional<Story> compare_with_open_call(const Scene& scene, std::size_t dept
                      .fix = text("describe the frame with `.cfi_def_cfa {}, {}`, after the instruction that makes it",
                                  base_name, distance)};
     }
-    const auto saved = scene.memory().try_read<Address>(caller.entry_sp.moved(link.where));
+    const Address saved = scene.saved_link_at(caller.entry_sp.moved(link.where));
     if (link.kind == UnwindRow::Place::Kind::unchanged || saved != caller.return_address) {
         return Story{.message = "has the wrong place for the caller's x30",
                      .label = "the return address is not where the table says",

@@ -117,6 +117,8 @@ private:
             return "is the target of a jump";
         case Use::Kind::address:
             return "is part of an address";
+        case Use::Kind::lanes:
+            return "decides which lanes are loaded or stored";
         case Use::Kind::system_call:
             return "is " + use_->what;
         case Use::Kind::output:
@@ -253,6 +255,8 @@ private:
             story.fix = text("{} does not hand back the address of its result: keep your own copy of it", callee());
         } else if (taint_.reg == Register::nzcv) {
             story.fix = "compare after the call, or keep the outcome with `cset` in one of w19-w28";
+        } else if (is_predicate(taint_.reg)) {
+            story.fix = text("set {} again after the call, or keep it on the stack with `str` and `ldr`", reg());
         } else if (is_vector(taint_.reg) && namer_->platform->callee_saved.contains(taint_.reg)) {
             story.fix = "only the low 64 bits of v8-v15 survive a call: keep a whole vector on the stack";
         } else if (!set_at()) {

@@ -13,6 +13,9 @@ constexpr RegisterSet temporaries =
 constexpr RegisterSet possible_results =
     RegisterSet{Register::x0, Register::x1} | RegisterSet::span(Register::v0, v_register(3));
 constexpr RegisterSet veneer_scratch{Register::x16, Register::x17, set_member(Register::nzcv)};
+constexpr RegisterSet kept_by_variant_pcs = RegisterSet::span(v_register(8), v_register(23));
+constexpr std::uint32_t all_predicates = (1U << predicate_count) - 1;
+constexpr std::uint32_t argument_predicates = 0b1111;
 
 /// The start-up code makes no more calls than this on its way to main.
 constexpr std::size_t start_up_depth = 4;
@@ -193,8 +196,8 @@ void ValueFlow::keep_callers_registers(Activation& activation, Address callers_e
     for (const Register reg : platform.callee_saved & registers_.undefined()) {
         const Undefined state = registers_.get(reg);
         // A recursion would otherwise keep eighteen records for each call.
-        if (state.taint.event->kind == Event::Kind::entry && !state.taint.has_moved &&
-            state.bits == ShadowRegisters::whole(reg) &&
+        if (state.bits == ShadowRegisters::whole(reg) && state.taint.event->kind == Event::Kind::entry &&
+            !state.taint.has_moved &&
             (activation.callers_unpassed.empty() || activation.callers_entry == state.taint.event)) {
             activation.callers_unpassed.add(reg);
             activation.callers_entry = state.taint.event;
@@ -210,6 +213,9 @@ void ValueFlow::keep_callers_registers(Activation& activation, Address callers_e
     }
     if (activation.seen_by_caller == nullptr) {
         at_risk = at_risk - possible_results;
+    }
+    if (activation.has_variant_pcs()) {
+        at_risk = activation.seen_by_caller != nullptr ? at_risk - kept_by_variant_pcs : RegisterSet{};
     }
     if (!activation.caller->bypasses_linker) {
         at_risk = at_risk - veneer_scratch;
@@ -234,7 +240,8 @@ void ValueFlow::keep_callers_registers(Activation& activation, Address callers_e
 void ValueFlow::note_value_in_link(Address call) {
     const Machine& machine = inquiry_->machine;
     const Address set_at = last_writes_[index_of(Register::lr)];
-    if (!set_at || decode_at(machine.memory, machine.cpu.read_address(Register::lr) - instruction_size).is_call()) {
+    if (!set_at ||
+        decode_at(machine.memory, stripped(machine.cpu.read_address(Register::lr)) - instruction_size).is_call()) {
         return; // It holds a return address.
     }
     constexpr std::size_t of_link = 1; // Sets it apart from the call's event for the other registers.
@@ -307,6 +314,14 @@ void ValueFlow::enter(const Scene& scene, Activation& activation, bool caller_is
     Event& event = inquiry_->events.at(Event::Kind::entry, callee.start);
     event.signature = activation.seen_by_callee;
     registers_.undefine(unpassed, event);
+    std::uint32_t passed_predicates = event.signature != nullptr ? 0 : argument_predicates;
+    for (const Place& place :
+         event.signature != nullptr ? std::span(event.signature->layout.arguments) : std::span<const Place>{}) {
+        for (const Piece& piece : place.pieces) {
+            passed_predicates |= predicate_bit(piece.reg);
+        }
+    }
+    registers_.undefine_predicates(all_predicates & ~passed_predicates, event);
 }
 
 void ValueFlow::mark_arguments(const Scene& scene, const Signature& signature, RegisterSet& unpassed) {
@@ -317,7 +332,7 @@ void ValueFlow::mark_arguments(const Scene& scene, const Signature& signature, R
         const Place& place = signature.layout.arguments[index];
         for (const Piece& piece : place.pieces) {
             unpassed.remove(piece.reg);
-            if (piece.size == piece.room) {
+            if (piece.size == piece.room || is_predicate(piece.reg)) {
                 continue;
             }
             Event& event = inquiry_->events.at(Event::Kind::narrow_argument, scene.frame().entry->start, index);
@@ -384,11 +399,19 @@ void ValueFlow::leave_upper_halves(const Activation& activation, bool callee_was
     for (const Register reg : inquiry_->policy.platform.callee_saved& RegisterSet::span(Register::v0, v_register(31))) {
         const Undefined before = registers_.get(reg);
         const bool is_untouched = activation.is_within_object && callee_was_watched && !last_writes_[index_of(reg)];
-        if (!activation.is_exported || (is_untouched && activation.is_by_local_label)) {
+        if (!activation.is_exported || activation.has_variant_pcs() || (is_untouched && activation.is_by_local_label)) {
             continue;
         }
         const Taint taint = before.bits != 0 ? before.taint : Taint{.event = is_untouched ? &lucky : &call, .reg = reg};
         registers_.set(reg, {before.bits | ~low_bits(64), taint});
+    }
+}
+
+/// Two routines of one file may agree on a predicate that neither changes.
+void ValueFlow::leave_predicates(const Activation& activation, const Event& call) {
+    if (activation.is_exported) {
+        const std::uint32_t lost = all_predicates & ~(activation.seen_by_caller != nullptr ? 0 : argument_predicates);
+        registers_.undefine_predicates(activation.is_within_object || activation.has_variant_pcs() ? 0 : lost, call);
     }
 }
 
@@ -404,10 +427,14 @@ void ValueFlow::leave_to_caller(const Activation& activation, bool callee_was_wa
     const Event& call = event_of(Event::Kind::call);
     const bool may_survive = activation.is_within_object || !activation.is_exported;
     const Event& lucky = may_survive ? lucky_event(call) : call;
-    const RegisterSet lost = (argument_set | temporaries | RegisterSet{x_register(18)} | flags) - platform.reserved -
-                             (activation.seen_by_caller != nullptr ? RegisterSet{} : possible_results);
+    RegisterSet lost = (argument_set | temporaries | RegisterSet{x_register(18)} | flags) - platform.reserved -
+                       (activation.seen_by_caller != nullptr ? RegisterSet{} : possible_results);
+    if (activation.has_variant_pcs()) {
+        // Without a prototype, the mark may stand for any convention at all.
+        lost = activation.seen_by_caller != nullptr ? lost - kept_by_variant_pcs : veneer_scratch;
+    }
     RegisterSet handed_back;
-    if (!callee_was_watched) {
+    if (!callee_was_watched || (activation.is_exported && activation.has_variant_pcs())) {
         registers_.define_all();
     } else {
         // x264's routines go on with the pointers that another has advanced, although C calls that one too.
@@ -428,11 +455,13 @@ void ValueFlow::leave_to_caller(const Activation& activation, bool callee_was_wa
         }
     }
     leave_upper_halves(activation, callee_was_watched, call, lucky);
+    leave_predicates(activation, call);
     if (const Signature* signature = activation.seen_by_caller;
         signature != nullptr && !signature->layout.result.by_address) {
         for (const Piece& piece : signature->layout.result.pieces) {
-            registers_.set(piece.reg, {unused_bits(signature->layout.result, piece),
-                                       {.event = &event_of(Event::Kind::narrow_result), .reg = piece.reg}});
+            registers_.set(piece.reg,
+                           {signature->layout.result.is_scalable ? 0 : unused_bits(signature->layout.result, piece),
+                            {.event = &event_of(Event::Kind::narrow_result), .reg = piece.reg}});
         }
     }
     pointers_ = activation.callers_pointers;

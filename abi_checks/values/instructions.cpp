@@ -25,7 +25,7 @@ void ValueFlow::step(const Scene& scene, const Step& next, Address pc, AddressRa
     if (instruction.flow != Flow::next) {
         return branch(scene, next, pc);
     }
-    if (!next.transfer.known && inquiry_->unknown_instructions.insert(pc).second) {
+    if (!next.transfer.known && !next.is_interpreted && inquiry_->unknown_instructions.insert(pc).second) {
         ++coverage_->unknown_instructions;
     }
     const bool moves_sp = instruction.writes.contains(Register::sp);
@@ -46,7 +46,11 @@ void ValueFlow::step(const Scene& scene, const Step& next, Address pc, AddressRa
     if (follows_secrets()) {
         check_division(scene, instruction, pc);
     }
-    instruction.memory ? access_memory(scene, next, pc, bytes) : compute(next, pc);
+    if (next.is_interpreted) {
+        instruction.memory ? access_interpreted(scene, next, *instruction.memory, pc) : compute_by_trials(next, pc);
+    } else {
+        instruction.memory ? access_memory(scene, next, pc, bytes) : compute(next, pc);
+    }
     if (by_constant && sp_change >= 0) {
         move_sp(sp_.moved(sp_change), pc, false);
     }
@@ -140,14 +144,21 @@ void ValueFlow::compute(const Step& next, Address pc) {
     }
 }
 
-void ValueFlow::access_memory(const Scene& scene, const Step& next, Address pc, AddressRange bytes) {
-    const MemoryAccess& access = next.instruction.memory.value(); // NOLINT(bugprone-unchecked-optional-access)
+void ValueFlow::use_address(const Scene& scene, const MemoryAccess& access, Address pc) {
     const Register base = access.base < Register::sp ? access.base : Register::none;
-    if (registers_.undefined().intersects({base, access.index})) {
-        use(scene, base, address_bits, {Use::Kind::address, pc});
+    if (registers_.undefined().intersects({base, access.index, access.source, access.count})) {
+        for (const Register reg : {base, access.source, access.count}) {
+            use(scene, reg, address_bits, {Use::Kind::address, pc});
+        }
         use(scene, access.index, access.extend != Extend::none ? low_bits(32) : address_bits >> access.shift,
             {Use::Kind::address, pc});
     }
+}
+
+void ValueFlow::access_memory(const Scene& scene, const Step& next, Address pc, AddressRange bytes) {
+    const MemoryAccess& access = next.instruction.memory.value(); // NOLINT(bugprone-unchecked-optional-access)
+    const Register base = access.base < Register::sp ? access.base : Register::none;
+    use_address(scene, access, pc);
     if (access.writes) {
         store(scene, next, access, pc, bytes);
     }
@@ -199,7 +210,7 @@ void ValueFlow::store(const Scene& scene, const Step& next, const MemoryAccess& 
                       AddressRange bytes) {
     if (follows_secrets()) {
         memory_.define(bytes);
-        return mark_stored(next, bytes);
+        return mark_stored(next, pc, bytes);
     }
     if (!activations_.empty() && activations_.back().seen_by_callee != nullptr) {
         check_store(scene, access, pc, bytes);
@@ -222,15 +233,32 @@ void ValueFlow::store(const Scene& scene, const Step& next, const MemoryAccess& 
     // Marks stay only in the routine's own frame, since nobody would remove them elsewhere.
     const Frame& frame = scene.stack.frames()[scene.frame().public_depth];
     if (bytes.end <= frame.entry_sp && next.instruction.reads.intersects(registers_.undefined() - flags)) {
-        mark_stored(next, bytes);
+        mark_stored(next, pc, bytes);
     }
 }
 
-void ValueFlow::mark_stored(const Step& next, AddressRange bytes) {
+std::span<const ValueFlow::StoredPart> ValueFlow::stored_parts(const Step& next, Address pc, AddressRange bytes) {
+    stored_parts_.clear();
+    if (next.is_interpreted) {
+        for (const LaneMove& move : lane_moves(next.instruction, pc)) {
+            if (bytes.holds(move.bytes)) {
+                const auto size = static_cast<unsigned>(move.bytes.size());
+                stored_parts_.push_back({move.bytes, registers_.get_scalable(move.reg).bytes(move.in_register, size)});
+            }
+        }
+        return stored_parts_;
+    }
     for (const ByteMove& move : next.moves) {
         Undefined part = registers_.get(move.reg);
         part.bits = part.bits >> (8 * move.in_register) & low_bits(8U * move.size);
-        memory_.set({bytes.start + move.in_memory, bytes.start + move.in_memory + move.size}, part);
+        stored_parts_.push_back({{bytes.start + move.in_memory, bytes.start + move.in_memory + move.size}, part});
+    }
+    return stored_parts_;
+}
+
+void ValueFlow::mark_stored(const Step& next, Address pc, AddressRange bytes) {
+    for (const StoredPart& part : stored_parts(next, pc, bytes)) {
+        memory_.set(part.bytes, part.value);
     }
 }
 
@@ -240,7 +268,7 @@ void ValueFlow::branch(const Scene& scene, const Step& next, Address pc) {
         return follows_secrets() ? registers_.define(inquiry_->policy.platform.set_by_system_call)
                                  : check_system_call(scene, pc);
     }
-    target_ = instruction.target != Register::none ? scene.cpu().read_address(instruction.target)
+    target_ = instruction.target != Register::none ? stripped(scene.cpu().read_address(instruction.target))
                                                    : pc.moved(instruction.distance);
     const bool returns = instruction.flow == Flow::ret ||
                          (instruction.target != Register::none && target_ == scene.frame().return_address);

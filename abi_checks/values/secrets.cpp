@@ -33,6 +33,7 @@ void ValueFlow::mark_secrets(bool only_unchanged) {
 /// A library has run unseen, and may have overwritten any scratch register and any writable memory.
 void ValueFlow::forget_secrets_within_reach() {
     registers_.define(registers_.undefined() - inquiry_->policy.platform.callee_saved);
+    registers_.define_predicates(registers_.undefined_predicates());
     mark_secrets(true);
 }
 

@@ -7,6 +7,56 @@
 
 namespace abide {
 
+Undefined ScalableUndefined::bytes(unsigned offset, unsigned size) const {
+    Undefined part{0, taint};
+    std::memcpy(&part.bits, std::as_bytes(std::span(bits)).subspan(offset, size).data(), size);
+    return part;
+}
+
+void ScalableUndefined::add_bytes(unsigned offset, unsigned size, const Undefined& part) {
+    if (part.bits != 0) {
+        std::memcpy(std::as_writable_bytes(std::span(bits)).subspan(offset, size).data(), &part.bits, size);
+        taint = part.taint;
+    }
+}
+
+ScalableUndefined ShadowRegisters::get_scalable(Register reg) const {
+    ScalableUndefined found;
+    if (!has_undefined_bits(reg)) {
+        return found;
+    }
+    const bool is_untouched = is_predicate(reg) ? (predicates_as_event_left_them_ & predicate_bit(reg)) != 0
+                                                : as_event_left_them_.contains(reg) || whole_above_.contains(reg);
+    if (!is_untouched && (is_predicate(reg) || listed_above_.contains(reg))) {
+        return scalable_.at(reg);
+    }
+    if (is_untouched && (is_predicate(reg) || is_vector(reg))) {
+        found.bits.fill({~std::uint64_t{0}, ~std::uint64_t{0}});
+    }
+    if (is_predicate(reg)) {
+        found.taint = {.event = predicates_event_, .reg = reg};
+    } else {
+        found.add_bytes(0, sizeof(Bits), get(reg));
+    }
+    return found;
+}
+
+void ShadowRegisters::set_scalable(Register reg, const ScalableUndefined& value) {
+    const bool has_bits = value.bits != ScalableVector{};
+    if (is_predicate(reg)) {
+        define_predicates(predicate_bit(reg));
+        undefined_predicates_ |= has_bits ? predicate_bit(reg) : 0;
+        predicates_as_event_left_them_ &= ~predicate_bit(reg);
+    } else if (is_vector(reg) && has_bits) {
+        set(reg, {1, value.taint});
+        slots_.at(index_of(reg)).bits = value.bytes(0, sizeof(Bits)).bits;
+        listed_above_.add(reg);
+    } else {
+        return set(reg, value.bytes(0, sizeof(Bits)));
+    }
+    scalable_[reg] = value;
+}
+
 bool ShadowMemory::make_room(AddressRange range) {
     if (range.start < stack_.start || range.end > stack_.end || range.start >= range.end) {
         return false;

@@ -5,6 +5,7 @@
 #include "emulator/a64/dependencies/transfer.hpp"
 
 #include <cstdlib>
+#include <map>
 #include <unordered_map>
 
 namespace abide {
@@ -25,6 +26,16 @@ struct Undefined {
     Taint taint;
 };
 
+/// The same for a whole z register. The bits of a predicate, or of a smaller register, come first.
+struct ScalableUndefined {
+    ScalableVector bits{};
+    Taint taint;
+
+    /// `size` is at most 16.
+    [[nodiscard]] Undefined bytes(unsigned offset, unsigned size) const;
+    void add_bytes(unsigned offset, unsigned size, const Undefined& part);
+};
+
 /// sp is never undefined, so in a set of undefined registers its place stands for the flags.
 constexpr Register set_member(Register reg) {
     return reg == Register::nzcv ? Register::sp : reg;
@@ -32,6 +43,7 @@ constexpr Register set_member(Register reg) {
 
 class ShadowRegisters {
 public:
+    /// A vector is among them even if its low 128 bits are all defined.
     [[nodiscard]] RegisterSet undefined() const { return undefined_; }
     [[nodiscard]] Bits bits(Register reg) const {
         if (!undefined_.contains(set_member(reg))) {
@@ -49,12 +61,17 @@ public:
     }
 
     void define(RegisterSet registers) { undefined_ = undefined_ - registers; }
-    void define_all() { undefined_ = {}; }
+    void define_all() {
+        undefined_ = {};
+        undefined_predicates_ = 0;
+    }
     void set(Register reg, const Undefined& value) {
         undefined_.remove(set_member(reg));
         if (value.bits != 0 && reg != Register::none) {
             undefined_.add(set_member(reg));
             as_event_left_them_.remove(set_member(reg));
+            whole_above_.remove(reg);
+            listed_above_.remove(reg);
             slots_[index_of(set_member(reg))] = value;
         }
     }
@@ -63,10 +80,25 @@ public:
         for (const Register member : (as_event_left_them_ & undefined_) - registers) {
             const Register reg = member == Register::sp ? Register::nzcv : member;
             slots_[index_of(member)] = {whole(reg), taint(reg)};
+            whole_above_.add(member);
         }
         undefined_ |= registers;
         as_event_left_them_ = registers;
         last_event_ = &event;
+    }
+
+    // The functions above know only the low 128 bits of a vector, and no predicate. These know all of SVE's state.
+    [[nodiscard]] std::uint32_t undefined_predicates() const { return undefined_predicates_; }
+    [[nodiscard]] bool has_undefined_bits(Register reg) const {
+        return undefined_.contains(set_member(reg)) || (undefined_predicates_ & predicate_bit(reg)) != 0;
+    }
+    [[nodiscard]] ScalableUndefined get_scalable(Register reg) const;
+    void set_scalable(Register reg, const ScalableUndefined& value);
+    void define_predicates(std::uint32_t predicates) { undefined_predicates_ &= ~predicates; }
+    /// All the others become defined.
+    void undefine_predicates(std::uint32_t predicates, const Event& event) {
+        undefined_predicates_ = predicates_as_event_left_them_ = predicates;
+        predicates_event_ = &event;
     }
 
     static constexpr Bits whole(Register reg) {
@@ -83,6 +115,14 @@ private:
     RegisterSet as_event_left_them_;
     const Event* last_event_ = nullptr;
     std::array<Undefined, 64> slots_{};
+
+    // Of the vectors that have slots, those whose bits above the low 128 are all undefined, or are as `scalable_` says.
+    RegisterSet whole_above_;
+    RegisterSet listed_above_;
+    std::uint32_t undefined_predicates_ = 0;
+    std::uint32_t predicates_as_event_left_them_ = 0;
+    const Event* predicates_event_ = nullptr;
+    std::map<Register, ScalableUndefined> scalable_;
 };
 
 /// Leaves new elements as the zeros that calloc gives, so that the pages of a large vector cost nothing until they are

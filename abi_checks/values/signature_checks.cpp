@@ -49,6 +49,18 @@ bool is_forwarded_result(const Scene& scene, const Taint& taint, const Piece& pi
 } // namespace
 
 void ValueFlow::check_value(const Scene& scene, const Type& type, const Place& place, Use how) {
+    if (place.is_scalable && !place.by_address) {
+        // Any lane of a scalable value may be meant to be inactive, so only one that was not set at all is reported.
+        for (const Piece& piece : place.pieces) {
+            const Undefined found = registers_.get_scalable(piece.reg).bytes(0, 1);
+            if (found.bits != 0 && !found.taint.has_moved && found.taint.event->kind == Event::Kind::entry) {
+                how.piece = &piece;
+                how.reg = piece.reg;
+                return report(scene, found, how);
+            }
+        }
+        return;
+    }
     bool is_defined = true;
     const auto check_part = [&](std::uint64_t offset, std::uint64_t size) {
         for (const Piece& piece : place.pieces) {
@@ -208,12 +220,11 @@ void ValueFlow::note_output(const Step& next, Address pc, AddressRange bytes) {
     if (buffer == buffers.end() || buffer->element == nullptr || undefined_output_.size() > most_bytes) {
         return;
     }
-    for (const ByteMove& move : next.moves) {
-        const Undefined stored = registers_.get(move.reg);
-        for (unsigned byte = 0; byte < move.size; ++byte) {
-            const Address place = bytes.start + move.in_memory + byte;
-            if ((stored.bits >> (8 * (move.in_register + byte)) & 0xff) != 0 && buffer->bytes.contains(place)) {
-                undefined_output_[place] = {stored.taint, pc, &*buffer};
+    for (const StoredPart& part : stored_parts(next, pc, bytes)) {
+        for (unsigned byte = 0; byte < part.bytes.size(); ++byte) {
+            const Address place = part.bytes.start + byte;
+            if ((part.value.bits >> (8 * byte) & 0xff) != 0 && buffer->bytes.contains(place)) {
+                undefined_output_[place] = {part.value.taint, pc, &*buffer};
             }
         }
     }

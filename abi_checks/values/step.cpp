@@ -1,6 +1,7 @@
 #include "abi_checks/values/step.hpp"
 
 #include "abi_checks/values/shadow.hpp"
+#include "emulator/engine/interpreter/trials.hpp"
 #include <algorithm>
 
 namespace abide {
@@ -30,6 +31,11 @@ Step make_step(const Instruction& instruction) {
     step.writes = (instruction.writes - RegisterSet{Register::sp}) |
                   (step.transfer.writes_flags() || !step.transfer.known ? flags : RegisterSet{});
     step.only_moves = is_move(step.transfer);
+    if (instruction.is_interpreted && !step.transfer.known) {
+        step.is_interpreted = true;
+        step.reads = (instruction.reads - flags) | (instruction.reads_flags() ? flags : RegisterSet{});
+        step.writes = step.writes - (interpreter::writes_flags(instruction) ? RegisterSet{} : flags);
+    }
     if (instruction.memory) {
         step.moves = byte_moves(*instruction.memory);
     } else if (const auto& sum = instruction.sum; sum && sum->result == sum->source && sum->result < Register::fp) {
@@ -44,7 +50,7 @@ const Step& StepTable::step_for(std::uint32_t word, Address pc, const Instructio
                                 bool is_always_checked) {
     // The distance from an `adrp` to its page depends on where in its own page it lies.
     const std::uint64_t place = instruction.opcode == Opcode::move_address ? pc.value % page_size : 0;
-    const std::uint64_t key = place << 33 | std::uint64_t{is_always_checked} << 32 | word;
+    const std::uint64_t key = (place | instruction.vector_size) << 33 | std::uint64_t{is_always_checked} << 32 | word;
     auto found = steps_.find(key);
     if (found == steps_.end()) {
         found = steps_.emplace(key, make_step(instruction)).first;

@@ -14,6 +14,7 @@ struct Step {
     RegisterSet passes_pointer; ///< Its result points where one of these does.
     bool steps_pointer = false; ///< It adds a constant to a register, which points where it did.
     bool only_moves = false;
+    bool is_interpreted = false;    ///< It has no `transfer`: see interpreted.cpp.
     bool is_always_checked = false; ///< There may be something to say of it even if all its operands are defined.
 
     Instruction instruction;
@@ -26,7 +27,7 @@ Step make_step(const Instruction& instruction);
 /// Keeps each step once. Hand-written code is unrolled by macros and its blocks overlap, so most words come many times.
 class StepTable {
 public:
-    /// `instruction` is the word at `pc`.
+    /// `instruction` is the word at `pc`, as it decodes with the present size of a vector.
     const Step& step_for(std::uint32_t word, Address pc, const Instruction& instruction, bool is_always_checked);
 
 private:

@@ -25,7 +25,7 @@ public:
     [[nodiscard]] RegisterSet undefined_at(Address pc) const {
         return pc == next_ || pc == target_ ? registers_.undefined() : RegisterSet{};
     }
-    /// `bytes` are those that it is about to load or store.
+    /// `bytes` are those that it is about to load or store, if its access is plain.
     void step(const Scene& scene, const Step& next, Address pc, AddressRange bytes);
 
     /// Whatever has run unseen before the instruction is accounted for. `step` does this too.
@@ -35,7 +35,9 @@ public:
     [[nodiscard]] RegisterSet undefined_registers() const { return registers_.undefined(); }
     [[nodiscard]] RegisterSet pointers() const { return pointers_; }
     [[nodiscard]] std::span<Address> last_writes() { return last_writes_; }
-    void keep_only(RegisterSet undefined, RegisterSet pointers) {
+    [[nodiscard]] std::uint32_t undefined_predicates() const { return registers_.undefined_predicates(); }
+    void keep_only(RegisterSet undefined, std::uint32_t undefined_predicates, RegisterSet pointers) {
+        registers_.define_predicates(~undefined_predicates);
         registers_.define(registers_.undefined() - undefined);
         pointers_ = pointers_ & pointers;
     }
@@ -102,6 +104,11 @@ private:
         std::size_t first_kept = 0;
         AddressRange result_block;        ///< Where x8 pointed.
         std::vector<bool> result_written; ///< Empty once unwatched code may have written it.
+
+        /// Whether the callee preserves more than the standard convention asks.
+        [[nodiscard]] bool has_variant_pcs() const {
+            return callee->origin.is_variant_pcs || (seen_by_caller != nullptr && seen_by_caller->layout.uses_sve_pcs);
+        }
     };
     /// What the caller had in a register.
     struct Kept {
@@ -119,6 +126,12 @@ private:
         Taint taint;
         Address store;
         const GivenBuffer* buffer;
+    };
+
+    /// At most 16 bytes of a store.
+    struct StoredPart {
+        AddressRange bytes;
+        Undefined value;
     };
 
     [[nodiscard]] Bits undefined(Register reg) const override { return registers_.bits(reg); }
@@ -144,16 +157,32 @@ private:
 
     [[nodiscard]] bool scans_past_data(const Transfer& transfer, const Outcome& outcome) const;
     void compute(const Step& next, Address pc);
+    void use_address(const Scene& scene, const MemoryAccess& access, Address pc);
     void access_memory(const Scene& scene, const Step& next, Address pc, AddressRange bytes);
     void load(const Step& next, const MemoryAccess& access, Address pc, AddressRange bytes);
     void store(const Scene& scene, const Step& next, const MemoryAccess& access, Address pc, AddressRange bytes);
-    void mark_stored(const Step& next, AddressRange bytes);
+    [[nodiscard]] std::span<const StoredPart> stored_parts(const Step& next, Address pc, AddressRange bytes);
+    void mark_stored(const Step& next, Address pc, AddressRange bytes);
     void branch(const Scene& scene, const Step& next, Address pc);
     void check_system_call(const Scene& scene, Address pc);
     void move_sp(Address sp, Address instruction, bool allocates);
     /// Reports the bits if there are any, and from then on takes them for defined.
     void use(const Scene& scene, Register reg, Bits bits, const Use& how);
     void report(const Scene& scene, const Undefined& bits, const Use& how);
+
+    // interpreted.cpp
+    /// Bytes that SVE moves between a register and memory. There are at most 16.
+    struct LaneMove {
+        Register reg;
+        unsigned in_register;
+        AddressRange bytes;
+    };
+    [[nodiscard]] std::vector<LaneMove> lane_moves(const Instruction& instruction, Address pc) const;
+    void compute_by_trials(const Step& next, Address pc);
+    void use_lanes(const Scene& scene, Register reg, const ScalableVector& bits, const Use& how);
+    void use_lane_addresses(const Scene& scene, const LaneAccess& lanes, Address pc);
+    void access_interpreted(const Scene& scene, const Step& next, const MemoryAccess& access, Address pc);
+    void load_lanes(const Step& next, const MemoryAccess& access, Address pc);
 
     // secrets.cpp
     [[nodiscard]] bool follows_secrets() const { return !secrets_.empty(); }
@@ -175,6 +204,7 @@ private:
     void leave_upper_halves(const Activation& activation, bool callee_was_watched, const Event& call,
                             const Event& lucky);
     const Event& lucky_event(const Event& call);
+    void leave_predicates(const Activation& activation, const Event& call);
     void leave_to_caller(const Activation& activation, bool callee_was_watched);
 
     // signature_checks.cpp
@@ -206,6 +236,7 @@ private:
     std::deque<Kept> kept_;
     std::vector<LostLink> lost_links_;
     std::map<Address, UndefinedOutput> undefined_output_;
+    std::vector<StoredPart> stored_parts_; ///< Kept only for its capacity.
     std::span<const GivenSecret> secrets_;
     Inquiry* inquiry_;
     Coverage* coverage_;

@@ -8,7 +8,8 @@ Steps::Known& Steps::look_up(Address pc) {
     const Machine& machine = guest_->machine;
     const std::uint32_t word = machine.memory.try_read<std::uint32_t>(pc).value_or(0);
     Known& known = known_[pc.value];
-    if (known.word == word && (!known.instruction.is_sve() || known.instruction.vector_size == machine.cpu.vector_size())) {
+    if (known.word == word &&
+        (!known.instruction.is_sve() || known.instruction.vector_size == machine.cpu.vector_size())) {
         return known;
     }
     known.word = word;

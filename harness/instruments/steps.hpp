@@ -19,7 +19,7 @@ struct StepEvent {
     const Location* location = nullptr;
     ThreadNumber thread = 0;
     bool has_faulted = false;
-    unsigned vector_size = 0; ///< Of SVE's vectors, if it is an instruction of SVE.
+    unsigned vector_size = 0;    ///< Of SVE's vectors, if it is an instruction of SVE.
     std::vector<Change> changes; ///< NZCV only if it differs.
     std::vector<std::pair<Address, std::span<const std::byte>>> stores; ///< Of a long copy or fill, only the start.
 };

@@ -1,6 +1,7 @@
 #include "harness/replay/recorder.hpp"
 
 #include "abi_checks/checker.hpp"
+#include "emulator/a64/touched_bytes.hpp"
 #include "emulator/system_call_shape.hpp"
 #include "harness/routine/driver.hpp"
 #include "loader/identify.hpp"
@@ -97,7 +98,11 @@ void Recorder::before_instruction(Address pc) {
     thread_ = guest_->current_thread();
     take_step(pc, known.place);
     last_ = known.instruction;
-    last_access_ = last_.memory ? last_.memory->range(cpu, pc) : AddressRange{};
+    last_accesses_.clear();
+    for (const TouchedBytes& each :
+         last_.memory ? touched_bytes(*last_.memory, cpu, pc) : std::vector<TouchedBytes>{}) {
+        last_accesses_.push_back(each.bytes);
+    }
     other_code_has_run_ = last_.flow == Flow::trap;
 }
 
@@ -137,14 +142,18 @@ void Recorder::take_step(Address pc, std::optional<std::uint32_t> place) {
         follow_calls(pc, step);
         read_registers(step);
     }
-    show_region_at(last_access_.start, step);
+    for (const AddressRange bytes : last_accesses_) {
+        show_region_at(bytes.start, step);
+    }
     if (const Address sp{registers_[Register::sp][0]}; !calls_.empty() && (place || !other_code_has_run_)) {
         const AddressRange stack{sp, calls_.front().entry_sp};
         if (other_code_has_run_ || last_.writes.contains(Register::sp)) {
             read_memory({sp, std::min(stack.end, sp + stack_window)}, step);
         }
     }
-    read_memory(last_access_, step);
+    for (const AddressRange bytes : last_accesses_) {
+        read_memory(bytes, step);
+    }
     if (other_code_has_run_) {
         for (const auto& [start, region] : regions_) {
             read_memory(region.range, step);

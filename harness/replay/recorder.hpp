@@ -86,7 +86,7 @@ private:
     // Since the last step.
     std::optional<ThreadNumber> thread_; ///< The first that has run the user's code. No other is recorded.
     Instruction last_;
-    AddressRange last_access_;
+    std::vector<AddressRange> last_accesses_;
     bool other_code_has_run_ = true;
     bool is_writing_ = false; ///< A system call that writes to standard output is about to be made.
     Address written_from_;

@@ -80,7 +80,8 @@ void aim_callback_shim(AddressSpace& memory, Address records, std::size_t shim, 
                     "verify a wrapper in C that passes this one");
     }
     if (signature.layout.uses_sve_pcs) {
-        throw Error(prototype.name, "a callback cannot take or return SVE's types", "verify a wrapper in C that passes this one");
+        throw Error(prototype.name, "a callback cannot take or return SVE's types",
+                    "verify a wrapper in C that passes this one");
     }
     ShimRecord record{function, junk.next() & static_cast<std::uint64_t>(all_flags)};
     junk.fill(std::as_writable_bytes(std::span(record.general_junk)));

@@ -90,7 +90,8 @@ struct Session::Loaded {
 };
 
 Session::Session(const BuiltProgram& program, ProcessOptions process, std::optional<Policy> policy, Watchers watchers)
-    : program_(&program), process_(std::move(process)), policy_(std::move(policy)), vector_size_(cpu_for(program.target, *process_.cpu).first_vector_size()), watchers_(std::move(watchers)) {
+    : program_(&program), process_(std::move(process)), policy_(std::move(policy)),
+      vector_size_(cpu_for(program.target, *process_.cpu).first_vector_size()), watchers_(std::move(watchers)) {
     process_.program = program.executable;
     process_.arguments = {program.executable};
     process_.libraries = program.libraries;
@@ -300,7 +301,8 @@ void Session::mark_secrets(const Signature& signature, const Input& input) {
             } else if (const Address start = loaded_->sp + piece.stack_offset; piece.reg == Register::none) {
                 add_secret_values(name, type, {start, start + piece.size}, false, secrets);
             } else {
-                const Bits bits = low_bits(place.is_extended ? 32 : static_cast<unsigned>(8 * std::min(piece.size, sizeof(Bits))));
+                const Bits bits =
+                    low_bits(place.is_extended ? 32 : static_cast<unsigned>(8 * std::min(piece.size, sizeof(Bits))));
                 secrets.push_back({name, piece.reg, bits & bits_of_numbers(type, piece.offset)});
             }
         }

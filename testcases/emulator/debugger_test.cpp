@@ -143,15 +143,21 @@ TEST_CASE("both know SVE's registers, and see through a signed return address") 
         }
         long outer(void) { return inner() + 100; }
         int main(void) { return outer(); })");
-    const Words words{"run", "main.c", "--cpu", "graviton3", "--cflags='-march=armv8.4-a+sve -mbranch-protection=pac-ret+leaf'"};
-    const Run gdb = debug("gdb-multiarch", "break *stop\ncontinue\nprint $z1.d.u\nprint $vg\nprint $p2\nbacktrace\n"
-                                           "set $z1.d.u[3] = 50\nset $p2[0] = 0\ncontinue\n", words);
+    const Words words{"run", "main.c", "--cpu", "graviton3",
+                      "--cflags='-march=armv8.4-a+sve -mbranch-protection=pac-ret+leaf'"};
+    const Run gdb = debug("gdb-multiarch",
+                          "break *stop\ncontinue\nprint $z1.d.u\nprint $vg\nprint $p2\nbacktrace\n"
+                          "set $z1.d.u[3] = 50\nset $p2[0] = 0\ncontinue\n",
+                          words);
     check_says_all(gdb, {"$1 = {1, 2, 3, 4}", "$2 = 4", "$3 = {1, 1, 1, 1}", "[PAC] in main"});
     CHECK_EQ(gdb.status, 155);
-    const Run lldb = debug("lldb-19", "breakpoint set --name main\ncontinue\nbreakpoint set --address `(long)&stop`\ncontinue\n"
-                                      "register read z1 --format uint64_t[]\nregister read p2 vg\nbt\n"
-                                      "register write p2 \"{0 0 0 1}\"\ncontinue\n", words);
-    check_says_all(lldb, {"0x0000000000000003 0x0000000000000004}", "p2 = {0x01 0x01 0x01 0x01}", "vg = 0x0000000000000004", "main at main.c:7"});
+    const Run lldb = debug("lldb-19",
+                           "breakpoint set --name main\ncontinue\nbreakpoint set --address `(long)&stop`\ncontinue\n"
+                           "register read z1 --format uint64_t[]\nregister read p2 vg\nbt\n"
+                           "register write p2 \"{0 0 0 1}\"\ncontinue\n",
+                           words);
+    check_says_all(lldb, {"0x0000000000000003 0x0000000000000004}", "p2 = {0x01 0x01 0x01 0x01}",
+                          "vg = 0x0000000000000004", "main at main.c:7"});
     CHECK_EQ(lldb.status, 104);
 }
 

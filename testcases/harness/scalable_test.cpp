@@ -63,10 +63,12 @@ TEST_CASE("SVE's types are passed where GCC and Clang expect them") {
             }
             const std::string declaration = text("svint64x2_t f({})", join(parameters, ", "));
             INFO(declaration);
-            write_file("f.c", text("#include <arm_sve.h>\n{} {{\n{}return svcreate2(svindex_s64(1, 1), svdup_s64(9)); }}",
-                                   declaration, body));
-            const Run run = abide_job("call", Words{"f.c", "--cc", compiler, "--cflags=-O1 -march=armv8.2-a+sve", "--cpu",
-                                                    "graviton3", "--proto", declaration} + values);
+            write_file("f.c",
+                       text("#include <arm_sve.h>\n{} {{\n{}return svcreate2(svindex_s64(1, 1), svdup_s64(9)); }}",
+                            declaration, body));
+            const Run run = abide_job("call", Words{"f.c", "--cc", compiler, "--cflags=-O1 -march=armv8.2-a+sve",
+                                                    "--cpu", "graviton3", "--proto", declaration} +
+                                                  values);
             run.check_clean();
             CHECK_EQ(run.output, "{{1, 2, 3, 4}, {9, 9, 9, 9}}\n");
         }
@@ -76,7 +78,8 @@ TEST_CASE("SVE's types are passed where GCC and Clang expect them") {
 TEST_CASE("verify tries several vector lengths, and names the one that fails") {
     const Workspace workspace;
     write_file("f.s", sum_in_two_loads);
-    write_file("ref.c", "unsigned f(const unsigned* a) { unsigned s = 0; for (int i = 0; i < 16; ++i) s += a[i]; return s; }");
+    write_file("ref.c",
+               "unsigned f(const unsigned* a) { unsigned s = 0; for (int i = 0; i < 16; ++i) s += a[i]; return s; }");
     const Words words{"f.s", "--proto", "unsigned f(const unsigned a[16])", "--reference", "ref.c", "--runs", "100"};
     const Run run = abide_job("verify", words);
     CHECK_EQ(run.status, 1);
@@ -95,8 +98,9 @@ TEST_CASE("verify draws vectors and predicates") {
                         "svbool_t g(svint32_t a) { return svcmplt(svptrue_b8(), a, 0); }");
     const auto verify_with = [](const std::string& body) {
         write_file("f.s", text(".globl f, g\nf: {}\nret\ng: ptrue p1.b\ncmplt p0.s, p1/z, z0.s, #0\nret\n", body));
-        return abide_job("verify", {"f.s", "--proto", "svint32_t f(svbool_t p, svint32_t a)", "--proto", "svbool_t g(svint32_t a)",
-                                    "--reference", "ref.c", "--cflags=-march=armv8.2-a+sve", "--runs", "100"});
+        return abide_job("verify", {"f.s", "--proto", "svint32_t f(svbool_t p, svint32_t a)", "--proto",
+                                    "svbool_t g(svint32_t a)", "--reference", "ref.c", "--cflags=-march=armv8.2-a+sve",
+                                    "--runs", "100"});
     };
     const Run right = verify_with("mov z1.d, z0.d\nmov z0.s, #0\nneg z0.s, p0/m, z1.s");
     CHECK_EQ(right.status, 0);

@@ -21,8 +21,9 @@ TEST_CASE("a trace of instructions shows what each changes") {
 
 TEST_CASE("a trace shows SVE's vectors, its predicates, and only the lanes that are stored") {
     const Workspace workspace;
-    write_file("main.s", ".globl main\nmain: index z1.d, #1, #1\nptrue p2.d, vl1\nsub sp, sp, #32\nst1d {z1.d}, p2, [sp]\n"
-                         "add sp, sp, #32\nmov w0, #0\nret\n");
+    write_file("main.s",
+               ".globl main\nmain: index z1.d, #1, #1\nptrue p2.d, vl1\nsub sp, sp, #32\nst1d {z1.d}, p2, [sp]\n"
+               "add sp, sp, #32\nmov w0, #0\nret\n");
     const Run run = abide_run({"--trace", "instructions", "--cpu", "graviton3", "main.s"});
     run.check_says("z1=0x00000000000000040000000000000003_00000000000000020000000000000001\n");
     run.check_says("p2=0x00000001\n");
