@@ -82,7 +82,7 @@ void Checker::give_buffers(const GivenBuffers& buffers) {
     inquiry_.undefined_uses = 0;
     inquiry_.last_library_call = {};
     if (buffers.secrets.empty() != (secret_flow_ == nullptr)) {
-        secret_flow_ = secret_flow_ ? nullptr : std::make_unique<ValueFlow>(inquiry_, coverage_);
+        secret_flow_ = secret_flow_ ? nullptr : std::make_unique<ValueFlow>(inquiry_);
         install_hook();
     }
     if (secret_flow_) {

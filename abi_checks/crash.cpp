@@ -315,7 +315,8 @@ Story explain_ending(const Machine& machine, const Locator& locator, const std::
     Story story = ending.fault ? explain_fault(site, *ending.fault) : explain_stop(site, ending, pc);
     story.calls = scene ? scene->callers() : follow_frame_records(site, pc);
     if (scene && scene->block.origin.trusted &&
-        AddressRange{scene->block.start, scene->block.end() + instruction_size}.contains(story.location.address)) {
+        (AddressRange{scene->block.start, scene->block.end() + instruction_size}.contains(story.location.address) ||
+         (!ending.fault && scene->inquiry.provenance.origin_of(pc).trusted))) {
         move_to_users_call(site, ending, story);
     }
     if (ending.fault && ending.fault->kind == Fault::Kind::memory && ending.fault->access != Access::execute) {

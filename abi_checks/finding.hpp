@@ -74,7 +74,6 @@ struct Coverage {
     std::uint64_t checked_routines = 0;
     std::uint64_t private_calls = 0; ///< Within the user's code, and not to a public routine.
     std::uint64_t instruction_checked_routines = 0;
-    std::uint64_t unknown_instructions = 0; ///< Their results were taken for defined.
 };
 
 struct AllowedCount {

@@ -22,7 +22,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallStack, callers, omitted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Story, message, location, operand, label, notes, fix, calls)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, rule, severity, function, story)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, checked_calls, checked_routines, private_calls,
-                                   instruction_checked_routines, unknown_instructions)
+                                   instruction_checked_routines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AllowedCount, allowance, findings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProgramReport, findings, coverage, allowed, unsupported)
 

@@ -18,7 +18,7 @@ template <typename Operation>
 Coverage combined(const Coverage& left, const Coverage& right, Operation operation) {
     Coverage result;
     for (const auto count : {&Coverage::checked_calls, &Coverage::checked_routines, &Coverage::private_calls,
-                             &Coverage::instruction_checked_routines, &Coverage::unknown_instructions}) {
+                             &Coverage::instruction_checked_routines}) {
         result.*count = operation(left.*count, right.*count);
     }
     return result;

@@ -67,7 +67,10 @@ public:
         }
     }
 
-    void flush() { (*write_)(harmless(std::exchange(waiting_, {}))); }
+    void flush() {
+        (*write_)(harmless(waiting_));
+        waiting_.clear();
+    }
 
 private:
     static std::string relocation_text(const Contents::Relocation& relocation) {

@@ -59,10 +59,6 @@ std::string summary_text(const RunResult& result) {
         summary += text("  checked {} to {} at the call and the return, and {} at every instruction\n",
                         counted(coverage->checked_calls, "call"), counted(coverage->checked_routines, "routine"),
                         counted(coverage->instruction_checked_routines, "routine"));
-        if (coverage->unknown_instructions != 0) {
-            summary += text("  took the results of {} that it does not know for defined\n",
-                            counted(coverage->unknown_instructions, "instruction"));
-        }
         if (coverage->private_calls != 0) {
             summary += text("  not held to the convention: {} to local or unnamed routines (--strict includes them)\n",
                             counted(coverage->private_calls, "call"));

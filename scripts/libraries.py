@@ -23,11 +23,14 @@ SAMPLE = "libx264-164 libx264-dev libnettle8 libffi8 libffi-dev libgcc-s1 libc++
 
 # The errors that were read and found to be true, by library and rule. docs/trust.md says what they are.
 TRUE_ERRORS = {
+    ("ld-linux-aarch64", "unwind-info"): 1,
     ("libavcodec", "callee-saved-fpr"): 2,
     ("libc", "callee-saved-gpr"): 2,
     ("libc", "return-address"): 2,
+    ("libc", "unwind-info"): 1,
     ("libpixman-1", "below-sp-read"): 6,
     ("libpixman-1", "below-sp-write"): 6,
+    ("librav1e", "unwind-info"): 2,
     ("libunwind", "sp-restored"): 2,
     ("libunwind-aarch64", "sp-restored"): 2,
 }

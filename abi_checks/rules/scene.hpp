@@ -42,7 +42,7 @@ struct Inquiry {
     Signatures signatures{policy, machine.memory};
     Events events;
     std::uint64_t undefined_uses = 0; ///< Repeats too.
-    std::set<Address> unknown_instructions;
+
     GoCode go_code;
     WaitingGoCalls waiting_go_calls;
     HeapBlocks heap;

@@ -14,7 +14,7 @@ CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace,
 }
 
 ValueFlow& CallTracker::make_values() {
-    values_ = std::make_unique<ValueFlow>(*inquiry_, *coverage_);
+    values_ = std::make_unique<ValueFlow>(*inquiry_);
     return *values_;
 }
 

@@ -25,9 +25,6 @@ void ValueFlow::step(const Scene& scene, const Step& next, Address pc, AddressRa
     if (instruction.flow != Flow::next) {
         return branch(scene, next, pc);
     }
-    if (!next.transfer.known && !next.is_interpreted && inquiry_->unknown_instructions.insert(pc).second) {
-        ++coverage_->unknown_instructions;
-    }
     const bool moves_sp = instruction.writes.contains(Register::sp);
     const auto& sum = instruction.sum;
     const bool by_constant = moves_sp_by_constant(instruction);

@@ -121,7 +121,10 @@ void ValueFlow::access_interpreted(const Scene& scene, const Step& next, const M
     }
     for (const TouchedBytes& each : touched) {
         if (each.are_written) {
-            store(scene, next, access, pc, each.bytes);
+            // The count of a copy may be wild.
+            const Address start = each.bytes.start;
+            store(scene, next, access, pc,
+                  {start, start + scene.memory().accessible(start, each.bytes.size(), Access::write)});
         }
     }
     if (access.writes) {

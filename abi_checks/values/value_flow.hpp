@@ -16,7 +16,7 @@ namespace abide {
 
 class ValueFlow final : private Operands {
 public:
-    ValueFlow(Inquiry& inquiry, Coverage& coverage) : inquiry_(&inquiry), coverage_(&coverage) {}
+    explicit ValueFlow(Inquiry& inquiry) : inquiry_(&inquiry) {}
 
     /// From the next instruction on, this instance follows these bits in place of undefined ones: see secrets.cpp.
     void follow_secrets(std::span<const GivenSecret> secrets);
@@ -239,7 +239,6 @@ private:
     std::vector<StoredPart> stored_parts_; ///< Kept only for its capacity.
     std::span<const GivenSecret> secrets_;
     Inquiry* inquiry_;
-    Coverage* coverage_;
 };
 
 } // namespace abide

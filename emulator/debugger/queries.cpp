@@ -50,7 +50,7 @@ std::string mach_images(const Modules& modules) {
 } // namespace
 
 const RegisterDescription& Queries::registers() const {
-    return registers_ ? *registers_ : registers_.emplace(guest_->machine.cpu);
+    return registers_ ? *registers_ : registers_.emplace(guest_->machine.cpu, is_lldb_);
 }
 
 std::string Queries::read_object(std::string_view request) const {
@@ -122,6 +122,7 @@ std::string Queries::answer(std::string_view packet) {
         return packet.starts_with('q') ? read_object(packet.substr(6)) : use_file(packet.substr(6));
     }
     if (packet == "qHostInfo") {
+        is_lldb_ = true;
         return text("{}endian:little;ptrsize:8;watchpoint_exceptions_received:before;{}", machine,
                     is_linux ? text("addressing_bits:{};", std::countr_zero(signature_bits)) : "os_version:11.0.0;");
     }

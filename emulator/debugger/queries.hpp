@@ -19,6 +19,7 @@ private:
     std::string use_file(std::string_view request);
 
     Guest* guest_;
+    mutable bool is_lldb_ = false;                         ///< Only LLDB asks about the host, and it does so first.
     mutable std::optional<RegisterDescription> registers_; ///< Made once the program has been loaded.
     std::map<std::uint64_t, std::unique_ptr<MappedFile>> files_;
     std::uint64_t last_file_ = 0;

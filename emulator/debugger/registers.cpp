@@ -2,6 +2,8 @@
 
 #include "support/format.hpp"
 
+#include <algorithm>
+
 namespace abide::debugger {
 namespace {
 
@@ -30,7 +32,7 @@ std::string vector_type(unsigned size) {
 
 } // namespace
 
-RegisterDescription::RegisterDescription(const Cpu& cpu)
+RegisterDescription::RegisterDescription(const Cpu& cpu, bool is_for_lldb)
     : xml_(R"(<?xml version="1.0"?><target version="1.0"><architecture>aarch64</architecture>)") {
     add_general_registers();
     add_vectors(cpu.model().executes(Extension::sve), cpu.vector_size());
@@ -39,6 +41,9 @@ RegisterDescription::RegisterDescription(const Cpu& cpu)
         add("pauth_dmask", {.derived = DescribedRegister::Derived::signature_mask});
         add("pauth_cmask", {.derived = DescribedRegister::Derived::signature_mask});
         xml_ += "</feature>";
+    }
+    if (is_for_lldb && cpu.model().executes(Extension::sve)) {
+        add_low_vectors();
     }
     xml_ += "</target>";
 }
@@ -70,7 +75,16 @@ void RegisterDescription::add_general_registers() {
     xml_ += "</feature>";
 }
 
-/// With SVE the debugger works out v0-v31 by itself.
+/// GDB works v0-v31 out from SVE's vectors by itself, and LLDB does not.
+void RegisterDescription::add_low_vectors() {
+    xml_ += R"(<feature name="org.gnu.gdb.aarch64.fpu">)";
+    for (const Register reg : vector_registers) {
+        const auto whole = std::ranges::find(registers_, reg, &DescribedRegister::reg) - registers_.begin();
+        add(text("v{}", index_of(reg) - index_of(Register::v0)), {reg, segment_size},
+            text(R"(encoding="vector" format="vector-uint8" invalidate_regnums="{}")", whole));
+    }
+    xml_ += "</feature>";
+}
 void RegisterDescription::add_vectors(bool are_scalable, unsigned size) {
     constexpr std::string_view as_bytes = R"(encoding="vector" format="vector-uint8")";
     xml_ += text(R"(<feature name="org.gnu.gdb.aarch64.{}">{}<vector id="predicate" type="uint8" count="{}"/>)",

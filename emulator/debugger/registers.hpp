@@ -35,7 +35,7 @@ struct DescribedRegister {
 /// changes it they are cut or filled with zeros.
 class RegisterDescription {
 public:
-    explicit RegisterDescription(const Cpu& cpu);
+    RegisterDescription(const Cpu& cpu, bool is_for_lldb);
 
     /// In the order of their numbers.
     [[nodiscard]] const std::vector<DescribedRegister>& all() const { return registers_; }
@@ -47,6 +47,7 @@ private:
     void add(const std::string& name, DescribedRegister described, std::string_view attributes = "");
     void add_general_registers();
     void add_vectors(bool are_scalable, unsigned size);
+    void add_low_vectors();
 
     std::vector<DescribedRegister> registers_;
     std::string xml_;

@@ -49,8 +49,8 @@ auto members_of(RoutineCoverage& it) {
 auto members_of(RoutineResult& it) {
     return std::tie(it.name, it.reference, it.verdict, it.run, it.calls, it.set_aside, it.too_slow,
                     it.smallest_too_slow, it.has_uncompared_memory, it.is_skipped, it.secrets, it.has_lost_secrets,
-                    it.input, it.input_seed, it.depends_on_earlier_calls, it.result, it.changed_buffers, it.difference,
-                    it.coverage);
+                    it.vector_lengths, it.cpu, it.input, it.input_seed, it.depends_on_earlier_calls, it.result,
+                    it.changed_buffers, it.difference, it.coverage);
 }
 
 /// Writes values, or reads them back. One function does both for each type, so the two cannot disagree.

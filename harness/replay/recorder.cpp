@@ -101,7 +101,7 @@ void Recorder::before_instruction(Address pc) {
     last_accesses_.clear();
     for (const TouchedBytes& each :
          last_.memory ? touched_bytes(*last_.memory, cpu, pc) : std::vector<TouchedBytes>{}) {
-        last_accesses_.push_back(each.bytes);
+        last_accesses_.push_back({each.bytes.start, each.bytes.start + std::min(each.bytes.size(), stack_window)});
     }
     other_code_has_run_ = last_.flow == Flow::trap;
 }

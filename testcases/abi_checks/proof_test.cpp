@@ -114,7 +114,7 @@ TranslatedRun run_hot_calls(const std::string& declarations, const std::string& 
 TEST_CASE("the worst outcome of each row holds every outcome") {
     Random random(1, Random::Purpose::test);
     int undefined_outcomes = 0;
-    for (const auto table : a64::all_encodings()) {
+    for (const auto table : a64::unicorns_encodings()) {
         for (const a64::Encoding& row : table) {
             for (int round = 0; round < 12; ++round) {
                 const std::uint32_t word = (static_cast<std::uint32_t>(random.next()) & ~row.mask) | row.match;

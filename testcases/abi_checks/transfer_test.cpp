@@ -3,6 +3,7 @@
 // has to differ now and then, or there would be false alarms.
 #include "helpers/bench.hpp"
 
+#include "abi_checks/values/step.hpp"
 #include "emulator/a64/dependencies/transfer.hpp"
 
 #include <algorithm>
@@ -84,9 +85,9 @@ public:
         const bool is_plain =
             instruction.flow == Flow::next ||
             (instruction.flow == Flow::conditional && (instruction.distance < 0 || instruction.distance > 4));
-        if (!is_plain || is_unpredictable(word, instruction) || instruction.reads.contains(Register::sp) ||
-            instruction.writes.contains(Register::sp) || name.starts_with(".inst") || is_engines_fault ||
-            !bench_.run(word, bench_.state_for(instruction))) {
+        if (!is_plain || make_step(instruction).is_interpreted || is_unpredictable(word, instruction) ||
+            instruction.reads.contains(Register::sp) || instruction.writes.contains(Register::sp) ||
+            name.starts_with(".inst") || is_engines_fault || !bench_.run(word, bench_.state_for(instruction))) {
             return false;
         }
         INFO(text("{:08x} {}", word, name));

@@ -66,8 +66,10 @@ TEST_CASE("an instruction that the CPU lacks is named with its extension") {
                                                                     {"fadd h0, h1, h2", "FP16"}}) {
         clang("prog", {"-march=armv9.4-a+sme+memtag+lse128+fp16", "-g",
                        write_file("main.s", text(".globl main\nmain: {}\nret\n", instruction))});
+        const bool is_in_no_core = extension == "SME" || extension == "MTE" || extension == "LSE128";
         abide_run({"-cpu", "cortex-a53", "prog"})
-            .check_says(text("the {} extension, which -cpu cortex-a53 lacks", extension));
+            .check_says(
+                text("the {} extension, which {} lacks", extension, is_in_no_core ? "abide" : "-cpu cortex-a53"));
     }
 }
 

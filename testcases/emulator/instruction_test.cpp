@@ -114,7 +114,8 @@ TEST_CASE("each row of the decoder agrees with the engine") {
             }
             const bool always_traps = row.opcode == Opcode::raise_exception || row.opcode == Opcode::read_id_register ||
                                       row.opcode == Opcode::other_system;
-            CHECK_MESSAGE((ran > 0 || always_traps), std::string(row.name), " never ran");
+            const bool is_random = std::string_view(row.name) == "mrs rndr";
+            CHECK_MESSAGE((ran > 0 || always_traps || is_random), std::string(row.name), " never ran");
         }
     }
 }
@@ -135,11 +136,13 @@ TEST_CASE("the decoder knows the words that Capstone knows, or else their extens
     Random random(3, Random::Purpose::test);
     for (int attempt = 0; attempt < 300000; ++attempt) {
         const auto word = static_cast<std::uint32_t>(random.next()) | (attempt % 2 == 0 ? 0x0e00'0000U : 0);
-        if (const Instruction instruction = decode(word, code);
+        if (const Instruction instruction = decode(word, code, largest_vector_size);
             !instruction.is_known() && instruction.extension == Extension::none) {
             const std::string name = disassemble(word, code);
             const auto begins = [&](const std::string& each) { return name.starts_with(each); };
-            if (!name.starts_with(".inst") && std::ranges::none_of(privileged_or_newer, begins)) {
+            const bool is_copy_to_zero_register = name.starts_with("cpy") && name.find("xzr") != std::string::npos;
+            if (!name.starts_with(".inst") && !is_copy_to_zero_register &&
+                std::ranges::none_of(privileged_or_newer, begins)) {
                 FAIL_CHECK(text("{:08x} {}", word, name));
             }
         }

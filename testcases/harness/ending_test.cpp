@@ -34,7 +34,7 @@ TEST_CASE("a crash is reported at its instruction, with its cause") {
     check_crash("add x1, sp, #1\nldaxr x0, [x1]", SIGBUS, "multiple of their size");
     check_crash("nop\nudf #0", SIGILL, "a `ret` or an exit may be missing");
     check_crash("mrs x0, sctlr_el1", SIGILL, "privileged");
-    check_crash(".arch armv8.2-a+sve\nptrue p0.b", SIGILL, "SVE");
+    check_crash(".arch armv9-a+sme\nsmstart", SIGILL, "SME");
     check_crash("brk #1000", SIGTRAP, "breakpoint");
 }
 

@@ -66,8 +66,8 @@ TEST_CASE("SVE's types are passed where GCC and Clang expect them") {
             write_file("f.c",
                        text("#include <arm_sve.h>\n{} {{\n{}return svcreate2(svindex_s64(1, 1), svdup_s64(9)); }}",
                             declaration, body));
-            const Run run = abide_job("call", Words{"f.c", "--cc", compiler, "--cflags=-O1 -march=armv8.2-a+sve",
-                                                    "--cpu", "graviton3", "--proto", declaration} +
+            const Run run = abide_job("call", Words{"f.c", "--cc", compiler, "--cflags=-march=armv8.2-a+sve", "--cpu",
+                                                    "graviton3", "--proto", declaration} +
                                                   values);
             run.check_clean();
             CHECK_EQ(run.output, "{{1, 2, 3, 4}, {9, 9, 9, 9}}\n");

@@ -202,6 +202,7 @@ void UnicornEngine::add_hooks() {
     if (!has_block_hook_) {
         // A hook is compiled into each translation, so those made so far have to go.
         require(uc_ctl_flush_tb(engine_));
+        require(uc_ctl_flush_tlb(engine_)); // Or the guest could jump to the copied words.
         add_hook(engine_, UC_HOOK_BLOCK, Hooks::block, this);
         has_block_hook_ = true;
     }
