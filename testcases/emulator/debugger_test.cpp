@@ -152,7 +152,7 @@ TEST_CASE("both know SVE's registers, and see through a signed return address") 
     check_says_all(gdb, {"$1 = {1, 2, 3, 4}", "$2 = 4", "$3 = {1, 1, 1, 1}", "[PAC] in main"});
     CHECK_EQ(gdb.status, 155);
     const Run lldb = debug("lldb-19",
-                           "breakpoint set --name main\ncontinue\nbreakpoint set --address `(long)&stop`\ncontinue\n"
+                           "breakpoint set --name stop --skip-prologue false\ncontinue\n"
                            "register read z1 --format uint64_t[]\nregister read p2 vg\nbt\n"
                            "register write p2 \"{0 0 0 1}\"\ncontinue\n",
                            words);
