@@ -11,6 +11,16 @@
 
 namespace abide {
 
+namespace {
+
+std::string engine_statistics_text(const RunResult& result) {
+    const std::string proofs = text("abide: proved that no path uses an undefined value in {}\n",
+                                    counted(result.proven_routines, "hand-written routine"));
+    return statistics_text(result.engines) + (result.proven_routines != 0 ? proofs : "");
+}
+
+} // namespace
+
 int execute(const RunCommand& command, const OutputFile& errors, const Style& style) {
     command.reports.refuse_to_overwrite_inputs();
     // If nobody reads standard error, the verdict still has to reach the exit status and the reports.
@@ -81,11 +91,7 @@ int execute(const RunCommand& command, const OutputFile& errors, const Style& st
     std::signal(SIGXFSZ, SIG_IGN);
     tell(result.is_of_child ? childs_closing_text(result, style) : closing_text(result, command.wants_summary, style));
     if (command.wants_engine_statistics && !result.is_of_child) {
-        tell(statistics_text(result.engines));
-        if (result.proven_routines != 0) {
-            tell(text("abide: proved that no path uses an undefined value in {}\n",
-                      counted(result.proven_routines, "hand-written routine")));
-        }
+        tell(engine_statistics_text(result));
     }
     if (files) {
         files->write(result);

@@ -284,6 +284,19 @@ Unit Builder::assemble_driver(const Driver& driver) {
     return unit;
 }
 
+void Builder::refuse_source(const Path& source, InputKind kind, const Unit& unit, const std::string& errors) const {
+    if (const auto problem =
+            is_compiled(kind) ? std::nullopt : diagnose_dialect(read_text(source), errors, target_ == Target::macos)) {
+        throw Error(source, "the assembler refused it: " + problem->cause, problem->advice, errors);
+    }
+    throw Error(source, is_compiled(kind) ? "the compiler refused it" : "the assembler refused it",
+                compile_advice(source, target_, errors) +
+                    (kind == InputKind::m4_assembly
+                         ? "; m4 takes # for the start of a comment, and expands nothing after it"
+                         : ""),
+                in_users_names(unit, errors));
+}
+
 Path Builder::compile_source(const Path& source, InputKind kind, Unit& unit) {
     const std::string stem = folder_ / std::to_string(file_count_++);
     Path object = stem + ".o";
@@ -323,17 +336,7 @@ Path Builder::compile_source(const Path& source, InputKind kind, Unit& unit) {
         if (target_ == Target::macos && is_assembly(kind) && !replacement) {
             result.errors = errors_by_source_line(command, operand, stem).value_or(result.errors);
         }
-        if (const auto problem = is_compiled(kind)
-                                     ? std::nullopt
-                                     : diagnose_dialect(read_text(source), result.errors, target_ == Target::macos)) {
-            throw Error(source, "the assembler refused it: " + problem->cause, problem->advice, result.errors);
-        }
-        throw Error(source, is_compiled(kind) ? "the compiler refused it" : "the assembler refused it",
-                    compile_advice(source, target_, result.errors) +
-                        (kind == InputKind::m4_assembly
-                             ? "; m4 takes # for the start of a comment, and expands nothing after it"
-                             : ""),
-                    in_users_names(unit, result.errors));
+        refuse_source(source, kind, unit, result.errors);
     }
     unit.warnings = in_users_names(unit, result.errors);
     return object;

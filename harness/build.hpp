@@ -77,6 +77,8 @@ public:
 private:
     Unit keep_static_functions(const Path& source, Unit unit, const Words& names);
     [[nodiscard]] CommandResult run(const Words& command, const std::string& subject) const;
+    [[noreturn]] void refuse_source(const Path& source, InputKind kind, const Unit& unit,
+                                    const std::string& errors) const;
     Path compile_source(const Path& source, InputKind kind, Unit& unit);
     [[nodiscard]] std::optional<std::string> errors_by_source_line(const Words& command, const std::string& operand,
                                                                    const std::string& stem) const;

@@ -22,7 +22,7 @@ struct ProofPoint {
 
 /// What holds on every path to a point.
 struct ProofState {
-    MaybeUndefined undefined;
+    WorstCase undefined;
     /// For the routine and each open helper, the registers that hold its return address.
     std::array<RegisterSet, deepest_helper + 1> links{};
 
@@ -56,7 +56,8 @@ public:
         while (!pending_.empty()) {
             const ProofPoint point = std::move(pending_.extract(pending_.begin()).value());
             const Block* block = block_at(point.block);
-            if (block == nullptr || (length_ += block->steps.size()) > longest_proof) {
+            length_ += block != nullptr ? block->steps.size() : 0;
+            if (block == nullptr || length_ > longest_proof) {
                 return false;
             }
             ProofState state = states_.at(point);
@@ -136,8 +137,7 @@ private:
 
     /// What a pointer leads to is defined: at the call nothing in memory is undefined but the padding of the routine's
     /// own stack arguments, to which its caller has no pointer to give.
-    bool follow_access(const Step& step, const MemoryAccess& access, Bits in_new_base,
-                       MaybeUndefined& undefined) const {
+    bool follow_access(const Step& step, const MemoryAccess& access, Bits in_new_base, WorstCase& undefined) const {
         const Bits in_index = undefined.of(access.index) & low_bits(access.extend != Extend::none ? 32 : 64);
         const bool is_base_usable = access.base == Register::sp
                                         ? loads_stack_argument(access)
@@ -240,15 +240,15 @@ private:
     }
 
     /// The rules for a narrow integer and for a result in memory look at more than undefined bits.
-    [[nodiscard]] bool is_result_defined(const MaybeUndefined& undefined) const {
+    [[nodiscard]] bool is_result_defined(const WorstCase& undefined) const {
         if (signature_ == nullptr) {
             return true;
         }
         const Type& type = *signature_->prototype.result;
-        return !(type.is_whole_number() && type.size < 4) &&
-               std::ranges::none_of(signature_->layout.result.pieces, [&](const Piece& piece) {
-                   return (undefined.of(piece.reg) & low_bits(static_cast<unsigned>(8 * piece.size))) != 0;
-               });
+        const bool is_narrow = type.is_whole_number() && type.size < 4;
+        return !is_narrow && std::ranges::none_of(signature_->layout.result.pieces, [&](const Piece& piece) {
+            return (undefined.of(piece.reg) & low_bits(static_cast<unsigned>(8 * piece.size))) != 0;
+        });
     }
 
     const Inquiry* inquiry_;

@@ -8,13 +8,13 @@ namespace {
 /// Of all values, ones let the most undefined bits through a product.
 class AllOnes final : public Operands {
 public:
-    explicit AllOnes(const MaybeUndefined& undefined) : undefined_(&undefined) {}
+    explicit AllOnes(const WorstCase& undefined) : undefined_(&undefined) {}
 
     [[nodiscard]] Bits undefined(Register reg) const override { return undefined_->of(reg); }
     [[nodiscard]] Bits value(Register /*reg*/) const override { return ~Bits{0}; }
 
 private:
-    const MaybeUndefined* undefined_;
+    const WorstCase* undefined_;
 };
 
 /// The bits of all three operands together, as if no value could settle any.
@@ -45,20 +45,20 @@ bool keeps_places(Combine combine) {
 
 } // namespace
 
-void MaybeUndefined::set(Register reg, Bits bits) {
+void WorstCase::set(Register reg, Bits bits) {
     if (const Register member = set_member(reg); member < Register::fpcr) {
         bits_.at(index_of(member)) = bits;
         bits != 0 ? registers_.add(member) : registers_.remove(member);
     }
 }
 
-void MaybeUndefined::define(RegisterSet registers) {
+void WorstCase::define(RegisterSet registers) {
     for (const Register reg : registers& registers_) {
         set(reg, 0);
     }
 }
 
-bool MaybeUndefined::join(const MaybeUndefined& other) {
+bool WorstCase::join(const WorstCase& other) {
     bool has_grown = false;
     for (const Register reg : other.registers_) {
         has_grown = has_grown || (other.of(reg) & ~of(reg)) != 0;
@@ -67,7 +67,7 @@ bool MaybeUndefined::join(const MaybeUndefined& other) {
     return has_grown;
 }
 
-Outcome worst_outcome(const Transfer& transfer, const MaybeUndefined& undefined) {
+Outcome worst_outcome(const Transfer& transfer, const WorstCase& undefined) {
     const AllOnes operands(undefined);
     if (transfer.combine == Combine::merge && transfer.flags == FlagEffect::none) {
         const Outcome exact = evaluate(transfer, operands);

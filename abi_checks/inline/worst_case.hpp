@@ -6,7 +6,7 @@
 namespace abide {
 
 /// The bits of each register that may be undefined. sp's place stands for the flags.
-class MaybeUndefined {
+class WorstCase {
 public:
     [[nodiscard]] Bits of(Register reg) const {
         return set_member(reg) < Register::fpcr ? bits_.at(index_of(set_member(reg))) : 0;
@@ -16,7 +16,7 @@ public:
     void set(Register reg, Bits bits);
     void define(RegisterSet registers);
     /// Adds the other's bits. Returns whether any was new.
-    bool join(const MaybeUndefined& other);
+    bool join(const WorstCase& other);
 
 private:
     RegisterSet registers_;
@@ -24,6 +24,6 @@ private:
 };
 
 /// Holds every bit that `evaluate` gives, for any values and for any part of the undefined bits. It has no blame.
-Outcome worst_outcome(const Transfer& transfer, const MaybeUndefined& undefined);
+Outcome worst_outcome(const Transfer& transfer, const WorstCase& undefined);
 
 } // namespace abide

@@ -90,6 +90,11 @@ public:
             next_vector_ = needs_stack ? next_vector_ : argument_registers;
             return on_stack(type.size, platform_->packs_stack_arguments ? members->size : type.alignment, is_packed);
         }
+        return place_general(type, needs_stack, is_packed);
+    }
+
+private:
+    Place place_general(const Type& type, bool needs_stack, bool is_packed) {
         const bool by_address = type.size > largest_in_registers;
         const std::uint64_t size = by_address ? word_size : type.size;
         const std::uint64_t own_alignment =
@@ -110,7 +115,6 @@ public:
         return found;
     }
 
-private:
     /// One that does not fit is passed by address, and leaves the remaining registers to later arguments.
     Place place_scalable(const Type& type, bool is_variadic) {
         constexpr unsigned argument_predicates = 4;

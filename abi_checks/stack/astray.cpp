@@ -27,6 +27,14 @@ bool is_closed_loop(const AddressSpace& memory, const Block& last, Address targe
     return pc == last.last_instruction();
 }
 
+void check_faulting_buffer_access(const Scene& scene, const Fault& fault) {
+    const auto access = scene.decode(fault.pc).memory;
+    const TouchedBytes first_byte{{fault.page, fault.page + 1}, fault.access == Access::write};
+    for (const TouchedBytes& each : access ? touched_bytes(*access, scene.cpu(), fault.pc) : std::vector{first_byte}) {
+        check_buffer_access(scene, fault.pc, each.are_written, each.bytes);
+    }
+}
+
 } // namespace
 
 void CallTracker::stop_judging_open_calls() {
@@ -120,12 +128,7 @@ void CallTracker::on_fault(const Fault& fault) {
             stop_judging_open_calls();
         }
         if (inquiry_->buffers != nullptr && !block.origin.checks_instructions) {
-            const auto access = scene().decode(fault.pc).memory;
-            const TouchedBytes first_byte{{fault.page, fault.page + 1}, fault.access == Access::write};
-            for (const TouchedBytes& each :
-                 access ? touched_bytes(*access, *cpu_, fault.pc) : std::vector{first_byte}) {
-                check_buffer_access(scene(), fault.pc, each.are_written, each.bytes);
-            }
+            check_faulting_buffer_access(scene(), fault);
         }
     }
     if (stack_->top().went_astray) {

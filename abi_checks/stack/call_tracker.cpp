@@ -248,28 +248,31 @@ void CallTracker::check_instruction(Address address, Values with) {
     }
     const Scene now = scene();
     const Step& step = *current_->steps[index];
-    const auto& access = step.instruction.memory;
-    const AddressRange bytes = access ? access->range(*cpu_, address) : AddressRange{};
-    const TouchedBytes whole{bytes, access && access->writes};
-    const bool is_plain = !access || access->is_plain();
+    const auto follow_values = [&](AddressRange bytes) {
+        if (now.block.origin.tracks_values && with == Values::followed) {
+            undefined_before_step_ = values().undefined_at(address);
+            values().step(now, step, address, bytes);
+        }
+    };
+    if (!step.instruction.memory) {
+        return follow_values({});
+    }
+    const MemoryAccess& access = *step.instruction.memory;
+    const TouchedBytes whole{access.range(*cpu_, address), access.writes};
     const std::vector<TouchedBytes> parts =
-        is_plain ? std::vector<TouchedBytes>{} : touched_bytes(*access, *cpu_, address);
-    const std::span<const TouchedBytes> touched = is_plain ? std::span(&whole, access ? 1 : 0) : parts;
+        access.is_plain() ? std::vector<TouchedBytes>{} : touched_bytes(access, *cpu_, address);
+    const std::span<const TouchedBytes> touched = access.is_plain() ? std::span(&whole, 1) : parts;
     for (const TouchedBytes& each : touched) {
-        if (access && (access->base == Register::sp || stack_->bounds.contains(each.bytes.start))) {
-            // A copy also reads, through another register.
-            const bool is_source = each.are_written != access->writes;
-            check_stack_access(now, address, is_source ? MemoryAccess{.reads = true, .base = access->source} : *access,
-                               each.bytes);
+        if (each.are_written != access.writes && stack_->bounds.contains(each.bytes.start)) {
+            check_stack_access(now, address, {.reads = true, .base = access.source}, each.bytes); // A copy's source.
+        } else if (access.base == Register::sp || stack_->bounds.contains(each.bytes.start)) {
+            check_stack_access(now, address, access, each.bytes);
         }
     }
     const std::uint64_t undefined_uses = inquiry_->undefined_uses;
-    if (now.block.origin.tracks_values && with == Values::followed) {
-        undefined_before_step_ = values().undefined_at(address);
-        values().step(now, step, address, bytes);
-    }
+    follow_values(whole.bytes);
     for (const TouchedBytes& each : touched) {
-        if (access && access->base != Register::sp && inquiry_->undefined_uses == undefined_uses) {
+        if (access.base != Register::sp && inquiry_->undefined_uses == undefined_uses) {
             check_heap_access(now, address, each.are_written, each.bytes);
         }
         if (inquiry_->buffers != nullptr) {

@@ -75,6 +75,19 @@ bool is_exported(const Scene& scene, const Block& caller, const Block& callee, c
            (to.is_global && (crosses_objects || to.author != Author::person));
 }
 
+std::uint32_t passed_predicates(const Signature* signature) {
+    if (signature == nullptr) {
+        return argument_predicates;
+    }
+    std::uint32_t passed = 0;
+    for (const Place& place : signature->layout.arguments) {
+        for (const Register reg : place.predicates) {
+            passed |= predicate_bit(reg);
+        }
+    }
+    return passed;
+}
+
 bool is_main(const Block& entry) {
     const Module* module = entry.origin.module;
     const Symbol* symbol = module != nullptr ? module->image->symbols().at(module->unslid(entry.start)) : nullptr;
@@ -314,14 +327,7 @@ void ValueFlow::enter(const Scene& scene, Activation& activation, bool caller_is
     Event& event = inquiry_->events.at(Event::Kind::entry, callee.start);
     event.signature = activation.seen_by_callee;
     registers_.undefine(unpassed, event);
-    std::uint32_t passed_predicates = event.signature != nullptr ? 0 : argument_predicates;
-    for (const Place& place :
-         event.signature != nullptr ? std::span(event.signature->layout.arguments) : std::span<const Place>{}) {
-        for (const Piece& piece : place.pieces) {
-            passed_predicates |= predicate_bit(piece.reg);
-        }
-    }
-    registers_.undefine_predicates(all_predicates & ~passed_predicates, event);
+    registers_.undefine_predicates(all_predicates & ~passed_predicates(event.signature), event);
 }
 
 void ValueFlow::mark_arguments(const Scene& scene, const Signature& signature, RegisterSet& unpassed) {
@@ -332,7 +338,7 @@ void ValueFlow::mark_arguments(const Scene& scene, const Signature& signature, R
         const Place& place = signature.layout.arguments[index];
         for (const Piece& piece : place.pieces) {
             unpassed.remove(piece.reg);
-            if (piece.size == piece.room || is_predicate(piece.reg)) {
+            if (piece.size == piece.room || place.is_scalable) {
                 continue;
             }
             Event& event = inquiry_->events.at(Event::Kind::narrow_argument, scene.frame().entry->start, index);

@@ -48,18 +48,25 @@ bool is_forwarded_result(const Scene& scene, const Taint& taint, const Piece& pi
 
 } // namespace
 
-void ValueFlow::check_value(const Scene& scene, const Type& type, const Place& place, Use how) {
-    if (place.is_scalable && !place.by_address) {
-        // Any lane of a scalable value may be meant to be inactive, so only one that was not set at all is reported.
-        for (const Piece& piece : place.pieces) {
-            const Undefined found = registers_.get_scalable(piece.reg).bytes(0, 1);
-            if (found.bits != 0 && !found.taint.has_moved && found.taint.event->kind == Event::Kind::entry) {
-                how.piece = &piece;
-                how.reg = piece.reg;
-                return report(scene, found, how);
-            }
+/// Any lane may be meant to be inactive, so only a register that was not set at all is reported.
+void ValueFlow::check_scalable_value(const Scene& scene, const Place& place, Use how) {
+    std::vector<Piece> pieces = place.pieces;
+    for (const Register reg : place.predicates) {
+        pieces.push_back({reg});
+    }
+    for (const Piece& piece : pieces) {
+        if (const Undefined found = registers_.get_scalable(piece.reg).bytes(0, 1);
+            found.bits != 0 && !found.taint.has_moved) {
+            how.piece = &piece;
+            how.reg = piece.reg;
+            return report(scene, found, how);
         }
-        return;
+    }
+}
+
+void ValueFlow::check_value(const Scene& scene, const Type& type, const Place& place, Use how) {
+    if (place.is_scalable) {
+        return check_scalable_value(scene, place, how);
     }
     bool is_defined = true;
     const auto check_part = [&](std::uint64_t offset, std::uint64_t size) {

@@ -210,6 +210,7 @@ private:
     // signature_checks.cpp
     void check_arguments(const Scene& scene, const Block& caller, const Signature& declared, bool is_tail_call);
     void pass_control(const Scene& scene, const Signature* signature, bool caller_is_watched, bool is_tail_call);
+    void check_scalable_value(const Scene& scene, const Place& place, Use how);
     void check_value(const Scene& scene, const Type& type, const Place& place, Use how);
     void check_return(const Scene& scene, Address pc);
     void check_store(const Scene& scene, const MemoryAccess& access, Address pc, AddressRange bytes);

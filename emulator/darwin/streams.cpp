@@ -69,8 +69,8 @@ ssize_t Stream::read(char* buffer, std::size_t size) {
         process_->note_kernel_result(result, [this] { std::clearerr(file_); });
     }
     if (result < 0) {
- errno = static_cast<int>(result < -EHWPOISON ? EINTR : -result);
-}
+        errno = static_cast<int>(result < -EHWPOISON ? EINTR : -result);
+    }
     return std::max<std::int64_t>(result, -1);
 }
 

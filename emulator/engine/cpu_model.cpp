@@ -174,7 +174,7 @@ std::vector<std::string> cpu_names() {
 
 const CpuModel& under_macos(const CpuModel& model) {
     if (!model.has(Extension::sve)) {
-        return model;
+        return model; // NOLINT(bugprone-return-const-ref-from-parameter): models last for the whole run
     }
     CpuModel shown = model;
     shown.remove(sve_features);

@@ -57,7 +57,7 @@ struct ScalableRecord {
     std::array<std::uint16_t, 3> reserved{};
 
     static std::uint32_t size_with_registers(unsigned vector_size) {
-        const Address end{sizeof(ScalableRecord) + 32 * vector_size + predicate_count * vector_size / 8};
+        const Address end{sizeof(ScalableRecord) + std::size_t{32} * vector_size + predicate_count * vector_size / 8};
         return static_cast<std::uint32_t>(end.rounded_up(record_alignment).value);
     }
 };

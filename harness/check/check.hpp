@@ -7,7 +7,7 @@
 
 namespace abide {
 
-struct CpuModel;
+class CpuModel;
 
 struct CheckOptions {
     BuildOptions build; ///< Its inputs may be linked files too.

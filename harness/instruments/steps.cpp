@@ -72,7 +72,8 @@ void Steps::finish_instruction(bool has_faulted) {
     if (!has_faulted) {
         event.changes = changes_by(done->instruction);
         for (const TouchedBytes& run : touched_) {
-            const std::uint64_t size = std::min<std::uint64_t>(run.bytes.size(), 4 * largest_vector_size);
+            const std::uint64_t size =
+                std::min<std::uint64_t>(run.bytes.size(), std::uint64_t{4} * largest_vector_size);
             if (const Address start = run.bytes.start; run.are_written) {
                 event.stores.emplace_back(
                     start, machine.memory.bytes(start, machine.memory.accessible(start, size, Access::read)));

@@ -12,7 +12,7 @@ namespace {
 /// Random values, of which a random part of the bits that may be undefined is so.
 class SomeOfTheWorst final : public Operands {
 public:
-    SomeOfTheWorst(Random& random, const MaybeUndefined& worst) {
+    SomeOfTheWorst(Random& random, const WorstCase& worst) {
         for (unsigned index = 0; index <= index_of(Register::none); ++index) {
             const auto reg = static_cast<Register>(index);
             values_[reg] = sparse_bits(random) & ShadowRegisters::whole(reg);
@@ -119,7 +119,7 @@ TEST_CASE("the worst outcome of each row holds every outcome") {
             for (int round = 0; round < 12; ++round) {
                 const std::uint32_t word = (static_cast<std::uint32_t>(random.next()) & ~row.mask) | row.match;
                 const Transfer transfer = transfer_of(decode(word, {}));
-                MaybeUndefined worst;
+                WorstCase worst;
                 for (const Register reg : transfer.sources() - RegisterSet{Register::sp}) {
                     worst.set(reg, SomeOfTheWorst::sparse_bits(random) & ShadowRegisters::whole(reg));
                 }

@@ -78,15 +78,18 @@ TEST_CASE("code that is rewritten has to be flushed, unless one branch replaces 
                     {};
                     ((void (*)(void))code)();
                 }}
-            }})", first, second, flush));
+            }})",
+                                        first, second, flush));
     };
     for (const char* option : {"--check=all", "--no-shortcuts"}) {
-        const Run run = abide_run({option, program("0x52800020", "0x52800040", "if (round < 30) __builtin___clear_cache(code, code + 1)")});
+        const Run run = abide_run(
+            {option, program("0x52800020", "0x52800040", "if (round < 30) __builtin___clear_cache(code, code + 1)")});
         REQUIRE_EQ(run.report["findings"].size(), 1);
         CHECK_EQ(run.report["findings"][0]["rule"], "code-not-flushed");
         CHECK_EQ(run.report["findings"][0]["line"], 10);
         run.check_says("was `mov w0, #1` when it last ran, and is now `mov w0, #2`");
-        abide_run({option, program("0x52800020", "0x52800040", "__builtin___clear_cache(code, code + 1)")}).check_clean();
+        abide_run({option, program("0x52800020", "0x52800040", "__builtin___clear_cache(code, code + 1)")})
+            .check_clean();
         abide_run({option, program("0x14000001", "0x14000002", "")}).check_clean();
     }
 }
@@ -95,7 +98,12 @@ TEST_CASE("system starts an AArch64 program through the sysroot's shell") {
     const Workspace workspace;
     make_folder("root/bin");
     std::filesystem::copy_file(debian_sysroot() + "/bin/busybox", "root/bin/sh");
-    gcc("prog", {"-static", write_file("main.c", "#include <stdlib.h>\nint main(int count) { return count > 1 ? 7 : system(\"./prog again\") >> 8; }"), "-w"});
+    gcc("prog",
+        {"-static",
+         write_file(
+             "main.c",
+             "#include <stdlib.h>\nint main(int count) { return count > 1 ? 7 : system(\"./prog again\") >> 8; }"),
+         "-w"});
     CHECK_EQ(abide_run({"-L", "root", "./prog"}).status, 7);
 }
 
@@ -116,7 +124,8 @@ TEST_CASE("the table's names and numbers are those of the kernel's headers") {
         for (const SystemCallRow& row : rows) {
             const auto* refusal = std::get_if<Refusal>(&row.action);
             const auto is_listed = [&](std::string_view line) {
-                return line.find(text("`{}`", row.name)) != std::string_view::npos && line.find(refusal->reason) != std::string_view::npos;
+                return line.find(text("`{}`", row.name)) != std::string_view::npos &&
+                       line.find(refusal->reason) != std::string_view::npos;
             };
             CHECK_MESSAGE((refusal == nullptr || std::ranges::any_of(split_lines(manual), is_listed)), row.name);
             CHECK_MESSAGE(numbers.insert(row.number).second, row.name);

@@ -11,7 +11,8 @@ TEST_CASE("input past a limit is refused, under a cap on memory and time") {
     const std::string by_pointer = routine + " --proto 'long add_seven(long* p)' ";
     capped("call " + by_pointer + "-- '" + std::string(50'000, '[') + "'").check_refused("p of add_seven");
     capped("call " + by_pointer + "-- 'out[999999999]'").check_refused("64 MiB");
-    capped("verify " + by_pointer + "--arg 'p=in[" + std::string(5000, '(') + "1" + std::string(5000, ')') + "]'").check_refused("deep");
+    capped("verify " + by_pointer + "--arg 'p=in[" + std::string(5000, '(') + "1" + std::string(5000, ')') + "]'")
+        .check_refused("deep");
 
     std::string doubling = "struct s0 { int a; };";
     for (int level = 1; level <= 25; ++level) {

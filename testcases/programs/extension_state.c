@@ -135,7 +135,7 @@ static void guard_a_page(void) {
     sigaction(SIGILL, &(struct sigaction){.sa_sigaction = leave_handler, .sa_flags = SA_SIGINFO}, NULL);
     for (int round = 0; round < 4; ++round) {
         mprotect(page, 4096, PROT_READ | PROT_EXEC | (round >= 2 ? PROT_BTI : 0));
-        void (*entry)(int) = (void (*)(int))(page + round % 2 * 4);
+        void (*entry)(int) = (void (*)(int))(page + round % 2 * 4L);
         if (sigsetjmp(escape, 1) == 0) {
             entry(0);
             puts("called");

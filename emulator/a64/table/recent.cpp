@@ -25,7 +25,7 @@ bool scalar_extreme(Word word, Instruction& out) {
 }
 
 /// Each copy or fill is three instructions. Here the first does all the work, and the others find none left.
-bool whole_block(Word word, Instruction& out) {
+bool copy_or_fill(Word word, Instruction& out) {
     const bool fills = out.opcode == Opcode::fill_memory;
     const unsigned part = fills ? word.bits(15, 14) : word.bits(23, 22);
     out.traits |= part == 0 ? sets_flags : 0;
@@ -103,9 +103,9 @@ constexpr auto recent_table = interpreted(Extension::cssc, std::to_array<Encodin
     {"smin, umin",           ".00 11010 110 ..... 01101. ..... .....",   Opcode::scalar_minimum, scalar_extreme},
     {"smax (immediate)",     ".00 100011 100 0. ........ ..... .....",  Opcode::scalar_maximum, scalar_extreme},
     {"smin (immediate)",     ".00 100011 100 1. ........ ..... .....",  Opcode::scalar_minimum, scalar_extreme},
-    {"setp, setm, sete",     "00 011001 11 0 ..... .... 01 ..... .....", Opcode::fill_memory, whole_block, Extension::mops},
-    {"cpyfp, cpyfm, cpyfe",  "00 011001 .. 0 ..... .... 01 ..... .....", Opcode::copy_memory, whole_block, Extension::mops, increments},
-    {"cpyp, cpym, cpye",     "00 011101 .. 0 ..... .... 01 ..... .....", Opcode::copy_memory, whole_block, Extension::mops},
+    {"setp, setm, sete",     "00 011001 11 0 ..... .... 01 ..... .....", Opcode::fill_memory, copy_or_fill, Extension::mops},
+    {"cpyfp, cpyfm, cpyfe",  "00 011001 .. 0 ..... .... 01 ..... .....", Opcode::copy_memory, copy_or_fill, Extension::mops, increments},
+    {"cpyp, cpym, cpye",     "00 011101 .. 0 ..... .... 01 ..... .....", Opcode::copy_memory, copy_or_fill, Extension::mops},
     {"msr dit (immediate)",  "1101010100 0 00 011 0100 000. 010 11111",  Opcode::write_mode, mode_bit<pstate::dit>, Extension::dit},
     {"msr dit",              "1101010100 0 11 011 0100 0010 101 .....",  Opcode::write_mode, mode_bit<pstate::dit>, Extension::dit},
     {"mrs dit",              "1101010100 1 11 011 0100 0010 101 .....",  Opcode::read_mode, mode_bit<pstate::dit>, Extension::dit},

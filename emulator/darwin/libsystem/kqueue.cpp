@@ -16,12 +16,7 @@ namespace abide::darwin {
 namespace {
 
 // NOLINTNEXTLINE(performance-enum-size): the size in a kevent
-enum EventFilter : std::int16_t {
-    for_reading = -1,
-    for_writing = -2,
-    for_timer = -7,
-    for_user = -10
-};
+enum EventFilter : std::int16_t { for_reading = -1, for_writing = -2, for_timer = -7, for_user = -10 };
 enum EventFlag : std::uint16_t {
     event_add = 1,
     event_delete = 2,

@@ -212,7 +212,8 @@ std::function<void()> duplication(int from, int to) {
     return [=] { succeeded(from == to ? fcntl(to, F_SETFD, 0) : dup2(from, to)); };
 }
 
-void add_opening(SpawnPlans& plans, const Word* number, Fd descriptor, const char* name, int flags, std::uint16_t mode) {
+void add_opening(SpawnPlans& plans, const Word* number, Fd descriptor, const char* name, int flags,
+                 std::uint16_t mode) {
     plans.at(*number).file_actions.emplace_back([=, path = std::string(name)] {
         Descriptor file(open_on_host(AT_FDCWD, path.c_str(), host_open_flags(flags), mode));
         duplication(file.number(), descriptor)();

@@ -134,8 +134,8 @@ __m128i byte_products(__m128i n, __m128i m) {
     const auto products = [&](__m128i left, __m128i right) {
         return _mm_madd_epi16(high_bytes(left, IsFirstSigned), high_bytes(right, IsSecondSigned));
     };
-    return _mm_add_epi32(products(n, m),
-                         products(_mm_slli_epi16(n, 8), _mm_slli_epi16(m, 8))); // NOLINT(portability-simd-intrinsics)
+    // NOLINTNEXTLINE(portability-simd-intrinsics)
+    return _mm_add_epi32(products(n, m), products(_mm_slli_epi16(n, 8), _mm_slli_epi16(m, 8)));
 }
 
 /// A matrix has two rows of eight bytes in each segment.

@@ -14,8 +14,8 @@ void InstructionWriter::begin(const Instruction& instruction, Address address, s
 
 bool InstructionWriter::write() {
     const Instruction& in = *instruction_;
-    // SVE's counts are plain sums.
-    if (in.is_interpreted && !(in.is_sve() && group_of(in.opcode) == OpcodeGroup::integer)) {
+    const bool is_plain_sum = in.is_sve() && group_of(in.opcode) == OpcodeGroup::integer; // As `addvl` is.
+    if (in.is_interpreted && !is_plain_sum) {
         if (!write_signing(*this, in) && !write_scalable(*this, in)) {
             call_interpreter();
         }
