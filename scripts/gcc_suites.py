@@ -48,10 +48,15 @@ def suite_of(programs: list[Program], scratch: Path) -> Suite:
     return run
 
 
+def asked_for_by(source: Path) -> list[str]:
+    """Without these options some of the tests have undefined behaviour, or test nothing."""
+    return [option for option in ("-fwrapv", "-fno-strict-overflow", "-finstrument-functions") if option.encode() in source.read_bytes()]
+
+
 def torture(compiler: str, sample_size: int | None, scratch: Path) -> Suite:
     sources = torture_sources()
     chosen = random.Random(compiler).sample(sources, sample_size) if sample_size else sources
-    return suite_of([Program(source.stem, source, compiler.split()) for source in chosen], scratch)
+    return suite_of([Program(source.stem, source, compiler.split() + asked_for_by(source)) for source in chosen], scratch)
 
 
 def sve_tests(sample_size: int | None, scratch: Path) -> Suite:
