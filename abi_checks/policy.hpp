@@ -1,6 +1,6 @@
 #pragma once
 
-#include "abi_checks/code/origin.hpp"
+#include "abi_checks/origin.hpp"
 #include "abi_checks/platform.hpp"
 #include "abi_checks/rule.hpp"
 #include "loader/object_summary.hpp"
@@ -39,8 +39,8 @@ struct Policy {
     bool check_runtime_libraries = false;
     bool check_every_instruction = false; ///< And not only those of hand-written code.
     bool strict = false;
-    bool takes_shortcuts = true; ///< The checks may run in generated code, which changes no finding.
-    bool watches_heap = false;   ///< Even if no code is hand-written, so that leaks can be told.
+
+    bool watches_heap = false; ///< Even if no code is hand-written, so that leaks can be told.
     std::vector<Allowance> allowances;
     std::vector<Prototype> prototypes;       ///< They count for more than the debug information.
     std::vector<CodeSection> assembled_code; ///< The parts of the executable that were built from assembly.

@@ -184,7 +184,7 @@ Command parse_job(const std::string& job, const Words& words, EditLoop& loop) {
     watching.traces_instructions =
         std::ranges::count(flags.traces, "instructions") != 0 || !app.get_option("--trace-in")->empty();
     watching.instruments.starts_debugger = watching.instruments.starts_debugger || watching.instruments.debugger;
-    options.policy.takes_shortcuts = options.policy.takes_shortcuts && !watching.replay;
+
     loop = flags.edit_loop;
     routine.shared_words = std::move(sorted.as_typed);
     return job == "run" ? Command{command} : finish_routine_command(std::move(routine), std::move(command), flags);

@@ -167,7 +167,7 @@ void apply_build_flags(const RunFlags& flags, BuildOptions& build) {
 
 void apply_check_flags(const RunFlags& flags, Policy& policy) {
     policy.enabled = !flags.no_check;
-    policy.takes_shortcuts = !flags.no_shortcuts;
+
     policy.also_for = flags.portable_to.empty() ? std::nullopt : std::optional(apple_platform);
     policy.check_runtime_libraries = flags.check == "all";
     policy.check_every_instruction = flags.check_instructions == "all";

@@ -162,9 +162,6 @@ private:
     std::optional<std::uint64_t> slice_left_;
 };
 
-/// Does what execve does. Throws an Error if the program cannot be started.
-std::unique_ptr<Guest> start_guest(Machine& machine, Target target, ProcessOptions options);
-
 /// The core as the system shows it to a program.
 inline const CpuModel& cpu_for(Target target, const CpuModel& model) {
     return target == Target::macos ? under_macos(model) : model;

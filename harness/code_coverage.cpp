@@ -1,7 +1,7 @@
 #include "harness/code_coverage.hpp"
 
-#include "abi_checks/checker.hpp"
 #include "abi_checks/code/reach.hpp"
+#include "abi_checks/dynamic/checker.hpp"
 
 namespace abide {
 

@@ -1,9 +1,9 @@
 #include "harness/run.hpp"
 
-#include "abi_checks/checker.hpp"
-#include "abi_checks/crash.hpp"
+#include "abi_checks/dynamic/crash.hpp"
 #include "harness/choose_target.hpp"
 
+#include "harness/checked_process.hpp"
 #include "harness/family.hpp"
 #include "support/temporary_folder.hpp"
 #include <algorithm>
@@ -53,65 +53,59 @@ public:
     }
 
 private:
-    std::optional<ProcessOptions> run_one(ProcessOptions process) {
-        Machine machine(cpu_for(options_.policy.platform.target, *process.cpu));
-        Locator locator(machine, options_.source_folder);
-        checker_.reset();
+    std::optional<ProcessOptions> run_one(ProcessOptions options) {
+        const bool has_checker = options_.policy.enabled || events_->on_trace;
+        CheckedProcess process(options_.policy.platform.target, *options.cpu, has_checker ? &options_.policy : nullptr,
+                               {events_->on_trace, [this](const Finding& finding) { tell({{finding}}); }},
+                               options_.source_folder);
+        checker_ = process.checker.get();
         told_ = {};
-        if (options_.policy.enabled || events_->on_trace) {
-            checker_ = std::make_unique<Checker>(
-                machine, locator, options_.policy, [this](const Finding& finding) { tell({{finding}}); },
-                events_->on_trace);
-        }
-        std::unique_ptr<Guest> guest;
         try {
-            guest = start_guest(machine, options_.policy.platform.target, std::move(process));
+            process.start(std::move(options));
             if (events_->on_loaded) {
-                events_->on_loaded(machine);
+                events_->on_loaded(process.machine);
             }
             if (!signals_) {
                 events_->on_start();
                 signals_ = HostSignals::shared();
             }
-            result_.ending = guest->run();
-            result_.instructions += guest->options.limits.instructions.value_or(0) - guest->instructions_left();
+            Guest& guest = *process.guest;
+            result_.ending = guest.run();
+            result_.instructions += guest.options.limits.instructions.value_or(0) - guest.instructions_left();
         } catch (const Error& error) {
             if (!signals_) {
                 throw;
             }
             result_.failure = error;
         }
-        result_.engines = machine.cpu.statistics();
-        result_.proven_routines = checker_ ? checker_->proven_routines() : 0;
-        tell_totals(guest ? guest->unsupported : std::vector<std::string>{});
-        if (checker_ && events_->on_end) {
-            events_->on_end(*checker_, locator);
-        }
-        if (checker_ && checker_->fatal_finding()) {
-            result_.fatal_finding = checker_->fatal_finding();
-            result_.ending = {.kind = Ending::Kind::halted_by_observer};
-        } else if (!result_.failure && result_.ending.is_abrupt()) {
-            explain(*guest, locator);
-        } else if (!result_.failure && checker_ && result_.ending.kind == Ending::Kind::exited &&
-                   !result_.ending.is_host_programs) {
-            result_.lost_output = explain_lost_output(*guest, locator);
-        }
-        return guest && !result_.failure ? guest->successor : std::nullopt;
+        conclude(process);
+        checker_ = nullptr;
+        return result_.failure ? std::nullopt : process.guest->successor;
     }
 
-    void explain(Guest& guest, const Locator& locator) {
-        const auto story = [&] {
-            return explain_ending(guest.machine, locator, checker_ ? std::optional(checker_->scene()) : std::nullopt,
-                                  result_.ending);
-        };
-        if (result_.ending.kind != Ending::Kind::deadlock) {
-            result_.last_moment = story();
+    void conclude(CheckedProcess& process) {
+        result_.engines = process.machine.cpu.statistics();
+        result_.proven_routines = checker_ != nullptr ? checker_->proven_routines() : 0;
+        tell_totals(process.guest ? process.guest->unsupported : std::vector<std::string>{});
+        if (checker_ != nullptr && events_->on_end) {
+            events_->on_end(*checker_, process.locator);
+        }
+        process.note_fatal_finding(result_);
+        const Ending& ending = result_.ending;
+        if (result_.failure) {
             return;
         }
-        guest.for_each_thread([&](const std::string& wait) {
-            (result_.last_moment ? result_.other_threads.emplace_back(story()) : result_.last_moment.emplace(story()))
-                .message = wait;
-        });
+        if (ending.kind == Ending::Kind::deadlock) {
+            process.guest->for_each_thread([&](const std::string& wait) {
+                Story story = process.explain(ending);
+                story.message = wait;
+                result_.last_moment ? result_.other_threads.emplace_back(story) : result_.last_moment.emplace(story);
+            });
+        } else if (ending.is_abrupt()) {
+            result_.last_moment = process.explain(ending);
+        } else if (checker_ != nullptr && ending.kind == Ending::Kind::exited && !ending.is_host_programs) {
+            result_.lost_output = explain_lost_output(*process.guest, process.locator);
+        }
     }
 
     void become_child() {
@@ -128,13 +122,14 @@ private:
     }
 
     [[nodiscard]] ProgramReport totals() const {
-        return checker_ ? ProgramReport{.coverage = checker_->coverage(), .allowed = checker_->log().allowed()}
-                        : ProgramReport{};
+        return checker_ != nullptr
+                   ? ProgramReport{.coverage = checker_->coverage(), .allowed = checker_->log().allowed()}
+                   : ProgramReport{};
     }
 
     /// Tells what has been added since the last time.
     void tell_totals(std::vector<std::string> unsupported) {
-        if (checker_) {
+        if (checker_ != nullptr) {
             checker_->finish();
         }
         ProgramReport added = totals();
@@ -183,7 +178,7 @@ private:
 
     Family family_;
     std::shared_ptr<HostSignals> signals_; ///< From the first program's start on, so that timers outlive an execve.
-    std::unique_ptr<Checker> checker_;
+    Checker* checker_ = nullptr;           ///< Of the program that is running.
     ProgramReport told_;
     std::set<std::tuple<Rule, Severity, std::string, Address>> places_;
     RunResult result_;

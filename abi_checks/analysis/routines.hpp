@@ -5,8 +5,8 @@
 // followed as if it were theirs.
 #pragma once
 
+#include "abi_checks/code/go_code.hpp"
 #include "abi_checks/code/provenance.hpp"
-#include "abi_checks/go/go_code.hpp"
 #include "emulator/a64/instruction.hpp"
 #include "loader/view/code_view.hpp"
 

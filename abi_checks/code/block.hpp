@@ -3,8 +3,8 @@
 #pragma once
 
 #include "abi_checks/code/provenance.hpp"
+#include "abi_checks/code/step.hpp"
 #include "abi_checks/platform.hpp"
-#include "abi_checks/values/step.hpp"
 #include "emulator/memory/code.hpp"
 
 #include <optional>

@@ -2,7 +2,7 @@
 // which Go's own convention leaves free.
 #pragma once
 
-#include "abi_checks/go/go_code.hpp"
+#include "abi_checks/code/go_code.hpp"
 #include "emulator/a64/cpu_state.hpp"
 
 namespace abide {

@@ -1,16 +1,13 @@
 #pragma once
 
 #include "abi_checks/go/calls_from_c.hpp"
-#include "abi_checks/go/go_rules.hpp"
+#include "abi_checks/rules/go_rules.hpp"
 
 #include <memory>
 
 namespace abide {
 
 struct Coverage;
-
-/// Calls that wait for Go code, by g, where they go on, and the depth of the stack. They may go on in any thread.
-using WaitingGoCalls = std::map<std::tuple<std::uint64_t, Address, std::uint64_t>, std::unique_ptr<GoCall>>;
 
 /// Follows one thread through the user's Go assembly, instruction by instruction. Go never pre-empts assembly, so the
 /// thread stays in it up to a call or the return.

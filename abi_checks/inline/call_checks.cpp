@@ -1,7 +1,7 @@
 // Which edges are linked, and how the records become frames. frame_code.cpp writes the code.
 #include "abi_checks/inline/call_checks.hpp"
 
-#include "abi_checks/checker.hpp"
+#include "abi_checks/stack/call_tracker.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -50,7 +50,7 @@ void CallChecks::on_code_changed(AddressRange range) {
 }
 
 std::uint32_t CallChecks::current_variant() const {
-    if (!checker_->has_begun()) {
+    if (!inquiry_->has_begun) {
         return unobserved;
     }
     if (tracker_->is_in_go()) {
@@ -79,8 +79,8 @@ InlineChecks::Link CallChecks::classify_edge(BlockName from, Link plain, bool is
         return variant == from.variant ? plain : Link::refused;
     }
     const Block& source = blocks_->numbered(from.block);
-    if ((from.variant == own_convention) != (variant == own_convention) || checker_->hears_of_each_run(to) ||
-        to.writes_fpcr || source.writes_fpcr || source.last_of_object || source.link_by_hand) {
+    if ((from.variant == own_convention) != (variant == own_convention) || is_always_told_(to) || to.writes_fpcr ||
+        source.writes_fpcr || source.last_of_object || source.link_by_hand) {
         return Link::refused;
     }
     if (from.variant == proven) {

@@ -13,14 +13,16 @@
 namespace abide {
 
 class BlockCache;
-class Checker;
+
 class CallTracker;
 
 class CallChecks final : public InlineChecks {
 public:
-    CallChecks(const Checker& checker, CallTracker& tracker, BlockCache& blocks, Inquiry& inquiry, Coverage& coverage)
-        : checker_(&checker), tracker_(&tracker), blocks_(&blocks), inquiry_(&inquiry), coverage_(&coverage),
-          instructions_(tracker, inquiry), proofs_(blocks), accesses_(inquiry, blocks) {}
+    /// The checker has to hear of each run of a block for which `is_always_told` holds, so no edge to it is linked.
+    CallChecks(std::function<bool(const Block&)> is_always_told, CallTracker& tracker, BlockCache& blocks,
+               Inquiry& inquiry, Coverage& coverage)
+        : is_always_told_(std::move(is_always_told)), tracker_(&tracker), blocks_(&blocks), inquiry_(&inquiry),
+          coverage_(&coverage), instructions_(tracker, inquiry), proofs_(blocks), accesses_(inquiry, blocks) {}
 
     /// The tracker has just stepped to a block. If that begins a call for which there is a proof, marks its frame.
     void after_step();
@@ -102,7 +104,7 @@ private:
     [[nodiscard]] UsableProofs proofs_for_now() const;
     void share_frame_masks();
 
-    const Checker* checker_;
+    std::function<bool(const Block&)> is_always_told_;
     CallTracker* tracker_;
     BlockCache* blocks_;
     Inquiry* inquiry_;

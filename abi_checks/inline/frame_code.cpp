@@ -1,7 +1,7 @@
 // The code that keeps the records: at the entry of a block, along an edge, and at a return.
 #include "abi_checks/inline/call_checks.hpp"
 
-#include "abi_checks/checker.hpp"
+#include "abi_checks/stack/call_tracker.hpp"
 
 #include <bit>
 

@@ -1,7 +1,7 @@
 // What an instruction can do to undefined bits, when the values of its operands are not known.
 #pragma once
 
-#include "abi_checks/values/shadow.hpp"
+#include "abi_checks/state/shadow.hpp"
 
 namespace abide {
 

@@ -2,15 +2,15 @@
 
 #include "abi_checks/buffers.hpp"
 #include "abi_checks/finding_log.hpp"
-#include "abi_checks/stack/shadow_stack.hpp"
-#include "abi_checks/values/event.hpp"
+#include "abi_checks/state/event.hpp"
+#include "abi_checks/state/shadow_stack.hpp"
 #include "emulator/location.hpp"
 #include "emulator/machine.hpp"
 
 #include "abi_checks/code/own_convention.hpp"
 #include "abi_checks/code/provenance.hpp"
-#include "abi_checks/go/go_flow.hpp"
-#include "abi_checks/heap/heap_blocks.hpp"
+#include "abi_checks/state/go_call.hpp"
+#include "abi_checks/state/heap_blocks.hpp"
 #include "abi_checks/stories/namer.hpp"
 #include "emulator/memory/code.hpp"
 #include <unordered_map>
@@ -37,6 +37,8 @@ struct Inquiry {
     std::unordered_map<std::uint64_t, SlotOverwrite> slot_overwrites;
     std::map<std::pair<Rule, Address>, Address> first_instructions;
     std::unordered_map<const Block*, bool> has_own_convention;
+    /// Checking begins with the first block outside the runtime libraries, which spares the dynamic linker's start-up.
+    bool has_begun = false;
     std::optional<Finding> fatal_finding; ///< The error after which the guest could not go on.
     OwnConventions own_conventions{machine, provenance};
     Signatures signatures{policy, machine.memory};

@@ -1,16 +1,8 @@
 // Reports an undefined value that has reached a use, once for each cause.
+#include "abi_checks/rules/value_rules.hpp"
 #include "abi_checks/stories/undefined_stories.hpp"
 
 namespace abide {
-
-std::string Use::value_name() const {
-    if (kind == Kind::result) {
-        return "the result";
-    }
-    const std::string name = signature->prototype.name_of_parameter(parameter);
-    return text("{} {} {}", name, parameter < signature->prototype.named_count ? "of" : "in the call to",
-                signature->prototype.name);
-}
 
 void report_undefined(const Scene& scene, const Undefined& value, const Use& use) {
     ++scene.inquiry.undefined_uses;

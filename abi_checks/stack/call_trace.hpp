@@ -1,7 +1,7 @@
 #pragma once
 
 #include "abi_checks/finding.hpp"
-#include "abi_checks/stack/shadow_stack.hpp"
+#include "abi_checks/state/shadow_stack.hpp"
 
 #include "abi_checks/placement/signatures.hpp"
 #include <functional>

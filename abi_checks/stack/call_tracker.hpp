@@ -1,9 +1,10 @@
 #pragma once
 
 #include "abi_checks/code/block.hpp"
+#include "abi_checks/go/go_flow.hpp"
 #include "abi_checks/rules/scene.hpp"
 #include "abi_checks/stack/call_trace.hpp"
-#include "abi_checks/stack/stack_set.hpp"
+#include "abi_checks/state/stack_set.hpp"
 #include "abi_checks/values/value_flow.hpp"
 
 namespace abide {

@@ -1,6 +1,6 @@
 #include "abi_checks/static/undefined_state.hpp"
 
-#include "abi_checks/values/step.hpp"
+#include "abi_checks/code/step.hpp"
 
 namespace abide {
 namespace {

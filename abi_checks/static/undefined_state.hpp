@@ -4,7 +4,7 @@
 #pragma once
 
 #include "abi_checks/analysis/evaluator.hpp"
-#include "abi_checks/values/shadow.hpp"
+#include "abi_checks/state/shadow.hpp"
 
 namespace abide {
 

@@ -3,7 +3,9 @@
 // set is argument-placement or result-set where it is declared.
 #pragma once
 
-#include "abi_checks/rules/value_rules.hpp"
+#include "abi_checks/state/event.hpp"
+#include "abi_checks/state/shadow.hpp"
+#include "abi_checks/state/use.hpp"
 #include "abi_checks/stories/namer.hpp"
 
 namespace abide {

@@ -1,7 +1,7 @@
 // What each instruction does to the undefined bits.
 
 #include "abi_checks/values/value_flow.hpp"
-#include "emulator/system_call_shape.hpp"
+#include "emulator/systems/system_call_shape.hpp"
 #include <algorithm>
 
 namespace abide {

@@ -5,8 +5,8 @@
 // Only that code is watched. Whenever other code has run unannounced, everything counts as defined again: that can
 // cost a finding, and never causes one.
 
+#include "abi_checks/code/step.hpp"
 #include "abi_checks/rules/value_rules.hpp"
-#include "abi_checks/values/step.hpp"
 #include "loader/layout.hpp"
 
 #include <deque>

@@ -29,13 +29,14 @@ Cpu::~Cpu() {
 }
 
 void Cpu::choose_engine() {
+    engine_ = unicorn_.get();
+    if (!translator_capacity_ || !core_.steppers.empty() || !Translator::runs_on_host()) {
+        return;
+    }
     InlineChecks* checks = core_.observer != nullptr ? core_.observer->inline_checks() : nullptr;
-    if (translator_capacity_ && core_.steppers.empty() && (core_.observer == nullptr || checks != nullptr) &&
-        Translator::runs_on_host()) {
+    if (core_.observer == nullptr || checks != nullptr) {
         translator_ = Translator::make(core_, *unicorn_, checks, *translator_capacity_);
         engine_ = translator_.get();
-    } else {
-        engine_ = unicorn_.get();
     }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "abi_checks/checker.hpp"
+#include "abi_checks/dynamic/checker.hpp"
 
 namespace abide {
 

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "abi_checks/checker.hpp"
+#include "abi_checks/dynamic/checker.hpp"
 #include "harness/build_advice.hpp"
 #include "harness/grade/leaks.hpp"
 #include "harness/grade/program_run.hpp"
@@ -108,7 +108,7 @@ bool has_to_reach_end(const LabTest& test, const ExpectedOutput& expected, const
 
 Policy TestRunner::policy(const LabTest& test) const {
     return {.strict = exam_->lab.strict,
-            .takes_shortcuts = recorder_ == nullptr,
+
             .watches_heap = test.forbids_leaks,
             .allowances = test.allowances,
             .prototypes = work_->paper().prototypes};

@@ -1,8 +1,8 @@
 #include "harness/replay/recorder.hpp"
 
-#include "abi_checks/checker.hpp"
+#include "abi_checks/dynamic/checker.hpp"
 #include "emulator/a64/touched_bytes.hpp"
-#include "emulator/system_call_shape.hpp"
+#include "emulator/systems/system_call_shape.hpp"
 #include "harness/routine/driver.hpp"
 #include "loader/identify.hpp"
 

@@ -1,6 +1,5 @@
 #include "harness/routine/session.hpp"
 
-#include "abi_checks/crash.hpp"
 #include "harness/routine/callbacks.hpp"
 #include "harness/routine/driver.hpp"
 #include "harness/routine/sve_registers.hpp"
@@ -61,13 +60,9 @@ void add_secret_values(const std::string& name, const Type& type, AddressRange b
 
 } // namespace
 
-struct Session::Loaded {
-    explicit Loaded(const CpuModel& model) : machine(model) {}
+struct Session::Loaded : CheckedProcess {
+    using CheckedProcess::CheckedProcess;
 
-    Machine machine;
-    Locator locator{machine};
-    std::unique_ptr<Checker> checker;
-    std::unique_ptr<Guest> guest;
     BufferArena arena{machine.memory};
     GivenBuffers buffers;
     CpuState registers; ///< For the next call.
@@ -113,16 +108,16 @@ Session::~Session() = default;
 
 void Session::load() {
     loaded_.reset();
-    loaded_ = std::make_unique<Loaded>(cpu_for(program_->target, *process_.cpu));
-    Machine& machine = loaded_->machine;
-    if (policy_) {
-        loaded_->checker = std::make_unique<Checker>(
-            machine, loaded_->locator, *policy_, watchers_.on_finding ? watchers_.on_finding : [](const Finding&) {},
-            watchers_.on_trace
-                ? [this](const TraceEvent& event) { loaded_->is_calling ? watchers_.on_trace(event) : void(); }
-                : CallTrace::Sink{});
+    Watchers watchers = watchers_;
+    if (watchers.on_trace) {
+        watchers.on_trace = [this](const TraceEvent& event) {
+            loaded_->is_calling ? watchers_.on_trace(event) : void();
+        };
     }
-    loaded_->guest = start_guest(machine, program_->target, process_);
+    loaded_ =
+        std::make_unique<Loaded>(program_->target, *process_.cpu, policy_ ? &*policy_ : nullptr, std::move(watchers));
+    loaded_->start(process_);
+    Machine& machine = loaded_->machine;
     loaded_->driver = address_of_label(machine.modules.executable(), driver_symbol);
     loaded_->table = address_of_label(machine.modules.executable(), routine_table_symbol);
     if (!loaded_->guest->run_to(loaded_->driver)) {
@@ -516,14 +511,10 @@ RunResult Session::describe_trouble(bool returned) {
     RunResult result = totals();
     result.limits = guest.options.limits;
     result.ending = returned ? Ending{} : guest.ending.value_or(Ending{});
-    Checker* checker = loaded_->checker.get();
-    if (checker != nullptr && checker->fatal_finding()) {
-        result.fatal_finding = checker->fatal_finding();
-        result.ending = {.kind = Ending::Kind::halted_by_observer};
-    }
+    loaded_->note_fatal_finding(result);
     const bool is_explained = std::ranges::count(result.findings, Rule::buffer_bounds, &Finding::rule) != 0;
-    if (checker != nullptr && !is_explained && result.ending.is_abrupt()) {
-        result.last_moment = explain_ending(machine, loaded_->locator, checker->scene(), result.ending);
+    if (loaded_->checker && !is_explained && result.ending.is_abrupt()) {
+        result.last_moment = loaded_->explain(result.ending);
     }
     const Module* stopped_in = machine.modules.at(machine.cpu.read_address(Register::pc));
     loaded_->is_spoilt = !returned && (!guest.can_begin_again() ||

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "abi_checks/checker.hpp"
+#include "abi_checks/dynamic/checker.hpp"
 #include "emulator/guest.hpp"
 #include "harness/build.hpp"
+#include "harness/checked_process.hpp"
 #include "harness/code_coverage.hpp"
 #include "harness/routine/buffer_arena.hpp"
 #include "harness/run_result.hpp"
@@ -37,10 +38,6 @@ struct Observation {
 };
 
 /// Either may be empty.
-struct Watchers {
-    CallTrace::Sink on_trace;
-    FindingLog::Sink on_finding;
-};
 
 /// A program with the driver, loaded once and then called again and again.
 class Session {

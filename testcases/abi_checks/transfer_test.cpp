@@ -3,7 +3,7 @@
 // has to differ now and then, or there would be false alarms.
 #include "helpers/bench.hpp"
 
-#include "abi_checks/values/step.hpp"
+#include "abi_checks/code/step.hpp"
 #include "emulator/a64/dependencies/transfer.hpp"
 
 #include <algorithm>

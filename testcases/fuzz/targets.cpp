@@ -2,6 +2,7 @@
 
 #include "abi_checks/static/check_view.hpp"
 #include "emulator/debugger/stub.hpp"
+#include "emulator/systems/start_guest.hpp"
 #include "harness/declarations.hpp"
 #include "harness/routine/domain.hpp"
 #include "harness/routine/value_text.hpp"

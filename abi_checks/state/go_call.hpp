@@ -2,10 +2,11 @@
 // No register is passed, and only g (R28), R18, the frame pointer and sp survive a call.
 #pragma once
 
-#include "abi_checks/go/go_code.hpp"
-#include "abi_checks/values/shadow.hpp"
+#include "abi_checks/code/go_code.hpp"
+#include "abi_checks/state/shadow.hpp"
 
 #include <bitset>
+#include <memory>
 
 namespace abide {
 
@@ -34,5 +35,8 @@ struct GoCall {
     [[nodiscard]] Address entry_sp() const { return {entry_values.back()}; }
     [[nodiscard]] Address arguments() const { return entry_sp() + sizeof(Address); }
 };
+
+/// Calls that wait for Go code, by g, where they go on, and the depth of the stack. They may go on in any thread.
+using WaitingGoCalls = std::map<std::tuple<std::uint64_t, Address, std::uint64_t>, std::unique_ptr<GoCall>>;
 
 } // namespace abide

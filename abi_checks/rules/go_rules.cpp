@@ -1,4 +1,4 @@
-#include "abi_checks/go/go_rules.hpp"
+#include "abi_checks/rules/go_rules.hpp"
 
 #include "abi_checks/rules/scene.hpp"
 

@@ -1,4 +1,4 @@
-#include "abi_checks/stack/stack_set.hpp"
+#include "abi_checks/state/stack_set.hpp"
 
 namespace abide {
 

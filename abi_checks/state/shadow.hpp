@@ -2,7 +2,7 @@
 
 // Which bits of the registers and the stack are undefined, and why.
 
-#include "emulator/a64/dependencies/transfer.hpp"
+#include "abi_checks/code/step.hpp"
 
 #include <cstdlib>
 #include <map>
@@ -35,11 +35,6 @@ struct ScalableUndefined {
     [[nodiscard]] Undefined bytes(unsigned offset, unsigned size) const;
     void add_bytes(unsigned offset, unsigned size, const Undefined& part);
 };
-
-/// sp is never undefined, so in a set of undefined registers its place stands for the flags.
-constexpr Register set_member(Register reg) {
-    return reg == Register::nzcv ? Register::sp : reg;
-}
 
 class ShadowRegisters {
 public:

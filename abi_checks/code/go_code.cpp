@@ -1,4 +1,4 @@
-#include "abi_checks/go/go_code.hpp"
+#include "abi_checks/code/go_code.hpp"
 
 #include "abi_checks/code/ranges.hpp"
 

@@ -1,4 +1,4 @@
-#include "abi_checks/checker.hpp"
+#include "abi_checks/dynamic/checker.hpp"
 
 #include "abi_checks/rules/code_flush.hpp"
 #include "abi_checks/rules/rules.hpp"
@@ -26,8 +26,12 @@ Checker::Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::
 Checker::~Checker() = default;
 
 InlineChecks* Checker::inline_checks() {
-    if (!inline_checks_ && !trace_ && policy_.takes_shortcuts) {
-        inline_checks_ = std::make_unique<CallChecks>(*this, tracker_, blocks_, inquiry_, coverage_);
+    if (!inline_checks_ && !trace_) {
+        const auto is_watched_entry = [this](const Block& block) {
+            return malloc_calls_.is_entry(block.start) || unwinder_calls_.is_entry(block.start) ||
+                   variant_calls_.is_entry(block.start);
+        };
+        inline_checks_ = std::make_unique<CallChecks>(is_watched_entry, tracker_, blocks_, inquiry_, coverage_);
     }
     return inline_checks_.get();
 }
@@ -37,12 +41,12 @@ std::size_t Checker::proven_routines() const {
 }
 
 void Checker::on_block(Address start, std::uint32_t size) {
-    if (!has_begun_) {
+    if (!inquiry_.has_begun) {
         const Module* module = inquiry_.machine.modules.at(start);
         if (module != nullptr && provenance_.is_runtime_library(*module)) {
             return;
         }
-        has_begun_ = true;
+        inquiry_.has_begun = true;
     }
     const Block& block = blocks_.at(start, size);
     if (block.origin.is_go) {
@@ -147,7 +151,7 @@ void Checker::watch_heap(const Module& loaded) {
     for (const Module* module : inquiry_.machine.modules.loaded()) {
         const bool is_new = watches_heap_ && (module == &loaded || !was_watching);
         const bool has_unwinder = is_new && unwinder_calls_.add(*module);
-        if (is_new && (malloc_calls_.add(*module) || has_unwinder) && has_begun_) {
+        if (is_new && (malloc_calls_.add(*module) || has_unwinder) && inquiry_.has_begun) {
             inquiry_.machine.cpu.forget_inline_checks();
         }
     }
@@ -179,7 +183,7 @@ void Checker::on_code_changed(AddressRange range) {
 }
 
 void Checker::on_stale_code(const StaleInstruction& stale) {
-    if (policy_.enabled && has_begun_ && !tracker_.is_in_go()) {
+    if (policy_.enabled && inquiry_.has_begun && !tracker_.is_in_go()) {
         report_stale_code(scene(), stale);
     }
 }

@@ -6,6 +6,11 @@
 
 namespace abide {
 
+/// sp is never undefined, so in a set of undefined registers its place stands for the flags.
+constexpr Register set_member(Register reg) {
+    return reg == Register::nzcv ? Register::sp : reg;
+}
+
 /// An instruction that is checked each time that it runs.
 struct Step {
     // The flags are in these sets too: see `set_member`.
@@ -14,7 +19,7 @@ struct Step {
     RegisterSet passes_pointer; ///< Its result points where one of these does.
     bool steps_pointer = false; ///< It adds a constant to a register, which points where it did.
     bool only_moves = false;
-    bool is_interpreted = false;    ///< It has no `transfer`: see interpreted.cpp.
+    bool is_interpreted = false;    ///< It has no `transfer`: see values/interpreted.cpp.
     bool is_always_checked = false; ///< There may be something to say of it even if all its operands are defined.
 
     Instruction instruction;

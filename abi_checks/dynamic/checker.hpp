@@ -2,8 +2,8 @@
 
 #include "abi_checks/code/block_cache.hpp"
 #include "abi_checks/finding_log.hpp"
-#include "abi_checks/heap/malloc_calls.hpp"
 #include "abi_checks/stack/call_tracker.hpp"
+#include "abi_checks/stack/malloc_calls.hpp"
 #include "abi_checks/stack/unwinder_calls.hpp"
 #include "abi_checks/stack/variant_calls.hpp"
 #include "emulator/engine/observer.hpp"
@@ -70,14 +70,6 @@ public:
     /// The error that ended the run, if one did.
     [[nodiscard]] const std::optional<Finding>& fatal_finding() const { return inquiry_.fatal_finding; }
     [[nodiscard]] Scene scene() const { return tracker_.scene(); }
-    /// Checking begins with the first block outside the runtime libraries, which spares the dynamic linker's start-up.
-    [[nodiscard]] bool has_begun() const { return has_begun_; }
-    /// Whether the block is the entry of malloc or one of its kin, of the unwinder's search for a table, or of a
-    /// hand-written routine with a variant PCS.
-    [[nodiscard]] bool hears_of_each_run(const Block& block) const {
-        return malloc_calls_.is_entry(block.start) || unwinder_calls_.is_entry(block.start) ||
-               variant_calls_.is_entry(block.start);
-    }
 
 private:
     /// A signal handler is followed like a thread of its own, while the code that it interrupted waits here.
@@ -120,7 +112,7 @@ private:
     std::vector<Interrupted> interrupted_;
     CallTracker tracker_;
     BlockCache blocks_;
-    bool has_begun_ = false;
+
     std::unique_ptr<CallChecks> inline_checks_;
     InstructionHook users_hook_;
     std::unique_ptr<ValueFlow> secret_flow_; ///< While the call has secrets.

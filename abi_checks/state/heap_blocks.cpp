@@ -1,4 +1,4 @@
-#include "abi_checks/heap/heap_blocks.hpp"
+#include "abi_checks/state/heap_blocks.hpp"
 
 namespace abide {
 

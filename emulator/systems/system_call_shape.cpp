@@ -1,4 +1,4 @@
-#include "emulator/system_call_shape.hpp"
+#include "emulator/systems/system_call_shape.hpp"
 
 #include "emulator/darwin/libsystem.hpp"
 #include "emulator/darwin/system_calls.hpp"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "abi_checks/code/block.hpp"
-#include "abi_checks/stack/pile.hpp"
+#include "abi_checks/state/pile.hpp"
 
 #include <array>
 #include <span>

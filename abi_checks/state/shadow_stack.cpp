@@ -1,4 +1,4 @@
-#include "abi_checks/stack/shadow_stack.hpp"
+#include "abi_checks/state/shadow_stack.hpp"
 
 #include <algorithm>
 #include <limits>

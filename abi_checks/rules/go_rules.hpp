@@ -1,6 +1,6 @@
 #pragma once
 
-#include "abi_checks/go/go_call.hpp"
+#include "abi_checks/state/go_call.hpp"
 
 namespace abide {
 

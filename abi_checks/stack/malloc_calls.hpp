@@ -4,8 +4,8 @@
 // judged by what it once was. Any other allocator lays out its blocks in its own way, and is left alone.
 #pragma once
 
-#include "abi_checks/heap/heap_blocks.hpp"
 #include "abi_checks/rules/scene.hpp"
+#include "abi_checks/state/heap_blocks.hpp"
 
 namespace abide {
 

@@ -1,4 +1,4 @@
-#include "abi_checks/values/shadow.hpp"
+#include "abi_checks/state/shadow.hpp"
 
 #include <algorithm>
 #include <cstring>

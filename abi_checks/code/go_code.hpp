@@ -1,7 +1,7 @@
 #pragma once
 
+#include "abi_checks/code/step.hpp"
 #include "abi_checks/policy.hpp"
-#include "abi_checks/values/step.hpp"
 #include "emulator/modules.hpp"
 
 #include <map>

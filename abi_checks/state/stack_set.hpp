@@ -1,6 +1,6 @@
 #pragma once
 
-#include "abi_checks/stack/shadow_stack.hpp"
+#include "abi_checks/state/shadow_stack.hpp"
 
 #include <map>
 #include <memory>

@@ -1,3 +1,5 @@
+#include "emulator/systems/start_guest.hpp"
+
 #include "emulator/darwin/process.hpp"
 #include "emulator/linux/process.hpp"
 

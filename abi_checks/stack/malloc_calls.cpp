@@ -1,4 +1,4 @@
-#include "abi_checks/heap/malloc_calls.hpp"
+#include "abi_checks/stack/malloc_calls.hpp"
 
 #include <algorithm>
 

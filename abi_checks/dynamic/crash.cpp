@@ -1,4 +1,4 @@
-#include "abi_checks/crash.hpp"
+#include "abi_checks/dynamic/crash.hpp"
 
 #include "emulator/host_signals.hpp"
 #include "loader/layout.hpp"

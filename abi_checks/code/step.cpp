@@ -1,6 +1,5 @@
-#include "abi_checks/values/step.hpp"
+#include "abi_checks/code/step.hpp"
 
-#include "abi_checks/values/shadow.hpp"
 #include "emulator/engine/interpreter/trials.hpp"
 #include <algorithm>
 
