@@ -142,7 +142,8 @@ bool Guest::run_to(Address trap) {
 
 void Guest::begin_again(std::uint64_t instructions) {
     ending.reset();
-    options.limits.instructions = instructions_left_ = instructions;
+    options.limits.instructions = instructions;
+    instructions_left_ = instructions;
     HostSignals::limit_time(options.limits.seconds);
     machine.cpu.resume();
 }

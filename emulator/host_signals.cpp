@@ -198,8 +198,11 @@ void HostSignals::halt_on_signal(Cpu* cpu) {
 }
 
 void HostSignals::limit_time(std::optional<double> seconds) {
-    // Setting the timer costs more than a short call does.
-    const auto now = std::chrono::steady_clock::now();
+    // Setting the timer costs more than a short call does, and so does reading the exact time.
+    timespec coarse{};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &coarse);
+    const std::chrono::steady_clock::time_point now(std::chrono::seconds(coarse.tv_sec) +
+                                                    std::chrono::nanoseconds(coarse.tv_nsec));
     if (seconds && received() == 0 && Seconds(now - timer_set_at).count() > std::min(*seconds / 100, 1.0)) {
         timer_set_at = now;
         timer_seconds = seconds;

@@ -139,9 +139,11 @@ private:
         return tried_ < runs && !is_hopeless && (routine_->description.runs || tried_ < least_runs || spent_ < budget);
     }
 
-    Input draw() {
+    /// The result lasts until the next one is drawn.
+    const Input& draw() {
         const std::uint64_t seed = seeds_.next() >> 32;
-        return draw_input(signature_.prototype, domain_, seed, tried_ + dropped_ < tame_runs);
+        draw_input(signature_.prototype, domain_, seed, tried_ + dropped_ < tame_runs, drawn_);
+        return drawn_;
     }
 
     // These three return false once the routine has failed.
@@ -264,21 +266,25 @@ private:
     }
 
     Trial call_both(const Input& input) {
-        Trial trial;
-        if (!routine_->reference.empty()) {
-            trial.expected = programs_->reference->call(reference_signature_, input, reference_limit_);
-            spent_ += trial.expected->instructions / 4; // It runs unchecked.
-            trial.is_set_aside = !trial.expected->returned && !was_interrupted(*trial.expected);
-            trial.is_too_slow = ran_out_of_instructions(*trial.expected);
-            if (trial.is_set_aside) {
-                return trial;
-            }
-            result_->has_uncompared_memory = result_->has_uncompared_memory || has_uncompared_memory(*trial.expected);
+        if (routine_->reference.empty()) {
+            return call_subject(input, std::nullopt);
         }
-        const bool is_interrupted = trial.expected && was_interrupted(*trial.expected);
-        const std::uint64_t fair_limit = trial.expected ? trial.expected->instructions * allowance_over_reference : 0;
+        Observation expected = programs_->reference->call(reference_signature_, input, reference_limit_);
+        spent_ += expected.instructions / 4; // It runs unchecked.
+        if (!expected.returned && !was_interrupted(expected)) {
+            const bool is_too_slow = ran_out_of_instructions(expected);
+            return {.expected = std::move(expected), .is_set_aside = true, .is_too_slow = is_too_slow};
+        }
+        result_->has_uncompared_memory = result_->has_uncompared_memory || has_uncompared_memory(expected);
+        return call_subject(input, std::move(expected));
+    }
+
+    Trial call_subject(const Input& input, std::optional<Observation>&& expected) {
+        const std::uint64_t fair_limit = expected ? expected->instructions * allowance_over_reference : 0;
         const std::uint64_t limit = std::max(limit_, std::min(fair_limit, reference_limit_));
-        trial.seen = is_interrupted ? *trial.expected : subject().call(signature_, input, limit);
+        Trial trial{.seen = expected && was_interrupted(*expected) ? Observation(*expected)
+                                                                   : subject().call(signature_, input, limit),
+                    .expected = std::move(expected)};
         result_->has_lost_secrets = result_->has_lost_secrets || trial.seen.has_lost_secrets;
         spent_ += trial.seen.instructions * (result_->secrets.empty() ? 1 : cost_of_secrets) +
                   (trial.seen.trouble ? cost_of_report : 0);
@@ -354,6 +360,7 @@ private:
     std::unique_ptr<Session> setup_session_;
     std::unique_ptr<Session>
         second_reference_; ///< For further calls, which would disturb a reference that has a state.
+    Input drawn_;
     std::uint64_t total_ = usual_total;
     std::uint64_t spent_ = 0;
     std::uint64_t tried_ = 0;

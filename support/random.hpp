@@ -18,14 +18,15 @@ public:
         state_ = next() + static_cast<std::uint64_t>(purpose);
     }
 
-    std::uint64_t next() {
+    [[gnu::always_inline]] std::uint64_t next() {
         std::uint64_t bits = state_ += 0x9e3779b97f4a7c15;
         bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
         bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
         return bits ^ (bits >> 31);
     }
 
-    std::uint64_t below(std::uint64_t limit) { return next() % limit; }
+    /// Inline, so that a constant limit needs no division.
+    [[gnu::always_inline]] std::uint64_t below(std::uint64_t limit) { return next() % limit; }
 
     void fill(std::span<std::byte> bytes) {
         for (std::size_t start = 0; start < bytes.size(); start += sizeof(std::uint64_t)) {

@@ -81,10 +81,6 @@ VectorValue Cpu::read_whole(Register reg) const {
     return is_in_unicorn_ ? unicorn_->read(reg) : core_.state.read_whole(reg);
 }
 
-void Cpu::write(Register reg, std::uint64_t value) {
-    write_whole(reg, {value, is_vector(reg) ? read_whole(reg)[1] : 0});
-}
-
 void Cpu::write_whole(Register reg, VectorValue value) {
     if (is_in_unicorn_) {
         unicorn_->write(reg, value);
@@ -104,11 +100,11 @@ void Cpu::write_scalable(Register reg, const ScalableVector& value) {
     write_whole(reg, value.front());
 }
 
-void Cpu::restore(const CpuState& state) {
-    core_.state = state;
+CpuState& Cpu::replace_state() {
     if (Engine* engine = engine_) {
         engine->clear_exclusive();
     }
+    return core_.state;
 }
 
 void Cpu::set_budget(std::uint64_t instructions) {

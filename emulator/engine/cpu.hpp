@@ -39,7 +39,13 @@ public:
         return is_in_unicorn_ ? read_whole(reg)[0] : core_.state.read(reg);
     }
     [[nodiscard]] Address read_address(Register reg) const { return {read(reg)}; }
-    void write(Register reg, std::uint64_t value);
+    void write(Register reg, std::uint64_t value) {
+        if (is_in_unicorn_) {
+            write_whole(reg, {value, is_vector(reg) ? read_whole(reg)[1] : 0});
+        } else {
+            core_.state[reg] = value;
+        }
+    }
     /// The low 128 bits of any register.
     [[nodiscard]] VectorValue read_whole(Register reg) const;
     void write_whole(Register reg, VectorValue value);
@@ -49,9 +55,11 @@ public:
     [[nodiscard]] const Predicate& predicate(Register reg) const { return core_.state.predicate(reg); }
     void write_predicate(Register reg, const Predicate& value) { core_.state.predicate(reg) = value; }
 
-    /// These two are for the time between runs.
+    /// These three are for the time between runs.
     [[nodiscard]] const CpuState& state() const { return core_.state; }
-    void restore(const CpuState& state);
+    void restore(const CpuState& state) { replace_state() = state; }
+    /// For a caller that writes the new state in place.
+    [[nodiscard]] CpuState& replace_state();
     void set_read_only_pointer(std::uint64_t value) { core_.read_only_pointer = value; }
 
     // These four must come before the first `run`.

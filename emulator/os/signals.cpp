@@ -307,7 +307,8 @@ std::int64_t await_signal(Process& process, std::uint64_t set, siginfo_t& info) 
 
 void deliver_signals(Process& process) {
     Thread& thread = process.thread();
-    if (next_signal(process) != 0 && process.is_signal_return(process.cpu().read_address(Register::pc))) {
+    if (next_signal(process) != 0 ? process.is_signal_return(process.cpu().read_address(Register::pc))
+                                  : !thread.mask_before_call) {
         return;
     }
     while (!process.ending) {

@@ -86,7 +86,8 @@ std::vector<Question> random_questions(const Prototype& prototype, const LabTest
     Random seeds(seed, Random::Purpose::inputs);
     std::multimap<std::size_t, Input> by_length;
     for (std::uint64_t count = 0; count < test.runs; ++count) {
-        Input input = draw_input(prototype, domain, seeds.next() >> 32, count < test.runs / 4);
+        Input input;
+        draw_input(prototype, domain, seeds.next() >> 32, count < test.runs / 4, input);
         by_length.emplace(join(input_text(prototype, input), "").size(), std::move(input));
     }
     std::vector<Question> questions;

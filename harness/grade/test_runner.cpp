@@ -185,7 +185,7 @@ void TestRunner::call_routine(const LabTest& test, const PreparedTest& prepared,
         const Observation seen = session_->call(signature, question.input, test.max_instructions);
         session_->inspect([&](Checker& checker, const Locator& locator) { conduct_->inspect(checker, locator); });
         result.instructions += seen.instructions - std::min(seen.instructions, drivers_instructions);
-        result.run = seen.trouble.value_or(RunResult{});
+        result.run = seen.trouble ? *seen.trouble : RunResult{};
         add_new_findings(result.run.findings, findings);
         result.exited_in_routine = !seen.returned && result.run.ending.kind == Ending::Kind::exited;
         if (seen.returned) {

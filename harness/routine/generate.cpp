@@ -141,7 +141,9 @@ public:
             if (random_ != nullptr) {
                 draw_value(*random_, domain_->parts[index], input_->arguments[index], is_tame_);
             }
-            complete_value(domain_->parts[index], site, site);
+            if (const PartDomain& part = domain_->parts[index]; std::ranges::any_of(part.values, needs_completing)) {
+                complete_value(part, site, site);
+            }
         }
         for (Buffer& buffer : input_->buffers) {
             place_over_other(buffer);
@@ -350,18 +352,19 @@ std::optional<std::size_t> part_for(const Domain& domain, const Input& input, co
 
 } // namespace
 
-Input draw_input(const Prototype& prototype, const Domain& domain, std::uint64_t seed, bool is_tame) {
+void draw_input(const Prototype& prototype, const Domain& domain, std::uint64_t seed, bool is_tame, Input& input) {
     constexpr int most_attempts = 200;
     Random random(seed, Random::Purpose::inputs);
     for (int attempt = 1;; ++attempt) {
-        Input input{.seed = seed};
-        input.arguments.reserve(prototype.parameters.size());
-        for (const Parameter& parameter : prototype.parameters) {
-            input.arguments.emplace_back(parameter.type->size);
+        input.seed = seed;
+        input.buffers.clear();
+        input.symbols.clear();
+        input.arguments.resize(prototype.parameters.size());
+        for (std::size_t index = 0; index < input.arguments.size(); ++index) {
+            input.arguments[index].assign(prototype.parameters[index].type->size, std::byte{0});
         }
         try {
-            InputMaker(domain, input, random, prototype, is_tame).make();
-            return input;
+            return InputMaker(domain, input, random, prototype, is_tame).make();
         } catch (const EmptyRange&) {
             if (attempt == most_attempts) {
                 throw;

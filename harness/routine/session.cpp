@@ -65,7 +65,7 @@ struct Session::Loaded : CheckedProcess {
 
     BufferArena arena{machine.memory};
     GivenBuffers buffers;
-    CpuState registers; ///< For the next call.
+
     std::map<std::string, Address> symbols;
     std::pair<std::string, Address> last_routine;
     bool is_last_routine_sve = false;
@@ -106,7 +106,7 @@ Session::Session(const BuiltProgram& program, ProcessOptions process, std::optio
 
 Session::~Session() = default;
 
-void Session::load() {
+[[gnu::noinline]] void Session::load() {
     loaded_.reset();
     Watchers watchers = watchers_;
     if (watchers.on_trace) {
@@ -139,7 +139,7 @@ void Session::load() {
     }
 }
 
-Address Session::address_of(const std::string& symbol) {
+[[gnu::noinline]] Address Session::address_of(const std::string& symbol) {
     Address& address = loaded_->symbols[symbol];
     if (!address) {
         const Words& table = program_->driver_table;
@@ -201,17 +201,38 @@ void Session::pass_argument(const Type& type, const Place& place, std::span<cons
     }
 }
 
+[[gnu::noinline]] void Session::place_pointees(const Input& input, Junk& junk) {
+    std::vector<GivenBuffer>& placed = loaded_->buffers.all;
+    auto& pointers = loaded_->pointers;
+    loaded_->arena.place(input.buffers, placed);
+    for (const Buffer& buffer : input.buffers) {
+        pointers.emplace_back(buffer.site, placed[input.index_of(buffer)].pointer());
+    }
+    for (const SymbolPointer& symbol : input.symbols) {
+        pointers.emplace_back(symbol.site, address_for(symbol, junk));
+    }
+    for (const auto& [site, pointer] : pointers) {
+        if (site.is_inside_buffer) {
+            const GivenBuffer& holder = placed[site.holder];
+            const std::uint64_t width = holder.rows.full_width();
+            loaded_->machine.memory.write(
+                holder.rows.start_of_row(holder.origin, site.offset / width) + site.offset % width, pointer);
+        }
+    }
+}
+
 void Session::prepare_call(const Signature& signature, const Input& input) {
     constexpr std::uint64_t junk_below_sp = 256;
     Machine& machine = loaded_->machine;
     Junk junk(input.seed);
-    CpuState& registers = loaded_->registers;
-    registers.special = machine.cpu.state().special;
+    CpuState& registers = machine.cpu.replace_state();
+    registers.modes = 0;
     junk.fill(std::as_writable_bytes(std::span(registers.general)));
     junk.fill(std::as_writable_bytes(std::span(registers.vectors)));
-    registers.keys = machine.cpu.state().keys;
-    registers.enabled_keys = machine.cpu.state().enabled_keys;
-    registers.set_vector_size(vector_size_);
+
+    if (registers.vector_size != vector_size_ || registers.upper.any() || loaded_->is_last_routine_sve) {
+        registers.set_vector_size(vector_size_);
+    }
     if (loaded_->is_last_routine_sve) {
         fill_sve_registers(registers, input.seed);
     }
@@ -223,24 +244,12 @@ void Session::prepare_call(const Signature& signature, const Input& input) {
         machine.memory.writable_bytes(sp - junk_below_sp, junk_below_sp + signature.layout.stack_size + sizeof(Bits)));
 
     std::vector<GivenBuffer>& placed = loaded_->buffers.all;
+    const auto& pointers = loaded_->pointers;
     placed.clear();
+    loaded_->pointers.clear();
     loaded_->arena.begin(input.seed);
-    loaded_->arena.place(input.buffers, placed);
-    auto& pointers = loaded_->pointers;
-    pointers.clear();
-    for (const Buffer& buffer : input.buffers) {
-        pointers.emplace_back(buffer.site, placed[input.index_of(buffer)].pointer());
-    }
-    for (const SymbolPointer& symbol : input.symbols) {
-        pointers.emplace_back(symbol.site, address_for(symbol, junk));
-    }
-    for (const auto& [site, pointer] : pointers) {
-        if (site.is_inside_buffer) {
-            const GivenBuffer& holder = placed[site.holder];
-            const std::uint64_t width = holder.rows.full_width();
-            machine.memory.write(holder.rows.start_of_row(holder.origin, site.offset / width) + site.offset % width,
-                                 pointer);
-        }
+    if (!input.buffers.empty() || !input.symbols.empty()) {
+        place_pointees(input, junk);
     }
     const auto place_copy = [&](const std::string& name, const TypeRef& type, Bytes bytes, Direction direction) {
         const Buffer copy{name, type, std::move(bytes), direction, std::max(type->alignment, type->declared_alignment)};
@@ -251,6 +260,10 @@ void Session::prepare_call(const Signature& signature, const Input& input) {
     for (std::size_t index = 0; index < input.arguments.size(); ++index) {
         const TypeRef& type = signature.prototype.parameters[index].type;
         const Place& place = signature.layout.arguments[index];
+        if (pointers.empty() && !place.by_address) {
+            pass_argument(*type, place, input.arguments[index], registers);
+            continue;
+        }
         value = input.arguments[index];
         for (const auto& [site, pointer] : pointers) {
             if (!site.is_inside_buffer && site.holder == index) {
@@ -266,17 +279,16 @@ void Session::prepare_call(const Signature& signature, const Input& input) {
         loaded_->result_block = place_copy("the result", type, Bytes(type->size), Direction::out);
         registers[Register::x8] = loaded_->result_block.value;
     }
-    machine.cpu.restore(registers);
-    if (loaded_->checker) {
+    loaded_->buffers.secrets.clear();
+    if (loaded_->checker && (!placed.empty() || !input.secret_arguments.empty())) {
         loaded_->arena.remember_contents();
         mark_secrets(signature, input);
     }
 }
 
-void Session::mark_secrets(const Signature& signature, const Input& input) {
+[[gnu::noinline]] void Session::mark_secrets(const Signature& signature, const Input& input) {
     std::vector<GivenSecret>& secrets = loaded_->buffers.secrets;
     const std::vector<GivenBuffer>& placed = loaded_->buffers.all;
-    secrets.clear();
     for (const Buffer& buffer : input.buffers) {
         const GivenBuffer& given = placed[input.index_of(buffer)];
         for (std::uint64_t row = 0; buffer.is_secret && row < given.rows.full_height(); ++row) {
@@ -471,7 +483,8 @@ void Session::read_outputs(const Signature& signature, const Input& input, Obser
     }
 }
 
-Observation Session::call(const Signature& signature, const Input& input, std::uint64_t most_instructions) {
+[[gnu::flatten]] Observation Session::call(const Signature& signature, const Input& input,
+                                           std::uint64_t most_instructions) {
     if (loaded_->is_spoilt) {
         load();
     }
@@ -499,13 +512,13 @@ Observation Session::call(const Signature& signature, const Input& input, std::u
         }
     }
     if (!seen.returned || (checker != nullptr && !checker->log().findings().empty())) {
-        seen.trouble = describe_trouble(seen.returned);
+        seen.trouble = std::make_shared<RunResult>(describe_trouble(seen.returned));
         loaded_->needs_restart = true;
     }
     return seen;
 }
 
-RunResult Session::describe_trouble(bool returned) {
+[[gnu::noinline]] RunResult Session::describe_trouble(bool returned) {
     const Guest& guest = *loaded_->guest;
     const Machine& machine = loaded_->machine;
     RunResult result = totals();

@@ -29,15 +29,13 @@ struct Observation {
     /// memory there that outlives the call.
     std::map<Address, bool> outside_pointers;
     std::uint64_t instructions = 0;
-    bool has_lost_secrets = false;    ///< The routine has called a runtime library, where secrets are not followed.
-    std::optional<RunResult> trouble; ///< If there is a finding, or it did not return.
-    std::vector<Observation> nudged;  ///< Of a reference: see nudge_inputs.
+    bool has_lost_secrets = false; ///< The routine has called a runtime library, where secrets are not followed.
+    std::shared_ptr<const RunResult> trouble; ///< If there is a finding, or it did not return.
+    std::vector<Observation> nudged;          ///< Of a reference: see nudge_inputs.
 
     /// A pointer just past a buffer's end counts as its own.
     [[nodiscard]] std::optional<std::size_t> buffer_holding(Address pointer) const;
 };
-
-/// Either may be empty.
 
 /// A program with the driver, loaded once and then called again and again.
 class Session {
@@ -77,6 +75,7 @@ private:
     void load();
     Address address_of(const std::string& symbol);
     Address address_for(const SymbolPointer& pointer, Junk& junk);
+    void place_pointees(const Input& input, Junk& junk);
     void prepare_call(const Signature& signature, const Input& input);
     void pass_argument(const Type& type, const Place& place, std::span<const std::byte> value, CpuState& registers);
     void mark_secrets(const Signature& signature, const Input& input);

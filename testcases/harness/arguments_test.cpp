@@ -78,7 +78,8 @@ TEST_CASE("a range that names other arguments holds in every input, drawn or fit
     std::set<bool> signs;
     Random random(1, Random::Purpose::test);
     for (std::uint64_t seed = 0; seed < 600; ++seed) {
-        Input input = draw_input(prototype, domain, seed, false);
+        Input input;
+        draw_input(prototype, domain, seed, false, input);
         if (seed % 2 == 0) {
             input.arguments[3][0] = static_cast<std::byte>(1 + random.below(30));
             REQUIRE(fit_input(domain, input));

@@ -112,8 +112,9 @@ private:
         return true;
     }
 
-    std::nullptr_t stop(const Stop& reason, Address pc) {
-        stop_ = reason;
+    template <typename Cause>
+    std::nullptr_t stop(const Cause& cause, Address pc) {
+        stop_.emplace(cause);
         core_.state[Register::pc] = pc.value;
         if (auto* fault = std::get_if<Fault>(&*stop_)) {
             fault->pc = pc;
