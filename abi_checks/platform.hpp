@@ -1,16 +1,13 @@
 #pragma once
 
-#include "emulator/a64/registers.hpp"
+#include "abi_checks/convention.hpp"
 #include "loader/target.hpp"
 
 namespace abide {
 
-/// A variant of the calling convention, as data.
+/// What a system makes of the choices that AAPCS64 leaves to it.
 struct Platform {
     Target target = Target::linux_os;
-    /// Of a vector register, only the low 64 bits.
-    RegisterSet callee_saved =
-        RegisterSet::span(x_register(19), Register::fp) | RegisterSet::span(v_register(8), v_register(15));
     std::uint64_t stack_alignment = 16;
     std::uint64_t red_zone = 0; ///< The bytes below sp that a routine may use.
     RegisterSet reserved;       ///< They belong to the system, which may change them at any moment.

@@ -94,7 +94,7 @@ void FlowGraph::system_call(FlowNode& node, FrameState& state) {
         node.ending = NodeEnding::stops;
         return;
     }
-    for (const Register reg : options_.convention.set_by_system_call - RegisterSet{Register::sp}) {
+    for (const Register reg : routines_->policy().platform.set_by_system_call - RegisterSet{Register::sp}) {
         state.set(reg, made_at(node.last, reg));
     }
     state.comparison = {};
@@ -245,7 +245,7 @@ bool FlowGraph::follows(const FlowNode& node, const Callee& callee) const {
 
 void FlowGraph::clobber(FrameState& state, const FlowNode& node, bool may_be_helper) const {
     const Routine* routine = node.callee.routine;
-    const RegisterSet kept = options_.convention.callee_saved | options_.convention.reserved |
+    const RegisterSet kept = options_.convention->callee_saved | routines_->policy().platform.reserved |
                              RegisterSet{Register::sp, Register::lr} |
                              (routine != nullptr ? routine->summary.keeps : RegisterSet{});
     for (const Register reg : RegisterSet::span(Register::x0, v_register(31)) - kept) {
@@ -253,7 +253,7 @@ void FlowGraph::clobber(FrameState& state, const FlowNode& node, bool may_be_hel
         Value value = reg <= Register::x1 ? made_at(node.last, reg) : Value{};
         if (may_be_helper) {
             value.traces =
-                state[reg].all_traces() & (options_.convention.callee_saved | RegisterSet{Register::sp, Register::lr});
+                state[reg].all_traces() & (options_.convention->callee_saved | RegisterSet{Register::sp, Register::lr});
         }
         state.set(reg, value);
     }
@@ -320,7 +320,7 @@ void FlowGraph::call(FlowNode& node, FrameState& state) {
         node.obstacle = Obstacle::unknown_jump;
     }
     clobber(state, node,
-            !node.callee.is_public || node.callee.has_variant_convention || (!target && !routine_->is_hand_written));
+            !node.callee.is_public || node.callee.convention->is_variant() || (!target && !routine_->is_hand_written));
     state.set(Register::lr, link);
     if (table != nullptr) {
         const auto above = std::ranges::upper_bound(table->landing_pads, node.last, {},

@@ -79,7 +79,7 @@ struct FlowNode {
 };
 
 struct FlowOptions {
-    Platform convention;
+    const Convention* convention = &standard_pcs; ///< The routine's own, and that of its callees.
     unsigned vector_size = 16;
     bool follows_helpers = false; ///< Even those that keep the convention.
     bool is_fine = false;         ///< Keeps paths apart on which `watched` or addresses of code lie in other places.

@@ -207,7 +207,7 @@ Callee Routines::callee(Address branch, Address target) const {
         callee.is_public = callee.routine != nullptr ? is_public_call(branch, *callee.routine)
                                                      : policy_->strict || view_->code_around(target).bytes.empty();
     }
-    callee.has_variant_convention = view_->variant_routines.contains(callee.name);
+    callee.convention = view_->variant_routines.contains(callee.name) ? &vector_pcs : &standard_pcs;
     const Summary* summary = callee.definition != nullptr ? &callee.definition->summary : nullptr;
     if ((callee.is_public && never_returns(callee.name)) || (summary != nullptr && !summary->may_return)) {
         callee.returns = Callee::Returns::never;

@@ -65,7 +65,8 @@ struct Callee {
     const Routine* definition = nullptr; ///< If it is in the view at all.
     Returns returns = Returns::perhaps;
     bool is_public = true;
-    bool has_variant_convention = false; ///< For vectors, SVE or SME. Its mark does not say which.
+    /// `.variant_pcs` may stand for SVE's or SME's too, which ask at least as much as the vector PCS does.
+    const Convention* convention = &standard_pcs;
 };
 
 class Routines {

@@ -127,8 +127,8 @@ bool has_notable_step(const Block& block, const Platform& platform) {
     });
 }
 
-void add_accesses(Block& block, Address pc, const Instruction& instruction, Values& values, const Platform& platform) {
-    const RegisterSet answerable = platform.callee_saved | RegisterSet{Register::lr};
+void add_accesses(Block& block, Address pc, const Instruction& instruction, Values& values) {
+    const RegisterSet answerable = standard_pcs.callee_saved | RegisterSet{Register::lr};
     const RegisterSet saved_before = block.saves;
     if (const auto& access = instruction.memory) {
         add_saves(block, pc, *access, values, answerable - block.writes);
@@ -143,7 +143,7 @@ void add_accesses(Block& block, Address pc, const Instruction& instruction, Valu
         if (const auto& access = instruction.memory;
             access && access->data_size < 8 && (access->base == Register::sp || access->base == Register::fp)) {
             block.half_loads |=
-                RegisterSet{access->data[0], access->data[1]} & instruction.writes & platform.callee_saved;
+                RegisterSet{access->data[0], access->data[1]} & instruction.writes & standard_pcs.callee_saved;
         }
     }
     block.writes |= overwritten_by(instruction) & answerable;
@@ -269,7 +269,7 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     for (Address pc = range.start; pc < range.end; pc = pc + instruction_size) {
         const std::uint32_t word = word_at(memory, pc);
         const Instruction instruction = decode(word, pc, memory.vector_size);
-        add_accesses(block, pc, instruction, values, platform);
+        add_accesses(block, pc, instruction, values);
         // Hand-written code may end inside the block.
         if (block.origin.checks_instructions && (is_all_checked || provenance.origin_of(pc).checks_instructions) &&
             block.steps.size() * instruction_size == pc - range.start) {

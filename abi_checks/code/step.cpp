@@ -24,16 +24,15 @@ bool is_move(const Transfer& transfer) {
 } // namespace
 
 Step make_step(const Instruction& instruction) {
-    constexpr RegisterSet flags{set_member(Register::nzcv)};
     Step step{.instruction = instruction, .transfer = transfer_of(instruction)};
-    step.reads = step.transfer.sources() | (step.transfer.reads_flags() ? flags : RegisterSet{});
+    step.reads = step.transfer.sources() | (step.transfer.reads_flags() ? flags_member : RegisterSet{});
     step.writes = (instruction.writes - RegisterSet{Register::sp}) |
-                  (step.transfer.writes_flags() || !step.transfer.known ? flags : RegisterSet{});
+                  (step.transfer.writes_flags() || !step.transfer.known ? flags_member : RegisterSet{});
     step.only_moves = is_move(step.transfer);
     if (instruction.is_interpreted && !step.transfer.known) {
         step.is_interpreted = true;
-        step.reads = (instruction.reads - flags) | (instruction.reads_flags() ? flags : RegisterSet{});
-        step.writes = step.writes - (interpreter::writes_flags(instruction) ? RegisterSet{} : flags);
+        step.reads = (instruction.reads - flags_member) | (instruction.reads_flags() ? flags_member : RegisterSet{});
+        step.writes = step.writes - (interpreter::writes_flags(instruction) ? RegisterSet{} : flags_member);
     }
     if (instruction.memory) {
         step.moves = byte_moves(*instruction.memory);

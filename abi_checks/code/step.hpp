@@ -1,15 +1,11 @@
 #pragma once
 
+#include "abi_checks/convention.hpp"
 #include "emulator/a64/dependencies/transfer.hpp"
 
 #include <unordered_map>
 
 namespace abide {
-
-/// sp is never undefined, so in a set of undefined registers its place stands for the flags.
-constexpr Register set_member(Register reg) {
-    return reg == Register::nzcv ? Register::sp : reg;
-}
 
 /// An instruction that is checked each time that it runs.
 struct Step {

@@ -11,15 +11,15 @@ namespace abide {
 
 Checker::Checker(Machine& machine, Locator& locator, Policy policy, FindingLog::Sink on_finding,
                  CallTrace::Sink on_trace)
-    : policy_(std::move(policy)), log_(policy_, locator,
-                                       [this, pass_on = std::move(on_finding)](Finding& finding) {
-                                           finding.frame = picture_frame(scene(), finding);
-                                           pass_on(finding);
-                                       }),
-      provenance_(policy_, machine.modules), inquiry_{machine, policy_, locator, log_, provenance_},
-      trace_(on_trace ? std::optional(CallTrace(machine, locator, inquiry_.signatures, std::move(on_trace)))
+    : machine_(&machine), policy_(std::move(policy)), log_(policy_, locator,
+                                                           [this, pass_on = std::move(on_finding)](Finding& finding) {
+                                                               finding.frame = picture_frame(scene(), finding);
+                                                               pass_on(finding);
+                                                           }),
+      provenance_(policy_, machine.modules), run_(machine, policy_, locator, provenance_, log_),
+      trace_(on_trace ? std::optional(CallTrace(machine, locator, run_.signatures, std::move(on_trace)))
                       : std::nullopt),
-      tracker_(inquiry_, coverage_, trace_ ? &*trace_ : nullptr), blocks_(machine.memory, policy_, provenance_) {
+      tracker_(run_, coverage_, trace_ ? &*trace_ : nullptr), blocks_(machine.memory, policy_, provenance_) {
     machine.attach(*this);
 }
 
@@ -31,7 +31,7 @@ InlineChecks* Checker::inline_checks() {
             return malloc_calls_.is_entry(block.start) || unwinder_calls_.is_entry(block.start) ||
                    variant_calls_.is_entry(block.start);
         };
-        inline_checks_ = std::make_unique<CallChecks>(is_watched_entry, tracker_, blocks_, inquiry_, coverage_);
+        inline_checks_ = std::make_unique<CallChecks>(is_watched_entry, tracker_, blocks_, run_, coverage_);
     }
     return inline_checks_.get();
 }
@@ -41,12 +41,12 @@ std::size_t Checker::proven_routines() const {
 }
 
 void Checker::on_block(Address start, std::uint32_t size) {
-    if (!inquiry_.has_begun) {
-        const Module* module = inquiry_.machine.modules.at(start);
+    if (!run_.has_begun) {
+        const Module* module = run_.machine.modules.at(start);
         if (module != nullptr && provenance_.is_runtime_library(*module)) {
             return;
         }
-        inquiry_.has_begun = true;
+        run_.has_begun = true;
     }
     const Block& block = blocks_.at(start, size);
     if (block.origin.is_go) {
@@ -81,12 +81,12 @@ void Checker::on_instruction(Address address) {
 }
 
 void Checker::give_buffers(const GivenBuffers& buffers) {
-    inquiry_.buffers = &buffers;
-    ++inquiry_.buffer_changes;
-    inquiry_.undefined_uses = 0;
-    inquiry_.last_library_call = {};
+    run_.buffers = &buffers;
+    ++run_.buffer_changes;
+    run_.undefined_uses = 0;
+    run_.last_library_call = {};
     if (buffers.secrets.empty() != (secret_flow_ == nullptr)) {
-        secret_flow_ = secret_flow_ ? nullptr : std::make_unique<ValueFlow>(inquiry_);
+        secret_flow_ = secret_flow_ ? nullptr : std::make_unique<ValueFlow>(run_);
         install_hook();
     }
     if (secret_flow_) {
@@ -105,7 +105,7 @@ void Checker::install_hook() {
         policy_.hook = {[](const Instruction&) { return true; },
                         [this](Address pc, const Instruction& instruction) { on_hooked_instruction(pc, instruction); }};
     }
-    inquiry_.machine.cpu.forget_inline_checks();
+    run_.forget_inline_checks();
 }
 
 void Checker::on_hooked_instruction(Address pc, const Instruction& instruction) {
@@ -118,13 +118,13 @@ void Checker::on_hooked_instruction(Address pc, const Instruction& instruction) 
 }
 
 std::vector<AddressRange> Checker::take_executed_code() {
-    inquiry_.machine.cpu.forget_inline_checks();
+    run_.forget_inline_checks();
     return blocks_.take_executed();
 }
 
 void Checker::on_module_loaded(const Module& module) {
     blocks_.retire(module.range());
-    Machine& machine = inquiry_.machine;
+    Machine& machine = *machine_;
     std::erase_if(watched_, [&](const WatchedCode& each) {
         const bool is_unloaded = machine.modules.at(each.range.start) != each.module;
         if (is_unloaded) {
@@ -133,7 +133,7 @@ void Checker::on_module_loaded(const Module& module) {
         return is_unloaded;
     });
     std::vector<AddressRange> ranges = provenance_.add(module);
-    std::ranges::copy(inquiry_.go_code.add(module, policy_), std::back_inserter(ranges));
+    std::ranges::copy(run_.go_code.add(module, policy_), std::back_inserter(ranges));
     for (const AddressRange range : ranges) {
         if (std::ranges::none_of(watched_, [&](const WatchedCode& known) {
                 return known.range.start <= range.start && range.end <= known.range.end;
@@ -148,24 +148,24 @@ void Checker::on_module_loaded(const Module& module) {
 void Checker::watch_heap(const Module& loaded) {
     const bool was_watching = watches_heap_;
     watches_heap_ = policy_.enabled && (watches_heap_ || policy_.watches_heap || !watched_.empty());
-    for (const Module* module : inquiry_.machine.modules.loaded()) {
+    for (const Module* module : run_.machine.modules.loaded()) {
         const bool is_new = watches_heap_ && (module == &loaded || !was_watching);
         const bool has_unwinder = is_new && unwinder_calls_.add(*module);
-        if (is_new && (malloc_calls_.add(*module) || has_unwinder) && inquiry_.has_begun) {
-            inquiry_.machine.cpu.forget_inline_checks();
+        if (is_new && (malloc_calls_.add(*module) || has_unwinder) && run_.has_begun) {
+            run_.forget_inline_checks();
         }
     }
 }
 
 void Checker::on_allocation(AddressRange bytes, AddressRange room) {
     if (watches_heap_) {
-        inquiry_.heap.add({bytes, room, users_call(scene())});
+        run_.heap.add({bytes, room, users_call(scene())});
     }
 }
 
 void Checker::on_release(Address block) {
     if (watches_heap_) {
-        inquiry_.heap.mark_freed(block, users_call(scene()));
+        run_.heap.mark_freed(block, users_call(scene()));
     }
 }
 
@@ -183,7 +183,7 @@ void Checker::on_code_changed(AddressRange range) {
 }
 
 void Checker::on_stale_code(const StaleInstruction& stale) {
-    if (policy_.enabled && inquiry_.has_begun && !tracker_.is_in_go()) {
+    if (policy_.enabled && run_.has_begun && !tracker_.is_in_go()) {
         report_stale_code(scene(), stale);
     }
 }
@@ -220,7 +220,7 @@ void Checker::leave_handler() {
 
 /// siglongjmp leaves a handler without returning.
 void Checker::leave_abandoned_handlers() {
-    const Address sp = inquiry_.machine.cpu.read_address(Register::sp);
+    const Address sp = run_.machine.cpu.read_address(Register::sp);
     while (!interrupted_.empty() && !interrupted_.back().handler_stack.contains(sp - 1)) {
         leave_handler();
         tracker_.continue_elsewhere();
@@ -230,22 +230,22 @@ void Checker::leave_abandoned_handlers() {
 void Checker::restart(AddressRange stack) {
     tracker_ = new_tracker({stack});
     interrupted_.clear();
-    inquiry_.heap.clear(); // The guest's memory may have been put back.
+    run_.heap.clear(); // The guest's memory may have been put back.
     malloc_calls_.forget_open_calls();
     variant_calls_.forget_open_calls();
     if (!log_.findings().empty()) {
         log_.forget_errors();
-        inquiry_.first_instructions.clear();
-        inquiry_.slot_overwrites.clear();
+        run_.first_instructions.clear();
+        run_.slot_overwrites.clear();
         blocks_.forget({{}, address_space_end});
-        inquiry_.machine.cpu.forget_inline_checks();
+        run_.forget_inline_checks();
     }
-    inquiry_.fatal_finding.reset();
+    run_.fatal_finding.reset();
 }
 
 void Checker::report_unseen_store(Address byte) const {
-    if (inquiry_.last_library_call) {
-        check_buffer_access(tracker_.scene(), inquiry_.last_library_call, true, {byte, byte + 1});
+    if (run_.last_library_call) {
+        check_buffer_access(tracker_.scene(), run_.last_library_call, true, {byte, byte + 1});
     }
 }
 

@@ -42,11 +42,11 @@ public:
     /// They must outlive the next call.
     void give_buffers(const GivenBuffers& buffers);
     /// Whether checked code has called a runtime library since then.
-    [[nodiscard]] bool has_called_library() const { return static_cast<bool>(inquiry_.last_library_call); }
+    [[nodiscard]] bool has_called_library() const { return static_cast<bool>(run_.last_library_call); }
     /// Replaces the last one. An empty hook hears of nothing.
     void set_hook(InstructionHook hook);
     /// Calls to the routine at `entry` are held to this prototype, whatever its name.
-    void declare(Address entry, const Prototype& prototype) { inquiry_.signatures.declare(entry, prototype); }
+    void declare(Address entry, const Prototype& prototype) { run_.signatures.declare(entry, prototype); }
     /// A byte in or near a buffer has changed that may not, and no watched instruction did it.
     void report_unseen_store(Address byte) const;
     /// The user's blocks that have run since the last call.
@@ -56,9 +56,9 @@ public:
     /// Call it once the guest has ended.
     void finish() { log_.finish(); }
 
-    void forget_heap() { inquiry_.heap.clear(); }
-    [[nodiscard]] const HeapBlocks& heap() const { return inquiry_.heap; }
-    [[nodiscard]] const GivenBuffers* buffers() const { return inquiry_.buffers; }
+    void forget_heap() { run_.heap.clear(); }
+    [[nodiscard]] const HeapBlocks& heap() const { return run_.heap; }
+    [[nodiscard]] const GivenBuffers* buffers() const { return run_.buffers; }
     /// For a stepper, and only without shortcuts: those with undefined bits. sp stands for the flags.
     [[nodiscard]] RegisterSet undefined_registers() const {
         return tracker_.current_block().origin.tracks_values ? tracker_.undefined_before_step() : RegisterSet{};
@@ -68,7 +68,7 @@ public:
     /// How many hand-written routines have run without a flow of values: see inline/proof.hpp.
     [[nodiscard]] std::size_t proven_routines() const;
     /// The error that ended the run, if one did.
-    [[nodiscard]] const std::optional<Finding>& fatal_finding() const { return inquiry_.fatal_finding; }
+    [[nodiscard]] const std::optional<Finding>& fatal_finding() const { return run_.fatal_finding; }
     [[nodiscard]] Scene scene() const { return tracker_.scene(); }
 
 private:
@@ -86,7 +86,7 @@ private:
         std::vector<Interrupted> interrupted;
     };
 
-    CallTracker new_tracker(StackExtent stack) { return {inquiry_, coverage_, trace_ ? &*trace_ : nullptr, stack}; }
+    CallTracker new_tracker(StackExtent stack) { return {run_, coverage_, trace_ ? &*trace_ : nullptr, stack}; }
 
     void watch_heap(const Module& loaded);
 
@@ -96,16 +96,17 @@ private:
     void leave_handler();
     void leave_abandoned_handlers();
 
+    Machine* machine_;
     Policy policy_;
     Coverage coverage_;
     FindingLog log_;
     Provenance provenance_;
-    Inquiry inquiry_;
+    RunState run_;
     std::optional<CallTrace> trace_;
     std::vector<WatchedCode> watched_;
     MallocCalls malloc_calls_;
     UnwinderCalls unwinder_calls_;
-    VariantCalls variant_calls_;
+    VariantCalls variant_calls_{run_.signatures};
     bool watches_heap_ = false; ///< Only a program that holds hand-written code pays for that.
     ThreadNumber thread_ = 0;
     std::unordered_map<ThreadNumber, ParkedThread> parked_;

@@ -146,7 +146,7 @@ Story explain_jump(const CrashSite& site, const Fault& fault) {
     story.operand = last != nullptr ? last->exit_register : Register::none;
     if (last != nullptr && last->exit == Flow::ret && site.scene->frame().is_root()) {
         story.fix = text("nothing called the entry point, so it cannot return: end it with {}",
-                         site.scene->inquiry.policy.platform.exit_call);
+                         site.scene->context.policy.platform.exit_call);
     } else if (const auto advice = site.as_unslid(fault.pc)) {
         story.fix = *advice;
     } else if (fault.kind == Fault::Kind::misaligned_pc && site.is_code(fault.pc)) {
@@ -316,7 +316,7 @@ Story explain_ending(const Machine& machine, const Locator& locator, const std::
     story.calls = scene ? scene->callers() : follow_frame_records(site, pc);
     if (scene && scene->block.origin.trusted &&
         (AddressRange{scene->block.start, scene->block.end() + instruction_size}.contains(story.location.address) ||
-         (!ending.fault && scene->inquiry.provenance.origin_of(pc).trusted))) {
+         (!ending.fault && scene->context.provenance.origin_of(pc).trusted))) {
         move_to_users_call(site, ending, story);
     }
     if (ending.fault && ending.fault->kind == Fault::Kind::memory && ending.fault->access != Access::execute) {

@@ -5,9 +5,7 @@
 namespace abide {
 namespace {
 
-RegisterSet preserved_for_c(const Inquiry& inquiry) {
-    return inquiry.policy.platform.callee_saved | RegisterSet{Register::sp};
-}
+constexpr RegisterSet preserved_for_c = standard_pcs.callee_saved | RegisterSet{Register::sp};
 
 Rule rule_for_changed(Register reg) {
     if (reg == Register::sp || reg == Register::fp) {
@@ -19,7 +17,7 @@ Rule rule_for_changed(Register reg) {
 } // namespace
 
 void CallsFromC::step(const GoRoutine& routine, Address pc) {
-    const Machine& machine = inquiry_->machine;
+    const Machine& machine = context_->machine;
     const Address link = machine.cpu.read_address(Register::lr);
     if (pc == routine.range.start) {
         if (const Module* caller = machine.modules.at(link);
@@ -29,7 +27,7 @@ void CallsFromC::step(const GoRoutine& routine, Address pc) {
             std::erase_if(open_, [&](const OpenCall& each) { return each.at_entry.read(Register::sp) <= sp; });
             ++coverage_->checked_calls;
             OpenCall& call = open_.emplace_back(OpenCall{pc});
-            for (const Register reg : preserved_for_c(*inquiry_) | RegisterSet{Register::lr}) {
+            for (const Register reg : preserved_for_c | RegisterSet{Register::lr}) {
                 call.at_entry[reg] = machine.cpu.read(reg);
             }
         }
@@ -38,7 +36,7 @@ void CallsFromC::step(const GoRoutine& routine, Address pc) {
         return;
     }
     const Instruction instruction = decode_at(machine.memory, pc);
-    for (const Register reg : instruction.writes& preserved_for_c(*inquiry_)) {
+    for (const Register reg : instruction.writes& preserved_for_c) {
         open_.back().first_writes.emplace(reg, pc);
     }
     if (instruction.flow == Flow::ret && link.value == open_.back().at_entry.read(Register::lr)) {
@@ -49,13 +47,13 @@ void CallsFromC::step(const GoRoutine& routine, Address pc) {
 
 void CallsFromC::check_return(const OpenCall& call, Address pc) const {
     constexpr Register assemblers_scratch = x_register(27);
-    const Locator& locator = inquiry_->locator;
+    const Locator& locator = context_->locator;
     for (const auto& write : call.first_writes) {
         const Register reg = write.first;
-        if (inquiry_->machine.cpu.read(reg) == call.at_entry.read(reg)) {
+        if (context_->machine.cpu.read(reg) == call.at_entry.read(reg)) {
             continue;
         }
-        inquiry_->log.report({rule_for_changed(reg), write.second, call.entry}, [&] {
+        context_->log.report({rule_for_changed(reg), write.second, call.entry}, [&] {
             const Address site = Address{call.at_entry.read(Register::lr)} - instruction_size;
             Story story{.message = text("{} is called from C, and does not preserve {}",
                                         locator.locate(call.entry).routine(), name_of(reg)),

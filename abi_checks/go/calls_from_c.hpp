@@ -8,12 +8,12 @@
 namespace abide {
 
 struct Coverage;
-struct Inquiry;
+struct RuleContext;
 
 /// Follows one thread's calls from C to the user's Go assembly.
 class CallsFromC {
 public:
-    CallsFromC(Inquiry& inquiry, Coverage& coverage) : inquiry_(&inquiry), coverage_(&coverage) {}
+    CallsFromC(RuleContext& context, Coverage& coverage) : context_(&context), coverage_(&coverage) {}
 
     /// The instruction, which lies in the routine, is about to run.
     void step(const GoRoutine& routine, Address pc);
@@ -27,7 +27,7 @@ private:
 
     void check_return(const OpenCall& call, Address pc) const;
 
-    Inquiry* inquiry_;
+    RuleContext* context_;
     Coverage* coverage_;
     std::vector<OpenCall> open_;
 };

@@ -5,29 +5,15 @@
 #include <algorithm>
 
 namespace abide {
-namespace {
-
-/// sp stands for the flags here. R26 is given to a closure.
-constexpr RegisterSet not_kept_by_go = RegisterSet::span(Register::x0, v_register(31)) -
-                                       RegisterSet{g_register, x_register(18), Register::fp, Register::lr};
-constexpr RegisterSet not_given_by_go = not_kept_by_go - RegisterSet{x_register(26)};
-
-} // namespace
-
-Bits GoFlow::value(Register reg) const {
-    const Cpu& cpu = inquiry_->machine.cpu;
-    const VectorValue halves = is_vector(reg) ? cpu.read_whole(reg) : VectorValue{cpu.read(reg), 0};
-    return Bits{halves[1]} << 64 | halves[0];
-}
 
 /// g begins with the bounds of its stack.
 Address GoFlow::stack_top() const {
-    const Machine& machine = inquiry_->machine;
+    const Machine& machine = run_->machine;
     return machine.memory.try_read<Address>(machine.cpu.read_address(g_register) + sizeof(Address)).value_or(Address{});
 }
 
 bool GoFlow::is_compiled_go(Address address) const {
-    const Module* module = inquiry_->machine.modules.at(address);
+    const Module* module = run_->machine.modules.at(address);
     const GoTable* table = module != nullptr ? module->go_table_for(address) : nullptr;
     const Symbol* function = table != nullptr ? table->function_at(module->unslid(address)) : nullptr;
     return function != nullptr && !table->is_assembly(*function);
@@ -35,9 +21,9 @@ bool GoFlow::is_compiled_go(Address address) const {
 
 void GoFlow::step(Address pc) {
     if (routine_ == nullptr || !routine_->range.contains(pc)) {
-        routine_ = inquiry_->go_code.routine_at(pc);
+        routine_ = run_->go_code.routine_at(pc);
     }
-    if (routine_ == nullptr || inquiry_->fatal_finding) {
+    if (routine_ == nullptr || run_->fatal_finding) {
         return abandon();
     }
     calls_from_c_.step(*routine_, pc);
@@ -51,7 +37,7 @@ void GoFlow::step(Address pc) {
         ++coverage_->instruction_checked_routines;
         coverage_->checked_routines += routine_->declaration ? 1U : 0U;
         for (Address each = routine_->range.start; each < routine_->range.end; each = each + instruction_size) {
-            routine_->steps.push_back(make_step(decode_at(inquiry_->machine.memory, each)));
+            routine_->steps.push_back(make_step(decode_at(run_->machine.memory, each)));
         }
     }
     const Step& next = routine_->steps.at((pc - routine_->range.start) / instruction_size);
@@ -65,26 +51,27 @@ void GoFlow::step(Address pc) {
 }
 
 void GoFlow::begin() {
-    const Cpu& cpu = inquiry_->machine.cpu;
+    const Cpu& cpu = run_->machine.cpu;
     const Address link = cpu.read_address(Register::lr);
     if (!routine_->declaration || !is_compiled_go(link - instruction_size)) {
         return;
     }
     ++coverage_->checked_calls;
-    call_ = std::make_unique<GoCall>(routine_, &*routine_->declaration, link);
+    call_ = std::make_unique<GoCall>(routine_, &*routine_->declaration, link, RegisterFlow(cpu));
     std::ranges::transform(go_preserved, call_->entry_values.begin(), [&](Register reg) { return cpu.read(reg); });
     call_->stack_top = stack_top();
-    call_->registers.undefine(not_given_by_go, inquiry_->events.at(Event::Kind::entry, routine_->range.start));
+    call_->registers.undefine(go_abi0.scratch - go_abi0.arguments,
+                              run_->events.at(Event::Kind::entry, routine_->range.start));
 }
 
 void GoFlow::resume(Address pc) {
-    if (inquiry_->waiting_go_calls.empty()) {
+    if (run_->waiting_go_calls.empty()) {
         return;
     }
-    const Cpu& cpu = inquiry_->machine.cpu;
+    const Cpu& cpu = run_->machine.cpu;
     const Address top = stack_top();
     if (auto waiting =
-            inquiry_->waiting_go_calls.extract({cpu.read(g_register), pc, top - cpu.read_address(Register::sp)})) {
+            run_->waiting_go_calls.extract({cpu.read(g_register), pc, top - cpu.read_address(Register::sp)})) {
         call_ = std::move(waiting.mapped());
         for (std::uint64_t& on_stack : std::span(call_->entry_values).last(2)) {
             on_stack += top - call_->stack_top;
@@ -94,8 +81,7 @@ void GoFlow::resume(Address pc) {
 }
 
 void GoFlow::note_writes(const Step& step, Address pc) {
-    call_->registers.define(step.writes);
-    constexpr RegisterSet answered_for{g_register, x_register(18), Register::fp, Register::lr, Register::sp};
+    constexpr RegisterSet answered_for = go_abi0.callee_saved | RegisterSet{Register::lr, Register::sp};
     for (const Register reg : step.instruction.writes& answered_for) {
         Address& first = call_->first_writes.at(index_of(reg));
         // An epilogue undoes the prologue, so of a frame's registers the write to blame is the one between them.
@@ -106,33 +92,22 @@ void GoFlow::note_writes(const Step& step, Address pc) {
 }
 
 void GoFlow::compute(const Step& step, Address pc) {
-    const Transfer& transfer = step.transfer;
-    ShadowRegisters& registers = call_->registers;
-    const Outcome outcome = step.reads.intersects(registers.undefined()) ? evaluate(transfer, *this) : Outcome{};
-    Taint taint = (outcome.result | outcome.flags) != 0 ? registers.taint(outcome.blame) : Taint{};
-    taint.first_reader = taint.first_reader ? taint.first_reader : pc;
+    call_->registers.compute(step, pc, call_->registers.outcome_of(step));
     note_writes(step, pc);
-    if (outcome.result != 0 && transfer.result != Register::nzcv && transfer.result != Register::sp) {
-        registers.set(transfer.result, {outcome.result, taint});
-    }
-    if (outcome.flags != 0 && transfer.writes_flags()) {
-        registers.set(Register::nzcv, {outcome.flags, taint});
-    }
     if (step.instruction.reads.contains(Register::sp) &&
         !step.instruction.writes.intersects({Register::sp, Register::fp})) {
         const auto& sum = step.instruction.sum;
         call_->gave_frame_away =
             call_->gave_frame_away || !sum ||
-            inquiry_->machine.cpu.read_address(Register::sp).moved(sum->constant) >= call_->arguments();
+            run_->machine.cpu.read_address(Register::sp).moved(sum->constant) >= call_->arguments();
     }
 }
 
 void GoFlow::access_memory(const Step& step, const MemoryAccess& access, Address pc) {
-    if (access.base < Register::sp) {
-        use(access.base, low_bits(56), pc, "the address");
+    for (const auto& [reg, bits] : address_parts(access)) {
+        use(reg, bits, pc, "the address");
     }
-    use(access.index, access.extend != Extend::none ? low_bits(32) : low_bits(56) >> access.shift, pc, "the address");
-    const AddressRange bytes = access.base == Register::sp ? access.range(inquiry_->machine.cpu, pc) : AddressRange{};
+    const AddressRange bytes = access.base == Register::sp ? access.range(run_->machine.cpu, pc) : AddressRange{};
     if (access.base == Register::sp) {
         check_go_frame_access(scene(pc), access, bytes);
     }
@@ -161,6 +136,7 @@ void GoFlow::store_results(const Step& step, AddressRange bytes, Address pc) {
 }
 
 void GoFlow::load(const Step& step, const MemoryAccess& access, AddressRange bytes, Address pc) {
+    call_->registers.define(step.writes);
     note_writes(step, pc);
     const GoDeclaration& declaration = *call_->declaration;
     if (access.base != Register::sp || access.writes || !declaration.results || access.data_size == 0 ||
@@ -180,7 +156,7 @@ void GoFlow::load(const Step& step, const MemoryAccess& access, AddressRange byt
             };
             call_->registers.set(move.reg,
                                  {bits(std::min<std::uint64_t>(next - offset, move.size)) & ~bits(argument->second),
-                                  {.event = &inquiry_->events.at(Event::Kind::narrow_argument, pc)}});
+                                  {.event = &run_->events.at(Event::Kind::narrow_argument, pc)}});
         }
     }
 }
@@ -190,17 +166,15 @@ void GoFlow::branch(const Step& step, Address pc) {
     if (instruction.flow == Flow::trap) {
         return call_->registers.define({Register::x0, Register::x1});
     }
-    if (step.reads.intersects(call_->registers.undefined())) {
-        if (const Outcome outcome = evaluate(step.transfer, *this); outcome.result != 0) {
-            use(outcome.blame, ~Bits{0}, pc, "the branch");
-        }
+    if (const Outcome outcome = call_->registers.outcome_of(step); outcome.result != 0) {
+        use(outcome.blame, ~Bits{0}, pc, "the branch");
     }
-    const Address target = instruction.target != Register::none ? inquiry_->machine.cpu.read_address(instruction.target)
+    const Address target = instruction.target != Register::none ? run_->machine.cpu.read_address(instruction.target)
                                                                 : pc.moved(instruction.distance);
     if (instruction.flow == Flow::conditional) {
         return;
     }
-    const bool stays = routine_->range.contains(target) || inquiry_->go_code.routine_at(target) != nullptr;
+    const bool stays = routine_->range.contains(target) || run_->go_code.routine_at(target) != nullptr;
     if (instruction.is_call()) {
         note_writes(step, pc);
         return stays ? static_cast<void>(++call_->open_helpers) : call_out(pc, target);
@@ -213,7 +187,9 @@ void GoFlow::branch(const Step& step, Address pc) {
         check_go_registers(scene(pc), false);
         check_go_results(scene(pc));
     } else if (instruction.flow == Flow::ret && call_->open_helpers == 0) {
-        report_go_return(scene(pc), target);
+        if (report_go_return(scene(pc), target)) {
+            run_->end_run();
+        }
     } else if (call_->open_helpers == 0 && is_compiled_go(target)) {
         check_go_registers(scene(pc), false);
     }
@@ -221,15 +197,15 @@ void GoFlow::branch(const Step& step, Address pc) {
 }
 
 void GoFlow::call_out(Address pc, Address target) {
-    const Cpu& cpu = inquiry_->machine.cpu;
+    const Cpu& cpu = run_->machine.cpu;
     if (is_compiled_go(target)) {
         check_go_registers(scene(pc), true);
-        call_->registers.undefine(not_kept_by_go, inquiry_->events.at(Event::Kind::call, pc));
+        call_->registers.undefine(go_abi0.scratch, run_->events.at(Event::Kind::call, pc));
     } else {
         call_->registers.define_all(); // The runtime's assembly and C have other conventions.
     }
-    inquiry_->waiting_go_calls[{cpu.read(g_register), pc + instruction_size,
-                                stack_top() - cpu.read_address(Register::sp)}] = std::move(call_);
+    run_->waiting_go_calls[{cpu.read(g_register), pc + instruction_size,
+                            stack_top() - cpu.read_address(Register::sp)}] = std::move(call_);
 }
 
 void GoFlow::use(Register reg, Bits bits, Address pc, std::string_view how) {

@@ -2,6 +2,7 @@
 
 #include "abi_checks/go/calls_from_c.hpp"
 #include "abi_checks/rules/go_rules.hpp"
+#include "abi_checks/state/run_state.hpp"
 
 #include <memory>
 
@@ -11,10 +12,9 @@ struct Coverage;
 
 /// Follows one thread through the user's Go assembly, instruction by instruction. Go never pre-empts assembly, so the
 /// thread stays in it up to a call or the return.
-class GoFlow final : private Operands {
+class GoFlow {
 public:
-    GoFlow(Inquiry& inquiry, Coverage& coverage)
-        : inquiry_(&inquiry), coverage_(&coverage), calls_from_c_(inquiry, coverage) {}
+    GoFlow(RunState& run, Coverage& coverage) : run_(&run), coverage_(&coverage), calls_from_c_(run, coverage) {}
 
     /// Any instruction of Go's may come here.
     void step(Address pc);
@@ -22,9 +22,7 @@ public:
     void abandon() { call_.reset(); }
 
 private:
-    [[nodiscard]] Bits undefined(Register reg) const override { return call_->registers.bits(reg); }
-    [[nodiscard]] Bits value(Register reg) const override;
-    [[nodiscard]] GoScene scene(Address pc) const { return {*inquiry_, *call_, pc}; }
+    [[nodiscard]] GoScene scene(Address pc) const { return {*run_, *call_, pc}; }
     [[nodiscard]] Address stack_top() const;
     [[nodiscard]] bool is_compiled_go(Address address) const;
 
@@ -39,7 +37,7 @@ private:
     void call_out(Address pc, Address target);
     void use(Register reg, Bits bits, Address pc, std::string_view how);
 
-    Inquiry* inquiry_;
+    RunState* run_;
     Coverage* coverage_;
     GoRoutine* routine_ = nullptr; ///< That holds the last instruction.
     std::unique_ptr<GoCall> call_;

@@ -33,7 +33,7 @@ void CallChecks::after_step() {
     const EdgeKind kind = tracker_->last_step().edge;
     if ((kind != EdgeKind::call && kind != EdgeKind::arrival && kind != EdgeKind::tail_call) ||
         scene.block.origin.author != Author::person || !scene.stack.red_zone.empty() ||
-        !scene.stack.bounds.contains(scene.sp - 1) || !scene.sp.aligned_to(inquiry_->policy.platform.stack_alignment)) {
+        !scene.stack.bounds.contains(scene.sp - 1) || !scene.sp.aligned_to(run_->policy.platform.stack_alignment)) {
         return;
     }
     ValueFlow& values = tracker_->values();
@@ -45,12 +45,12 @@ void CallChecks::after_step() {
 
 void CallChecks::on_code_changed(AddressRange range) {
     if (proofs_.forget(range)) {
-        inquiry_->machine.cpu.forget_inline_checks();
+        run_->forget_inline_checks();
     }
 }
 
 std::uint32_t CallChecks::current_variant() const {
-    if (!inquiry_->has_begun) {
+    if (!run_->has_begun) {
         return unobserved;
     }
     if (tracker_->is_in_go()) {
@@ -151,7 +151,7 @@ bool CallChecks::checks_instructions() const {
     const std::uint32_t variant = current_variant();
     const Block& block = tracker_->current_block();
     if (variant == go) {
-        return inquiry_->go_code.routine_at(tracker_->go_block()) != nullptr;
+        return run_->go_code.routine_at(tracker_->go_block()) != nullptr;
     }
     return variant != unobserved && variant != own_convention && block.origin.checks_instructions;
 }
@@ -172,7 +172,7 @@ std::vector<x64::Jump> CallChecks::emit_instruction(std::size_t index, bool is_s
         return instructions_.emit(block, index, is_short_form, free_flags);
     }
     const Instruction& instruction = block.steps.at(index)->instruction;
-    if (inquiry_->policy.hook.takes(instruction)) {
+    if (run_->policy.hook.takes(instruction)) {
         free_flags();
         return {as_->jump()};
     }
@@ -185,7 +185,7 @@ std::vector<x64::Jump> CallChecks::emit_instruction(std::size_t index, bool is_s
 }
 
 CallChecks::UsableProofs CallChecks::proofs_for_now() const {
-    return inquiry_->buffers != nullptr ? UsableProofs::with_buffers : UsableProofs::without_buffers;
+    return run_->buffers != nullptr ? UsableProofs::with_buffers : UsableProofs::without_buffers;
 }
 
 void CallChecks::share_frame_masks() {
@@ -286,7 +286,7 @@ Address CallChecks::sp_at_start(const Block& block, Address pc) const {
     }
     const auto next = std::ranges::lower_bound(block.sp_steps, pc, {}, &SpStep::instruction);
     const std::int64_t level = next != block.sp_steps.begin() ? std::prev(next)->level.value_or(0) : 0;
-    return inquiry_->machine.cpu.read_address(Register::sp).moved(-level);
+    return run_->machine.cpu.read_address(Register::sp).moved(-level);
 }
 
 [[gnu::flatten]] void CallChecks::catch_up(const std::byte* stack_pointer, const Position& position) {
@@ -331,11 +331,11 @@ bool CallChecks::on_proven_instruction(const std::byte* stack_pointer, const Pos
     const Block& block = blocks_->numbered(position.name.block);
     const Instruction& instruction = block.steps[(position.pc - block.start) / instruction_size]->instruction;
     const std::span records(first_ - (first_ - reinterpret_cast<const FrameRecord*>(stack_pointer)), first_ + 1);
-    const InstructionHook& hook = inquiry_->policy.hook;
+    const InstructionHook& hook = run_->policy.hook;
     const bool is_hooked = hook.takes(instruction);
     const auto& access = instruction.memory;
     if (!is_hooked && access &&
-        accesses_.learn(tracker_->scene().stack, records, access->range(inquiry_->machine.cpu, position.pc),
+        accesses_.learn(tracker_->scene().stack, records, access->range(run_->machine.cpu, position.pc),
                         access->writes)) {
         return false;
     }

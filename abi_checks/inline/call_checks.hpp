@@ -20,9 +20,9 @@ class CallChecks final : public InlineChecks {
 public:
     /// The checker has to hear of each run of a block for which `is_always_told` holds, so no edge to it is linked.
     CallChecks(std::function<bool(const Block&)> is_always_told, CallTracker& tracker, BlockCache& blocks,
-               Inquiry& inquiry, Coverage& coverage)
-        : is_always_told_(std::move(is_always_told)), tracker_(&tracker), blocks_(&blocks), inquiry_(&inquiry),
-          coverage_(&coverage), instructions_(tracker, inquiry), proofs_(blocks), accesses_(inquiry, blocks) {}
+               RunState& run, Coverage& coverage)
+        : is_always_told_(std::move(is_always_told)), tracker_(&tracker), blocks_(&blocks), run_(&run),
+          coverage_(&coverage), instructions_(tracker, run), proofs_(blocks), accesses_(run, blocks) {}
 
     /// The tracker has just stepped to a block. If that begins a call for which there is a proof, marks its frame.
     void after_step();
@@ -107,7 +107,7 @@ private:
     std::function<bool(const Block&)> is_always_told_;
     CallTracker* tracker_;
     BlockCache* blocks_;
-    Inquiry* inquiry_;
+    RunState* run_;
     Coverage* coverage_;
     InstructionChecks instructions_;
     Proofs proofs_;

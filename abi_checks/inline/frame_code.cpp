@@ -270,7 +270,7 @@ void CallChecks::emit_jump_guards(const Block& from, const Block& to, const std:
     if (from.exit == Flow::indirect_jump) {
         as_->compare(Register::sp, entry_sp);
         as_->jump(If::above, refuse);
-        if (decode_at(inquiry_->machine.memory, to.start - instruction_size).is_call()) {
+        if (decode_at(run_->machine.memory, to.start - instruction_size).is_call()) {
             as_->cmp(rax, field(offsetof(CallEntry, return_address), 64));
             as_->jump(If::equal, refuse);
         }

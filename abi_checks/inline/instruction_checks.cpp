@@ -11,8 +11,6 @@ namespace {
 using namespace Xbyak::util;
 using x64::If;
 
-constexpr RegisterSet flags_member{set_member(Register::nzcv)};
-
 /// Those that have to be defined, whatever memory the instruction accesses.
 RegisterSet needed_by(const Step& step) {
     const auto& access = step.instruction.memory;
@@ -95,7 +93,7 @@ std::vector<x64::Jump> InstructionChecks::emit_test_for_short_form(const Block& 
     std::uint32_t predicates = 0;
     for (const Step* each : block.steps) {
         const Step& step = *each;
-        if (step.is_always_checked || inquiry_->policy.hook.takes(step.instruction)) {
+        if (step.is_always_checked || run_->policy.hook.takes(step.instruction)) {
             return {};
         }
         defined |= needed_by(step) | stored_by(step) | step.writes;
@@ -120,8 +118,7 @@ void InstructionChecks::emit_access_test(const Block& block, const Step& step, A
     as.add(rax, access.size);
     as.cmp(rax, as.at(safe.range.end));
     failures.push_back(as.jump(If::above));
-    if (!access.writes &&
-        step.instruction.writes.intersects(inquiry_->policy.platform.callee_saved - RegisterSet{access.base})) {
+    if (!access.writes && step.instruction.writes.intersects(standard_pcs.callee_saved - RegisterSet{access.base})) {
         as.cmp(as.at(safe.is_followed), 0);
         failures.push_back(as.jump(If::not_equal));
     }
@@ -144,7 +141,7 @@ std::vector<x64::Jump> InstructionChecks::emit(const Block& block, std::size_t i
     const Step& step = *block.steps[index];
     const Address pc = block.start + index * instruction_size;
     const bool follows_values = block.origin.tracks_values;
-    const bool is_hooked = inquiry_->policy.hook.takes(step.instruction);
+    const bool is_hooked = run_->policy.hook.takes(step.instruction);
     if (step.instruction.memory || (follows_values && !is_short_form) || is_hooked) {
         free_flags();
     }
@@ -227,7 +224,7 @@ void InstructionChecks::catch_up(const Block& block, const InlineChecks::Positio
 
     if (position.part == Part::after_block && block.steps.back()->instruction.flow == Flow::ret) {
         update_values(block, block.steps.size() - 1);
-        return check_with_hook(*tracker_, inquiry_->policy.hook, block.last_instruction());
+        return check_with_hook(*tracker_, run_->policy.hook, block.last_instruction());
     }
     std::size_t count = position.part == Part::after_block ? block.steps.size() : 0;
     if (position.part == Part::in_block) {
@@ -247,7 +244,7 @@ void InstructionChecks::check(const Block& block, Address pc) {
     // A store to fresh memory is likely to be followed by another, and no range would help that one.
     const bool may_learn = access && !step.is_always_checked && !ranges_->holds(*access, bytes) &&
                            (values == nullptr || values->is_defined(bytes));
-    check_with_hook(*tracker_, inquiry_->policy.hook, pc);
+    check_with_hook(*tracker_, run_->policy.hook, pc);
     share_values(block);
     values = block.origin.tracks_values ? &tracker_->values() : nullptr;
     if (step.instruction.writes.contains(Register::sp)) {

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "abi_checks/inline/safe_ranges.hpp"
+#include "abi_checks/state/run_state.hpp"
 #include "emulator/engine/translator/inline_checks.hpp"
 
 namespace abide {
@@ -20,7 +21,7 @@ void check_with_hook(CallTracker& tracker, const InstructionHook& hook, Address 
 
 class InstructionChecks {
 public:
-    InstructionChecks(CallTracker& tracker, Inquiry& inquiry) : tracker_(&tracker), inquiry_(&inquiry) {}
+    InstructionChecks(CallTracker& tracker, RunState& run) : tracker_(&tracker), run_(&run) {}
 
     void attach(x64::Assembler& assembler);
     std::vector<x64::Jump> emit_test_for_short_form(const Block& block);
@@ -52,7 +53,7 @@ private:
     void share_values(const Block& block);
 
     CallTracker* tracker_;
-    Inquiry* inquiry_;
+    RunState* run_;
     x64::Assembler* as_ = nullptr;
     Shared* shared_ = nullptr;
     std::unique_ptr<SafeRanges> ranges_;

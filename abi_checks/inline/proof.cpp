@@ -44,7 +44,7 @@ struct ProofState {
 class Prover {
 public:
     Prover(const Scene& scene, const ValueFlow::Entrance& entrance, BlockCache& summaries)
-        : inquiry_(&scene.inquiry), summaries_(&summaries), entry_(&scene.block), signature_(entrance.signature) {
+        : context_(&scene.context), summaries_(&summaries), entry_(&scene.block), signature_(entrance.signature) {
         ProofState state{.links = {RegisterSet{Register::lr}}};
         for (const Register member : entrance.registers->undefined()) {
             state.undefined.set(member, entrance.registers->bits(member == Register::sp ? Register::nzcv : member));
@@ -83,7 +83,7 @@ private:
         if (const auto known = blocks_.find(start); known != blocks_.end()) {
             return &known->second;
         }
-        const AddressSpace& memory = inquiry_->machine.memory;
+        const AddressSpace& memory = context_->machine.memory;
         const Mapping* mapping = memory.find(start);
         if (mapping == nullptr || !mapping->allows(Access::execute) || mapping->permissions.write || mapping->shared) {
             return nullptr;
@@ -147,7 +147,7 @@ private:
         }
         const auto bytes_of = [](const ByteMove& move) { return low_bits(8U * move.size) << (8 * move.in_register); };
         // The flow of values has to hear of undefined bits that go into a buffer of `verify`'s.
-        if (access.writes && inquiry_->buffers != nullptr && std::ranges::any_of(step.moves, [&](const ByteMove& move) {
+        if (access.writes && context_->buffers != nullptr && std::ranges::any_of(step.moves, [&](const ByteMove& move) {
                 return (undefined.of(move.reg) & bytes_of(move)) != 0;
             })) {
             return false;
@@ -206,12 +206,12 @@ private:
     }
 
     [[nodiscard]] bool is_private(const Block& block) const {
-        const Origin target = inquiry_->provenance.origin_of(block.branch_target);
+        const Origin target = context_->provenance.origin_of(block.branch_target);
         return classify_call(block.origin, target, Reached::directly) == CallClass::private_call && !target.is_global;
     }
 
     bool call_helper(const Block& block, std::vector<Address> returns, ProofState& state) {
-        if (!is_private(block) || inquiry_->policy.strict || returns.size() == deepest_helper ||
+        if (!is_private(block) || context_->policy.strict || returns.size() == deepest_helper ||
             block.branch_target == block.end()) {
             return false;
         }
@@ -251,7 +251,7 @@ private:
         });
     }
 
-    const Inquiry* inquiry_;
+    const RuleContext* context_;
     BlockCache* summaries_;
     const Block* entry_;
     const Signature* signature_;
@@ -265,7 +265,7 @@ private:
 
 bool Proofs::prove(const Scene& scene, const ValueFlow::Entrance& entrance) {
     const Key key{&scene.block, entrance.signature, entrance.registers->undefined().bits(),
-                  scene.inquiry.buffers != nullptr};
+                  scene.context.buffers != nullptr};
     const auto [answer, is_new] = answers_.try_emplace(key, false);
     if (!is_new || (entrance.signature != nullptr && entrance.signature->layout.result.by_address)) {
         return answer->second;

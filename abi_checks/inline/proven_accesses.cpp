@@ -79,7 +79,7 @@ std::vector<x64::Jump> ProvenAccesses::emit_test(const MemoryAccess& access, Add
 }
 
 void ProvenAccesses::revise(const ShadowStack& stack) {
-    if (const std::pair now(inquiry_->heap.changes(), inquiry_->buffer_changes); std::exchange(changes_, now) != now) {
+    if (const std::pair now(context_->heap.changes(), context_->buffer_changes); std::exchange(changes_, now) != now) {
         forget_all();
     }
     if (stacks_.empty() || !are_same(stacks_.front(), stack.bounds)) {
@@ -104,7 +104,7 @@ void ProvenAccesses::change_stack(AddressRange bounds) {
 }
 
 bool ProvenAccesses::learn(const ShadowStack& stack, std::span<FrameRecord> records, AddressRange bytes, bool writes) {
-    SafeSurroundings safe(*inquiry_, bytes, writes);
+    SafeSurroundings safe(*context_, bytes, writes);
     const bool is_on_stack = stack.bounds.contains(bytes.start);
     is_on_stack ? keep_within_owner(safe, stack, records, bytes.start, writes) : safe.keep_out_of(stack.bounds);
     const bool is_on_some_stack = std::ranges::any_of(stacks_, [&](AddressRange each) { return each.overlaps(bytes); });
@@ -114,7 +114,7 @@ bool ProvenAccesses::learn(const ShadowStack& stack, std::span<FrameRecord> reco
     if (safe.is_lost()) {
         return false;
     }
-    if (is_on_stack && !writes && !SafeSurroundings(*inquiry_, stack.bounds, false).is_lost()) {
+    if (is_on_stack && !writes && !SafeSurroundings(*context_, stack.bounds, false).is_lost()) {
         shared_->end_of_stack = stack.bounds.end;
     } else {
         note(safe.range(), bytes.start, writes, is_on_some_stack);

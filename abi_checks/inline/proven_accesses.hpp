@@ -15,7 +15,7 @@ namespace abide {
 
 class ProvenAccesses {
 public:
-    ProvenAccesses(const Inquiry& inquiry, const BlockCache& blocks) : inquiry_(&inquiry), blocks_(&blocks) {}
+    ProvenAccesses(const RuleContext& context, const BlockCache& blocks) : context_(&context), blocks_(&blocks) {}
 
     void attach(x64::Assembler& assembler);
     /// Returns the jumps that are taken unless the access is known to be harmless.
@@ -52,7 +52,7 @@ private:
     void forget_stack_below(Address end);
     void forget_all();
 
-    const Inquiry* inquiry_;
+    const RuleContext* context_;
     const BlockCache* blocks_;
     x64::Assembler* as_ = nullptr;
     Shared* shared_ = nullptr;

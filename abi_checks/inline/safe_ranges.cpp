@@ -13,7 +13,7 @@ void avoid_stack_hazards(SafeSurroundings& safe, const Scene& scene, const Value
     const Address sp = scene.cpu().read_address(Register::sp);
     const bool may_be_argument = scene.stack.owner_of(bytes.start) < scene.frame().public_depth && values != nullptr &&
                                  values->pointers().contains(access.base);
-    if (!sp.aligned_to(scene.inquiry.policy.platform.stack_alignment) || may_be_argument) {
+    if (!sp.aligned_to(scene.context.policy.platform.stack_alignment) || may_be_argument) {
         return safe.lose();
     }
     safe.keep_within_frame(scene.stack, sp);
@@ -28,7 +28,7 @@ void SafeRanges::learn(const Scene& scene, const ValueFlow* values, const Memory
     if (access.writes && premises_.sees_every_store) {
         return;
     }
-    SafeSurroundings safe(scene.inquiry, bytes, access.writes);
+    SafeSurroundings safe(scene.context, bytes, access.writes);
     const bool is_on_stack = access.base == Register::sp || scene.stack.bounds.contains(bytes.start);
     if (is_on_stack) {
         avoid_stack_hazards(safe, scene, values, access, bytes);
@@ -39,7 +39,7 @@ void SafeRanges::learn(const Scene& scene, const ValueFlow* values, const Memory
         return;
     }
     const std::size_t index = index_of(access);
-    const bool is_followed = is_on_stack || (access.writes && scene.inquiry.buffers != nullptr);
+    const bool is_followed = is_on_stack || (access.writes && scene.context.buffers != nullptr);
     table_->at(index) = {safe.range(), is_followed ? ~std::uint32_t{0} : 0};
     const std::uint64_t bit = std::uint64_t{1} << index;
     in_use_ |= bit;
@@ -47,7 +47,7 @@ void SafeRanges::learn(const Scene& scene, const ValueFlow* values, const Memory
 }
 
 void SafeRanges::revise(const Scene& scene, const ValueFlow* values) {
-    const Premises now{scene.inquiry.heap.changes(), scene.inquiry.buffer_changes, scene.stack.bounds.start,
+    const Premises now{scene.context.heap.changes(), scene.context.buffer_changes, scene.stack.bounds.start,
                        scene.stack.bounds.end, values != nullptr && values->has_to_see_every_store()};
     if (std::exchange(premises_, now) != now) {
         forget(in_use_);

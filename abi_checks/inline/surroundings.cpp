@@ -2,17 +2,17 @@
 
 namespace abide {
 
-SafeSurroundings::SafeSurroundings(const Inquiry& inquiry, AddressRange bytes, bool writes)
+SafeSurroundings::SafeSurroundings(const RuleContext& context, AddressRange bytes, bool writes)
     : bytes_(bytes), writes_(writes) {
-    keep_within(inquiry.heap.safe_around(bytes));
-    if (inquiry.buffers == nullptr) {
+    keep_within(context.heap.safe_around(bytes));
+    if (context.buffers == nullptr) {
         return;
     }
-    if (const AddressRange allowed = inquiry.buffers->allowed_at(bytes.start, writes); allowed.size() != 0) {
+    if (const AddressRange allowed = context.buffers->allowed_at(bytes.start, writes); allowed.size() != 0) {
         keep_within(allowed);
         return;
     }
-    for (const GivenBuffer& buffer : inquiry.buffers->all) {
+    for (const GivenBuffer& buffer : context.buffers->all) {
         keep_out_of(buffer.neighbourhood);
     }
 }

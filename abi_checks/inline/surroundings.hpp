@@ -9,7 +9,7 @@ namespace abide {
 class SafeSurroundings {
 public:
     /// It begins clear of the edges of heap blocks, and of the buffers of a routine under test.
-    SafeSurroundings(const Inquiry& inquiry, AddressRange bytes, bool writes);
+    SafeSurroundings(const RuleContext& context, AddressRange bytes, bool writes);
 
     void keep_within(AddressRange outer) {
         range_ = {std::max(range_.start, outer.start), std::min(range_.end, outer.end)};

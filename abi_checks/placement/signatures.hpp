@@ -18,6 +18,17 @@ struct Signature {
     bool is_of_library = false; ///< Then it is known to use what its pointers point to.
 };
 
+/// `signature` is null if the callee's prototype is not known.
+inline const Convention& convention_of(const Origin& callee, const Signature* signature) {
+    if (signature != nullptr && signature->layout.uses_sve_pcs) {
+        return sve_pcs;
+    }
+    if (callee.is_variant_pcs) {
+        return signature != nullptr ? vector_pcs : unknown_variant_pcs;
+    }
+    return standard_pcs;
+}
+
 /// Finds the prototype of a callee: among those that the user gave, in the debug information, or in the C library.
 class Signatures {
 public:

@@ -10,8 +10,8 @@ namespace {
 void report(const Scene& scene, Address use, Address callee, Address cause, Address sp) {
     const Address culprit = cause ? cause : use;
     const Rule rule = callee ? Rule::sp_aligned_call : Rule::sp_aligned_access;
-    scene.inquiry.log.report({rule, culprit, scene.entry_of(culprit)}, [&] {
-        const std::uint64_t alignment = scene.inquiry.policy.platform.stack_alignment;
+    scene.context.log.report({rule, culprit, scene.entry_of(culprit)}, [&] {
+        const std::uint64_t alignment = scene.context.policy.platform.stack_alignment;
         Story story = tell_misaligned_sp(scene.namer(), {use, callee ? scene.routine(callee) : "", culprit,
                                                          scene.decode(culprit), sp.value % alignment, sp});
         std::size_t depth = scene.stack.depth();
@@ -31,7 +31,7 @@ bool follows_from_other_fault(const Scene& scene) {
         if (frame->damaged.intersects({Register::sp, Register::fp})) {
             return true;
         }
-        if (frame->entry_sp.aligned_to(scene.inquiry.policy.platform.stack_alignment)) {
+        if (frame->entry_sp.aligned_to(scene.context.policy.platform.stack_alignment)) {
             break;
         }
     }
@@ -41,7 +41,7 @@ bool follows_from_other_fault(const Scene& scene) {
 } // namespace
 
 Misalignment trace_misalignment(const Scene& scene, Address stop, Address sp_at_stop) {
-    const std::uint64_t alignment = scene.inquiry.policy.platform.stack_alignment;
+    const std::uint64_t alignment = scene.context.policy.platform.stack_alignment;
     const Address entry_sp = scene.frame().entry_sp;
     Misalignment cause = scene.stack.misalignment;
     Address before = scene.sp;
@@ -54,7 +54,7 @@ Misalignment trace_misalignment(const Scene& scene, Address stop, Address sp_at_
         if (before.aligned_to(alignment) && !after.aligned_to(alignment) &&
             (before >= cause.from_sp ||
              (entry_sp.aligned_to(alignment) &&
-              (entry_sp != cause.owner || !scene.inquiry.log.has_seen(Rule::sp_aligned_call, cause.instruction))))) {
+              (entry_sp != cause.owner || !scene.context.log.has_seen(Rule::sp_aligned_call, cause.instruction))))) {
             cause = {step.instruction, before, entry_sp};
         }
         before = after;
@@ -65,7 +65,7 @@ Misalignment trace_misalignment(const Scene& scene, Address stop, Address sp_at_
 void report_misaligned_call(const Scene& scene, const Block& caller) {
     const Address cause = scene.stack.misalignment.instruction;
     if (follows_from_other_fault(scene) || (!cause && caller.origin.trusted) ||
-        scene.inquiry.log.has_seen(Rule::sp_aligned_call, cause)) {
+        scene.context.log.has_seen(Rule::sp_aligned_call, cause)) {
         return;
     }
     report(scene, caller.last_instruction(), scene.frame().entry->start, cause, scene.sp);
@@ -74,7 +74,7 @@ void report_misaligned_call(const Scene& scene, const Block& caller) {
 void report_misaligned_access(const Scene& scene, Address instruction, Address sp) {
     const Address cause = trace_misalignment(scene, instruction, sp).instruction;
     const bool is_wild = scene.memory().find(sp) == nullptr; // The access is about to fault, which says more.
-    if (is_wild || follows_from_other_fault(scene) || scene.inquiry.log.has_seen(Rule::sp_aligned_access, cause)) {
+    if (is_wild || follows_from_other_fault(scene) || scene.context.log.has_seen(Rule::sp_aligned_access, cause)) {
         return;
     }
     report(scene, instruction, {}, cause, sp);

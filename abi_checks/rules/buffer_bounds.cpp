@@ -52,21 +52,21 @@ void tell_place_in_rows(const GivenBuffer& buffer, AddressRange bytes, Story& st
 } // namespace
 
 void check_buffer_access(const Scene& scene, Address instruction, bool writes, AddressRange bytes) {
-    const GivenBuffers& buffers = *scene.inquiry.buffers;
+    const GivenBuffers& buffers = *scene.context.buffers;
     if (first_forbidden_byte(buffers, writes, bytes) == bytes.end) {
         return;
     }
     const GivenBuffer* buffer = buffer_meant(buffers, writes, bytes.start);
-    if (buffer == nullptr || scene.inquiry.undefined_uses != 0) {
+    if (buffer == nullptr || scene.context.undefined_uses != 0) {
         return;
     }
     // An access inside a library is the fault of the call that led there.
     const Address culprit =
-        instruction == scene.inquiry.last_library_call ? instruction : scene.users_instruction(instruction);
+        instruction == scene.context.last_library_call ? instruction : scene.users_instruction(instruction);
     if (!scene.is_first_at(Rule::buffer_bounds, buffer->neighbourhood.start, culprit)) {
         return;
     }
-    scene.inquiry.log.report({Rule::buffer_bounds, culprit, scene.entry_of(culprit)}, [&] {
+    scene.context.log.report({Rule::buffer_bounds, culprit, scene.entry_of(culprit)}, [&] {
         const Rows& rows = buffer->rows;
         Story story{.message = text("{} {}", scene.routine(culprit), writes ? "stores" : "loads from"),
                     .location = scene.locate(culprit),

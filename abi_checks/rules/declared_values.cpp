@@ -11,11 +11,11 @@ namespace {
 void report_at(const Scene& scene, Rule rule, Address instruction, bool is_call, Story story,
                Severity severity = Severity::error) {
     const Address routine = scene.entry_of(instruction);
-    scene.inquiry.undefined_uses += severity == Severity::error ? 1 : 0;
+    scene.context.undefined_uses += severity == Severity::error ? 1 : 0;
     if (scene.has_lost_its_frame(routine)) {
         return;
     }
-    scene.inquiry.log.report({rule, instruction, routine, severity}, [&] {
+    scene.context.log.report({rule, instruction, routine, severity}, [&] {
         story.message = text("{} {}", scene.routine(instruction), story.message);
         story.location = scene.locate(instruction);
         story.calls = scene.callers(scene.stack.depth() - (is_call ? 1 : 0));
@@ -31,7 +31,7 @@ const SaveSite* save_in(const Scene& scene, AddressRange range) {
     for (const SaveRecord& record : scene.stack.saves_of(scene.stack.depth() - 1)) {
         for (const SaveSite& site : record.block->save_sites) {
             if (record.live.contains(site.reg) && record.slot(site).overlaps(range) &&
-                !scene.inquiry.slot_overwrites.contains(record.slot(site).start.value)) {
+                !scene.context.slot_overwrites.contains(record.slot(site).start.value)) {
                 return &site;
             }
         }
@@ -49,7 +49,7 @@ bool is_below_sp(const Scene& scene, Address address) {
 
 void check_narrow_integer(const Scene& scene, const Type& type, std::uint32_t bits, bool rest_is_undefined,
                           const Use& use) {
-    const Policy& policy = scene.inquiry.policy;
+    const Policy& policy = scene.context.policy;
     const bool is_call = use.kind == Use::Kind::argument;
     const char* verb = is_call ? "passes" : "returns";
     const auto unused = static_cast<unsigned>(32 - 8 * type.size);
@@ -90,7 +90,7 @@ bool report_argument_over_saves(const Scene& scene, const Piece& piece, const Us
     }
     const Prototype& prototype = use.signature->prototype;
     const bool is_apples_habit =
-        use.parameter >= prototype.named_count && scene.inquiry.policy.platform.variadics_on_stack;
+        use.parameter >= prototype.named_count && scene.context.policy.platform.variadics_on_stack;
     report_at(
         scene, Rule::argument_placement, use.instruction, true,
         {.message = text("calls {} without setting {}", prototype.name, prototype.name_of_parameter(use.parameter)),
@@ -99,7 +99,7 @@ bool report_argument_over_saves(const Scene& scene, const Piece& piece, const Us
          .fix = text(
              "{}make room with `sub sp, sp, #{}`, and store it at {}",
              is_apples_habit ? "on macOS variadic arguments go on the stack and not in registers: " : "",
-             Address{use.signature->layout.stack_size}.rounded_up(scene.inquiry.policy.platform.stack_alignment).value,
+             Address{use.signature->layout.stack_size}.rounded_up(scene.context.policy.platform.stack_alignment).value,
              name_of(piece))});
     return true;
 }
@@ -110,9 +110,9 @@ void check_library_pointer(const Scene& scene, const Piece& piece, bool may_be_w
                      ? scene.cpu().read_address(piece.reg)
                      : scene.memory().try_read<Address>(scene.sp + piece.stack_offset).value_or(Address{}));
     if (may_be_written && scene.stack.bounds.contains(pointer)) {
-        scene.inquiry.last_stack_buffer = {use.instruction, pointer};
+        scene.context.last_stack_buffer = {use.instruction, pointer};
     }
-    const Platform& platform = scene.inquiry.policy.platform;
+    const Platform& platform = scene.context.policy.platform;
     if (is_below_sp(scene, pointer + platform.red_zone) && !scene.frame().sp_replaced &&
         scene.is_first_at(Rule::below_sp_write, scene.entry_of(use.instruction), use.instruction)) {
         report_at(scene, may_be_written ? Rule::below_sp_write : Rule::below_sp_read, use.instruction, true,
@@ -124,7 +124,7 @@ void check_library_pointer(const Scene& scene, const Piece& piece, bool may_be_w
 }
 
 void check_variadic_portability(const Scene& scene, Address call, const Signature& signature) {
-    const Policy& policy = scene.inquiry.policy;
+    const Policy& policy = scene.context.policy;
     const Prototype& prototype = signature.prototype;
     if (policy.also_for && policy.also_for->variadics_on_stack && !policy.platform.variadics_on_stack &&
         prototype.parameters.size() > prototype.named_count) {
@@ -189,7 +189,7 @@ void report_caller_frame_write(const Scene& scene, Address store, std::uint64_t 
                .label = text("reaches {} past its own frame and arguments", counted(excess, "byte")),
                .fix = text(
                    "allocate at least {} more, or use a smaller offset",
-                   counted(Address{excess}.rounded_up(scene.inquiry.policy.platform.stack_alignment).value, "byte"))});
+                   counted(Address{excess}.rounded_up(scene.context.policy.platform.stack_alignment).value, "byte"))});
 }
 
 } // namespace abide

@@ -4,11 +4,11 @@
 
 namespace abide {
 
-struct Inquiry;
+struct RuleContext;
 
 /// The moment at which one of Go's rules is applied: `pc` is about to run.
 struct GoScene {
-    Inquiry& inquiry;
+    RuleContext& context;
     GoCall& call;
     Address pc;
 };
@@ -16,8 +16,8 @@ struct GoScene {
 /// `pc` returns, or leaves by a jump. With `only_g` it calls Go code.
 void check_go_registers(const GoScene& scene, bool only_g);
 void check_go_results(const GoScene& scene);
-/// Ends the run, unless it is allowed.
-void report_go_return(const GoScene& scene, Address target);
+/// Returns false if that is allowed.
+bool report_go_return(const GoScene& scene, Address target);
 /// For an access through sp.
 void check_go_frame_access(const GoScene& scene, const MemoryAccess& access, AddressRange bytes);
 /// `use` completes "... depends on it".

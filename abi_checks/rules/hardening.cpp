@@ -21,7 +21,7 @@ Address last_that(const Scene& scene, const Addresses& instructions, Signing::Ac
 UnbalancedSigning examine_signing(const Scene& scene, const Fault& fault) {
     const Frame& frame = scene.frame();
     const CpuState& state = scene.cpu().state();
-    const std::set<Address> routine = instructions_of(scene.inquiry.machine, scene.inquiry.locator, frame.entry->start);
+    const std::set<Address> routine = instructions_of(scene.context.machine, scene.context.locator, frame.entry->start);
     UnbalancedSigning found{.pc = fault.pc,
                             .sp = {state.read(Register::sp)},
                             .signed_at = last_that(scene, routine, Signing::Action::sign)};
@@ -65,10 +65,10 @@ bool is_about_signed_link(const Scene& scene, const Fault& fault) {
 
 bool report_unbalanced_signing(const Scene& scene, const Fault& fault) {
     if (scene.frame().damaged.contains(Register::sp)) {
-        return scene.inquiry.log.last_error().has_value(); // A callee has moved sp, and has been reported for it.
+        return scene.context.log.last_error().has_value(); // A callee has moved sp, and has been reported for it.
     }
     const UnbalancedSigning found = examine_signing(scene, fault);
-    return scene.inquiry.log.report({Rule::pac_balanced, found.pc, scene.frame().entry->start}, [&] {
+    return scene.context.log.report({Rule::pac_balanced, found.pc, scene.frame().entry->start}, [&] {
         Story story = tell_unbalanced_signing(scene.namer(), found);
         story.calls = scene.callers();
         return story;
@@ -79,7 +79,7 @@ bool report_missing_pad(const Scene& scene, const Fault& fault) {
     const Instruction branch = scene.decode(fault.branch);
     const bool is_call =
         !fault.branch || branch.is_call() || branch.target == Register::x16 || branch.target == Register::x17;
-    return scene.inquiry.log.report({Rule::bti_landing_pad, fault.pc, scene.entry_of(fault.pc)}, [&] {
+    return scene.context.log.report({Rule::bti_landing_pad, fault.pc, scene.entry_of(fault.pc)}, [&] {
         Story story = tell_missing_pad(scene.namer(), fault.pc, is_call ? Address{} : fault.branch,
                                        fault.branch ? text("{} calls it through a register", scene.place(fault.branch))
                                                     : "the kernel enters it as a signal handler");

@@ -79,7 +79,7 @@ Story tell(const Scene& scene, const HeapBlock& block, const HeapAccess& access)
 }
 
 void judge(const Scene& scene, const Block& code, const HeapAccess& access) {
-    HeapBlocks& heap = scene.inquiry.heap;
+    HeapBlocks& heap = scene.context.heap;
     if (access.bytes.size() == 0 || heap.safe_around(access.bytes).holds(access.bytes)) {
         return;
     }
@@ -93,13 +93,13 @@ void judge(const Scene& scene, const Block& code, const HeapAccess& access) {
     const Mapping* mapping = scene.memory().find(access.bytes.start);
     if (block == nullptr || mapping == nullptr || (block->is_freed && mapping->name != "[heap]") ||
         (!access.writes && access.function.empty() && is_harmless_load(heap, access.bytes)) ||
-        scene.inquiry.log.has_seen(Rule::heap_bounds, access.instruction) || !is_users_assembly(scene, code)) {
+        scene.context.log.has_seen(Rule::heap_bounds, access.instruction) || !is_users_assembly(scene, code)) {
         return;
     }
     // A block that is too small is overrun at many instructions.
     const Address cause = block->is_freed ? block->freed_at : block->allocated_at;
     if (scene.is_first_at(Rule::heap_bounds, cause ? cause : access.instruction, access.instruction)) {
-        scene.inquiry.log.report({Rule::heap_bounds, access.instruction, scene.entry_of(access.instruction)},
+        scene.context.log.report({Rule::heap_bounds, access.instruction, scene.entry_of(access.instruction)},
                                  [&] { return tell(scene, *block, access); });
     }
 }
@@ -184,7 +184,7 @@ private:
         if (end <= start || end - start >= parameter.stored_size || !is_users_assembly(*scene_, *caller_)) {
             return;
         }
-        scene_->inquiry.log.report({Rule::buffer_bounds, call, scene_->entry_of(call)}, [&] {
+        scene_->context.log.report({Rule::buffer_bounds, call, scene_->entry_of(call)}, [&] {
             const std::string conversion = parameter.name.substr(parameter.name.find('%'));
             return Story{.message = text("{} has {} store past the end of {}", scene_->routine(call),
                                          signature_->prototype.name, variable->name),
@@ -218,7 +218,7 @@ void report_bad_pointer(const Scene& scene) {
         return;
     }
     // A program may probe an address in this way on purpose.
-    scene.inquiry.log.report({Rule::buffer_bounds, call, scene.entry_of(call), Severity::warning}, [&] {
+    scene.context.log.report({Rule::buffer_bounds, call, scene.entry_of(call), Severity::warning}, [&] {
         return Story{.message = text("{} gives the kernel a pointer that is not valid", scene.routine(call)),
                      .location = scene.locate(call),
                      .label = "this system call fails with EFAULT, and does nothing",

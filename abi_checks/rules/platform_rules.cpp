@@ -14,7 +14,7 @@ struct FrameRecord {
 /// An error on the platform that the code is for, and a warning on the one that it should also be fit for.
 void report_for_platform(const Scene& scene, bool binds_here, Violation violation, const std::function<Story()>& tell) {
     violation.severity = binds_here ? Severity::error : Severity::warning;
-    scene.inquiry.log.report(violation, [&] {
+    scene.context.log.report(violation, [&] {
         Story story = tell();
         story.location = scene.locate(violation.instruction);
         if (!binds_here) {
@@ -49,7 +49,7 @@ std::string describe_bad_record(const Scene& scene, std::size_t depth, Address f
 
 void report_reserved_register(const Scene& scene, Address instruction) {
     const Address routine = scene.entry_of(instruction);
-    const Policy& policy = scene.inquiry.policy;
+    const Policy& policy = scene.context.policy;
     if (!scene.is_first_at(Rule::platform_register, routine, instruction)) {
         return;
     }
@@ -78,7 +78,7 @@ void check_frame_record(const Scene& scene, const Block& caller) {
     }
     // Zero ends the chain. A record that a store has hit is that store's fault.
     if (owner == 0 || !fp || fp.value == scene.entry_value(owner, Register::fp) ||
-        scene.inquiry.slot_overwrites.contains(fp.value) || scene.inquiry.slot_overwrites.contains(fp.value + 8)) {
+        scene.context.slot_overwrites.contains(fp.value) || scene.context.slot_overwrites.contains(fp.value + 8)) {
         return;
     }
     const Address culprit = last_write_in(scene, owner, Register::fp);
@@ -86,7 +86,7 @@ void check_frame_record(const Scene& scene, const Block& caller) {
     if (!scene.is_first_at(Rule::frame_record, routine, culprit)) {
         return;
     }
-    report_for_platform(scene, scene.inquiry.policy.platform.requires_frame_record,
+    report_for_platform(scene, scene.context.policy.platform.requires_frame_record,
                         {Rule::frame_record, culprit, routine}, [&] {
                             Story story = tell_bad_frame_record(scene.namer(), routine, caller.last_instruction(),
                                                                 describe_bad_record(scene, owner, fp));

@@ -21,7 +21,7 @@ struct Return {
     [[nodiscard]] std::uint64_t entry_value(Register reg) const { return scene.entry_value(scene.stack.depth(), reg); }
     /// The routine that holds the instruction if it is public, and otherwise the one that the user's caller sees.
     [[nodiscard]] Address answerable_for(Address instruction) const {
-        const Symbol* symbol = scene.inquiry.locator.routine_at(instruction);
+        const Symbol* symbol = scene.context.locator.routine_at(instruction);
         return symbol != nullptr && symbol->visibility != Visibility::local && !symbol->name.starts_with("OUTLINED_")
                    ? scene.entry_of(instruction)
                    : entry();
@@ -151,7 +151,7 @@ void check_registers(const Return& ending, RegisterSet changed) {
     for (const Cause& cause : causes) {
         const Address culprit = cause.history.culprit;
         if (is_new_cause(ending, cause)) {
-            scene.inquiry.log.report(
+            scene.context.log.report(
                 {cause.history.overwritten_by_callee ? Rule::saved_slot_overwrite : rule_for_preserving(cause.reg),
                  culprit, ending.answerable_for(culprit), ending.severity},
                 [&] { return tell_register(ending, cause.reg, cause.registers, cause.history); });
@@ -165,14 +165,14 @@ void check_sp(const Return& ending, RegisterSet changed) {
     // An odd amount in the prologue alone has been reported where it misaligned sp.
     const Misalignment& misalignment = scene.stack.misalignment;
     const bool reported_as_misaligned =
-        (scene.sp - frame.entry_sp) % scene.inquiry.policy.platform.stack_alignment != 0 &&
-        scene.inquiry.log.has_reported(Rule::sp_aligned_call, misalignment.instruction) &&
+        (scene.sp - frame.entry_sp) % scene.context.policy.platform.stack_alignment != 0 &&
+        scene.context.log.has_reported(Rule::sp_aligned_call, misalignment.instruction) &&
         scene.entry_of(misalignment.instruction) == frame.entry->start;
     if (scene.sp == frame.entry_sp || frame.damaged.intersects({Register::sp, Register::fp}) ||
         reported_as_misaligned || (scene.has_misplaced_frame() && scene.sp > frame.entry_sp)) {
         return;
     }
-    scene.inquiry.log.report(
+    scene.context.log.report(
         {Rule::sp_restored, ending.exit, ending.answerable_for(ending.exit), ending.severity}, [&] {
             const bool low = scene.sp < frame.entry_sp;
             Story story = tell_unrestored_sp(scene.namer(), ending.answerable_for(ending.exit), ending.exit,
@@ -215,7 +215,7 @@ void check_fpcr(const Return& ending) {
     const Scene& scene = ending.scene;
     const std::uint64_t before = ending.entry_value(Register::fpcr);
     const Address culprit = history_of(scene, Register::fpcr, before).first_write;
-    scene.inquiry.log.report({Rule::fpcr_preserved, culprit, ending.answerable_for(culprit), ending.severity}, [&] {
+    scene.context.log.report({Rule::fpcr_preserved, culprit, ending.answerable_for(culprit), ending.severity}, [&] {
         const std::uint64_t after = scene.cpu().read(Register::fpcr);
         Story story = tell_changed_fpcr(scene.namer(), ending.answerable_for(culprit), culprit,
                                         describe_fpcr_change(before, after), before);
@@ -228,7 +228,7 @@ void check_fpcr(const Return& ending) {
 /// Only debug information tells a preserve_none function from a faulty one, and it is read only when it matters.
 bool has_own_convention(const Scene& scene) {
     const Block* entry = scene.frame().entry;
-    const auto [known, is_new] = scene.inquiry.has_own_convention.try_emplace(entry);
+    const auto [known, is_new] = scene.context.has_own_convention.try_emplace(entry);
     if (const Module* module = entry->origin.module; is_new && entry->origin.author == Author::compiler) {
         known->second = module->image->debug_info().has_own_convention(module->unslid(entry->start));
     }

@@ -25,7 +25,7 @@ void check_red_zone(const Scene& scene, Address instruction, const MemoryAccess&
                 (store.entry != frame.entry || (access.writes && store.bytes.overlaps(bytes))));
     });
     if (access.writes) {
-        if (bytes.start < sp && sp - bytes.start <= scene.inquiry.policy.platform.red_zone) {
+        if (bytes.start < sp && sp - bytes.start <= scene.context.policy.platform.red_zone) {
             stores.push_back({bytes, instruction, frame.entry, frame.entry_sp, frame.depth});
         }
         return;
@@ -37,7 +37,7 @@ void check_red_zone(const Scene& scene, Address instruction, const MemoryAccess&
         !scene.is_first_at(Rule::red_zone_across_call, frame.entry->start, store->instruction)) {
         return;
     }
-    scene.inquiry.log.report({Rule::red_zone_across_call, store->instruction, scene.entry_of(store->instruction)}, [&] {
+    scene.context.log.report({Rule::red_zone_across_call, store->instruction, scene.entry_of(store->instruction)}, [&] {
         Story story =
             tell_red_zone_across_call(scene.namer(), store->instruction, store->call->last_instruction(), instruction);
         story.calls = scene.callers();

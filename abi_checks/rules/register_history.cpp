@@ -101,8 +101,8 @@ std::pair<Mistake, Address> judge(const Scene& scene, Register reg, std::uint64_
                             : scene.memory().try_read<std::uint64_t>(history.slot.start) == entry_value) {
         return {Mistake::wrong_slot, history.restore};
     }
-    if (const auto known = scene.inquiry.slot_overwrites.find(history.slot.start.value);
-        known != scene.inquiry.slot_overwrites.end()) {
+    if (const auto known = scene.context.slot_overwrites.find(history.slot.start.value);
+        known != scene.context.slot_overwrites.end()) {
         history.overwrite = known->second.instruction;
         history.overwritten_by_callee = known->second.by_public_callee;
     }
@@ -153,7 +153,7 @@ std::string describe_sp_moves(const Scene& scene) {
 
 std::vector<std::string> with_suspect(const Scene& scene, const RegisterHistory& history,
                                       std::vector<std::string> notes) {
-    if (const auto [call, start] = scene.inquiry.last_stack_buffer;
+    if (const auto [call, start] = scene.context.last_stack_buffer;
         call && !history.overwrite && start < history.slot.end &&
         scene.entry_of(call) == scene.entry_of(history.save)) {
         notes.push_back(text("the call at {} was given {}", scene.place(call),

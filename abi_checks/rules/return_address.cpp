@@ -89,16 +89,16 @@ bool returns_into_own_body(const Scene& scene, Address target) {
         return true;
     }
     // In a recursion, outer frames have return addresses in this routine too.
-    const Symbol* routine = scene.inquiry.locator.routine_at(target - instruction_size);
+    const Symbol* routine = scene.context.locator.routine_at(target - instruction_size);
     return routine != nullptr && !frame.entry->origin.trusted &&
-           routine == scene.inquiry.locator.routine_at(frame.entry->start) &&
+           routine == scene.context.locator.routine_at(frame.entry->start) &&
            scene.decode(target - instruction_size).is_call() && scene.stack.find(scene.sp, target) == 0 &&
            !frame.saved.contains(Register::lr);
 }
 
 bool report_bad_return(const Scene& scene, const Block& last, Address target) {
     const Frame& frame = scene.frame();
-    Inquiry& inquiry = scene.inquiry;
+    RuleContext& context = scene.context;
     const RegisterHistory history = history_of(scene, Register::lr, frame.return_address.value);
     const bool lost_by_itself = returns_into_own_body(scene, target) && !history.restore;
     const RegisterSet relied_on = scene.decode(history.last_write).reads |
@@ -106,15 +106,15 @@ bool report_bad_return(const Scene& scene, const Block& last, Address target) {
     const bool follows_from_other_fault =
         (frame.damaged.intersects(relied_on) || scene.has_misplaced_frame()) && !lost_by_itself;
     if (follows_from_other_fault) {
-        return inquiry.log.last_error().has_value(); // If there is none, the user allowed that fault.
+        return context.log.last_error().has_value(); // If there is none, the user allowed that fault.
     }
     Diagnosis diagnosis = diagnose(scene, last, history, target);
-    return inquiry.log.report({Rule::return_address, diagnosis.culprit, frame.entry->start}, [&] {
+    return context.log.report({Rule::return_address, diagnosis.culprit, frame.entry->start}, [&] {
         Story& story = diagnosis.story;
         story.location = scene.locate(diagnosis.culprit);
         const bool is_code = scene.memory().accessible(target, 1, Access::execute) != 0;
         std::string destination =
-            is_code ? "to " + scene.place(target) : text("to {} ({})", target, inquiry.locator.describe_memory(target));
+            is_code ? "to " + scene.place(target) : text("to {} ({})", target, context.locator.describe_memory(target));
         if (target == diagnosis.culprit + instruction_size) {
             destination = "back to the instruction after this one";
         }
@@ -126,7 +126,7 @@ bool report_bad_return(const Scene& scene, const Block& last, Address target) {
 }
 
 bool report_missing_return(const Scene& scene, Address last_instruction) {
-    return scene.inquiry.log.report({Rule::return_address, last_instruction, scene.entry_of(last_instruction)}, [&] {
+    return scene.context.log.report({Rule::return_address, last_instruction, scene.entry_of(last_instruction)}, [&] {
         Story story = tell_missing_return(scene.namer(), last_instruction);
         story.calls = scene.callers();
         return story;

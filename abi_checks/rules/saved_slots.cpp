@@ -42,7 +42,7 @@ Story tell_overwrite(const Scene& scene, Address instruction, AddressRange bytes
     const Register base = scene.decode(instruction).memory.value_or(MemoryAccess{}).base;
     const bool through_frame = base == Register::sp || base == Register::fp;
     const std::uint64_t excess =
-        Address{bytes.end - entry_sp}.rounded_up(scene.inquiry.policy.platform.stack_alignment).value;
+        Address{bytes.end - entry_sp}.rounded_up(scene.context.policy.platform.stack_alignment).value;
     return {.message = text("{} overwrites the {} that {} saved", scene.routine(instruction), prose_list(names),
                             record.block->origin.trusted ? text("its caller in {}", owner.image) : owner.routine()),
             .location = scene.locate(instruction),
@@ -71,7 +71,7 @@ RegisterSet take_hit_slots(const Scene& scene, Address instruction, AddressRange
     for (const SaveSite& site : record.block->save_sites) {
         if (record.slot(site).overlaps(bytes) && is_in_force(scene, instruction, record, site)) {
             hit.add(site.reg);
-            scene.inquiry.slot_overwrites[record.slot(site).start.value] = {instruction, by_public_callee};
+            scene.context.slot_overwrites[record.slot(site).start.value] = {instruction, by_public_callee};
         }
     }
     record.live = record.live - hit;
@@ -80,7 +80,7 @@ RegisterSet take_hit_slots(const Scene& scene, Address instruction, AddressRange
 
 /// libgcc's unwinder has memcpy put the landing pad's registers into its own save slots, and then "restores" them.
 bool may_be_unwinder(const Scene& scene, const Frame& owner) {
-    const Symbol* routine = scene.inquiry.locator.routine_at(owner.entry->start);
+    const Symbol* routine = scene.context.locator.routine_at(owner.entry->start);
     return routine != nullptr ? routine->name.starts_with("_Unwind_") : scene.block.origin.author != Author::person;
 }
 
@@ -106,7 +106,7 @@ void check_frame(const Scene& scene, Address instruction, AddressRange bytes, st
         owner.damaged |= hit;
         if (!scene.frame().damaged.intersects({Register::sp, Register::fp}) &&
             scene.is_first_at(Rule::saved_slot_overwrite, scene.frame().entry->start, instruction)) {
-            scene.inquiry.log.report({Rule::saved_slot_overwrite, instruction, scene.entry_of(instruction)},
+            scene.context.log.report({Rule::saved_slot_overwrite, instruction, scene.entry_of(instruction)},
                                      [&] { return tell_overwrite(scene, instruction, bytes, record, hit); });
         }
     }
@@ -140,7 +140,7 @@ void note_load_from_frame(const Scene& scene, Address instruction, const MemoryA
     RegisterSet lost;
     Address slot = bytes.start;
     for (const Register reg : access.data) {
-        if (scene.inquiry.policy.platform.callee_saved.contains(reg) && cannot_restore(scene, instruction, reg, slot)) {
+        if (standard_pcs.callee_saved.contains(reg) && cannot_restore(scene, instruction, reg, slot)) {
             lost.add(reg);
         }
         slot = slot + access.data_size;

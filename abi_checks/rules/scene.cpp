@@ -1,21 +1,12 @@
 #include "abi_checks/rules/scene.hpp"
 
-#include "emulator/engine/interpreter/trials.hpp"
-
 #include <algorithm>
 
 namespace abide {
 
-interpreter::Trials& Inquiry::trials() {
-    if (!trials_if_made) {
-        trials_if_made = std::make_shared<interpreter::Trials>(machine.cpu, machine.memory);
-    }
-    return *trials_if_made;
-}
-
 Address Scene::entry_of(Address instruction) const {
-    const Symbol* symbol = inquiry.locator.routine_at(instruction);
-    const Module* module = inquiry.machine.modules.at(instruction);
+    const Symbol* symbol = context.locator.routine_at(instruction);
+    const Module* module = context.machine.modules.at(instruction);
     return symbol != nullptr && module != nullptr ? module->slid(symbol->address) : frame().entry->start;
 }
 
@@ -27,23 +18,23 @@ std::uint64_t Scene::entry_value(std::size_t depth, Register reg) const {
 
 namespace {
 
-bool has_reported_in(const Inquiry& inquiry, Address routine, std::initializer_list<Rule> rules) {
+bool has_reported_in(const RuleContext& context, Address routine, std::initializer_list<Rule> rules) {
     return std::ranges::any_of(rules, [&](Rule rule) {
-        const auto first = inquiry.first_instructions.find({rule, routine});
-        return first != inquiry.first_instructions.end() && inquiry.log.has_reported(rule, first->second);
+        const auto first = context.first_instructions.find({rule, routine});
+        return first != context.first_instructions.end() && context.log.has_reported(rule, first->second);
     });
 }
 
 } // namespace
 
 bool Scene::has_misplaced_frame() const {
-    return has_reported_in(inquiry, frame().entry->start, {Rule::saved_slot_overwrite, Rule::below_sp_write});
+    return has_reported_in(context, frame().entry->start, {Rule::saved_slot_overwrite, Rule::below_sp_write});
 }
 
 bool Scene::has_lost_its_frame(Address routine) const {
     return std::ranges::any_of(stack.frames().last(std::min<std::size_t>(stack.depth(), 2)),
                                [](const Frame& each) { return !each.damaged.empty(); }) ||
-           has_reported_in(inquiry, routine,
+           has_reported_in(context, routine,
                            {Rule::saved_slot_overwrite, Rule::below_sp_write, Rule::red_zone_across_call});
 }
 
@@ -78,7 +69,7 @@ CallStack Scene::callers(std::size_t depth) const {
             sites.push_back(frame->call_site->last_instruction());
         }
     }
-    return describe_calls(inquiry.locator, frames.back().entry->start, sites);
+    return describe_calls(context.locator, frames.back().entry->start, sites);
 }
 
 CallStack describe_calls(const Locator& locator, Address innermost_entry, std::span<const Address> sites) {

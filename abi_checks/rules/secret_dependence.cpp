@@ -6,7 +6,7 @@ namespace abide {
 
 void report_secret(const Scene& scene, const Undefined& value, const Use& use) {
     const Address culprit = use.instruction;
-    scene.inquiry.log.report({Rule::secret_dependence, culprit, scene.entry_of(culprit)}, [&] {
+    scene.context.log.report({Rule::secret_dependence, culprit, scene.entry_of(culprit)}, [&] {
         const std::string& secret = value.taint.event->secret;
         Story story{.location = scene.locate(culprit), .operand = use.reg, .calls = scene.callers()};
         std::string_view decided = "a branch";

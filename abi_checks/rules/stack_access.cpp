@@ -25,7 +25,7 @@ void report_below_sp(const Scene& scene, Address instruction, const MemoryAccess
         return;
     }
     const Rule rule = access.writes ? Rule::below_sp_write : Rule::below_sp_read;
-    scene.inquiry.log.report(
+    scene.context.log.report(
         {rule, instruction, scene.entry_of(instruction), is_stack_probe(access) ? Severity::note : Severity::error},
         [&] {
             Story story = tell_below_sp(scene.namer(), instruction, access, distance);
@@ -56,7 +56,7 @@ void check_below_sp(const Scene& scene, Address instruction, const MemoryAccess&
 } // namespace
 
 void check_stack_access(const Scene& scene, Address instruction, const MemoryAccess& access, AddressRange bytes) {
-    const Platform& platform = scene.inquiry.policy.platform;
+    const Platform& platform = scene.context.policy.platform;
     const Address sp_before = scene.block.sp_steps.empty() ? scene.sp : scene.cpu().read_address(Register::sp);
     if (access.base == Register::sp && !sp_before.aligned_to(platform.stack_alignment)) {
         report_misaligned_access(scene, instruction, sp_before);

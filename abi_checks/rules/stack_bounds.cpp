@@ -53,7 +53,7 @@ Story tell_bounds(const Scene& scene, Address culprit, bool recursion, Address s
     const bool below = sp < bounds.start;
     Story story{.message = text("{} moves sp out of the stack", routine),
                 .operand = Register::sp,
-                .label = text("sp becomes {}, which is {}", sp, scene.inquiry.locator.describe_memory(sp)),
+                .label = text("sp becomes {}, which is {}", sp, scene.context.locator.describe_memory(sp)),
                 .notes = {text("the stack has {}, from {} to {}", size, bounds.start, bounds.end)},
                 .fix = below ? "pop in each round of a loop what it pushes, and keep large arrays off the stack"
                              : "free no more stack than was allocated"};
@@ -66,17 +66,17 @@ Story tell_bounds(const Scene& scene, Address culprit, bool recursion, Address s
 } // namespace
 
 bool report_sp_out_of_bounds(const Scene& scene, Address instruction, Address sp) {
-    Inquiry& inquiry = scene.inquiry;
+    RuleContext& context = scene.context;
     const Block* recursion = sp < scene.stack.bounds.start ? recursive_call(scene.stack) : nullptr;
     const Address culprit = recursion != nullptr ? recursion->last_instruction()
                                                  : last_sp_move(scene, instruction,
                                                                 sp != scene.cpu().read_address(Register::sp) ||
                                                                     sp == scene.stack.bounds.end);
     const RegisterSet relied_on = scene.decode(culprit).reads | RegisterSet{Register::sp, Register::fp};
-    if ((scene.frame().damaged.intersects(relied_on) && inquiry.log.last_error()) || scene.has_misplaced_frame()) {
+    if ((scene.frame().damaged.intersects(relied_on) && context.log.last_error()) || scene.has_misplaced_frame()) {
         return true;
     }
-    return inquiry.log.report({Rule::sp_in_bounds, culprit, scene.entry_of(culprit)}, [&] {
+    return context.log.report({Rule::sp_in_bounds, culprit, scene.entry_of(culprit)}, [&] {
         Story story = tell_bounds(scene, culprit, recursion != nullptr, sp);
         story.location = scene.locate(culprit);
         story.calls = scene.callers();

@@ -5,7 +5,7 @@
 namespace abide {
 
 void report_undefined(const Scene& scene, const Undefined& value, const Use& use) {
-    ++scene.inquiry.undefined_uses;
+    ++scene.context.undefined_uses;
     using Kind = Event::Kind;
     const auto [rule, culprit, routine, set_at] = blame_undefined(scene.namer(), value, use);
     const Event& event = *value.taint.event;
@@ -18,7 +18,7 @@ void report_undefined(const Scene& scene, const Undefined& value, const Use& use
     const Rule family = event.kind == Kind::lucky_call ? Rule::flags_across_call : Rule::caller_saved_use;
     if (scene.is_first_at(is_at_entry ? rule : family, cause, culprit) &&
         (!set_at || scene.is_first_at(family, set_at + 1, culprit))) {
-        scene.inquiry.log.report(
+        scene.context.log.report(
             {rule, culprit, routine, event.kind == Kind::lucky_call ? Severity::warning : Severity::error}, [&] {
                 Story story = tell_undefined(scene.namer(), value, use);
                 story.calls = scene.callers(scene.stack.depth() - (use.kind == Use::Kind::argument ? 1 : 0));

@@ -3,6 +3,7 @@
 // The rules about undefined values and prototypes. values/ detects the breaks, and these tell them.
 
 #include "abi_checks/rules/scene.hpp"
+#include "abi_checks/state/event.hpp"
 #include "abi_checks/state/shadow.hpp"
 #include "abi_checks/state/use.hpp"
 

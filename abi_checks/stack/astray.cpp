@@ -63,8 +63,8 @@ void CallTracker::follow_stray_return(const Block& from, Address target) {
     }
     ++stray_return_.count;
     if (stray_return_.count == most_rounds ||
-        is_closed_loop(inquiry_->machine.memory, from, target, stray_return_.count > 1)) {
-        inquiry_->end_run();
+        is_closed_loop(run_->machine.memory, from, target, stray_return_.count > 1)) {
+        run_->end_run();
     }
 }
 
@@ -101,7 +101,7 @@ void CallTracker::check_signed_link(const Fault& fault) {
         report_stray_return(*current_, link);
         sp_ = sp_at_start;
     } else if (report_unbalanced_signing(scene(), fault)) {
-        inquiry_->end_run();
+        run_->end_run();
     }
 }
 
@@ -113,11 +113,11 @@ void CallTracker::on_fault(const Fault& fault) {
     const bool has_no_stack =
         stack_->frames().front().went_astray && !stack_->bounds.contains(cpu_->read_address(Register::sp) - 1);
     if (stack_->top().went_astray || has_no_stack) {
-        return inquiry_->end_run();
+        return run_->end_run();
     }
     if (fault.kind == Fault::Kind::missing_landing_pad) {
-        if (inquiry_->policy.enabled && report_missing_pad(scene(), fault)) {
-            inquiry_->end_run();
+        if (run_->policy.enabled && report_missing_pad(scene(), fault)) {
+            run_->end_run();
         }
     } else if (is_about_signed_link(scene(), fault)) {
         check_signed_link(fault);
@@ -127,12 +127,12 @@ void CallTracker::on_fault(const Fault& fault) {
         if (check_faulting_access(scene(), fault.pc)) {
             stop_judging_open_calls();
         }
-        if (inquiry_->buffers != nullptr && !block.origin.checks_instructions) {
+        if (run_->buffers != nullptr && !block.origin.checks_instructions) {
             check_faulting_buffer_access(scene(), fault);
         }
     }
     if (stack_->top().went_astray) {
-        inquiry_->end_run();
+        run_->end_run();
     }
 }
 

@@ -7,14 +7,14 @@
 
 namespace abide {
 
-CallTracker::CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace, std::optional<StackExtent> memory)
-    : cpu_(&inquiry.machine.cpu), inquiry_(&inquiry), coverage_(&coverage), trace_(trace), memory_(memory) {
+CallTracker::CallTracker(RunState& run, Coverage& coverage, CallTrace* trace, std::optional<StackExtent> memory)
+    : cpu_(&run.machine.cpu), run_(&run), coverage_(&coverage), trace_(trace), memory_(memory) {
     stacks_ = std::make_unique<StackSet>(AddressRange{}, *before_start_);
     stack_ = &stacks_->current();
 }
 
 ValueFlow& CallTracker::make_values() {
-    values_ = std::make_unique<ValueFlow>(*inquiry_);
+    values_ = std::make_unique<ValueFlow>(*run_);
     return *values_;
 }
 
@@ -103,13 +103,13 @@ void CallTracker::leave(const Block& from, const Block& to) {
 }
 
 void CallTracker::start(const Block& entry) {
-    stacks_ = std::make_unique<StackSet>(memory_ ? memory_->range : inquiry_->machine.stack, entry);
+    stacks_ = std::make_unique<StackSet>(memory_ ? memory_->range : run_->machine.stack, entry);
     stack_ = &stacks_->current();
     stack_->has_exact_bounds = !memory_ || memory_->is_exact;
     note_routine(entry);
     // Before it jumps to the entry point, the dynamic linker may call a library's constructor or an IFUNC resolver.
     const Address link = cpu_->read_address(Register::lr);
-    const Module& program = inquiry_->machine.modules.executable();
+    const Module& program = run_->machine.modules.executable();
     if (link && !memory_ && entry.start != program.slid(program.image->plan().entry)) {
         *before_start_ = {.start = link - instruction_size, .size = instruction_size, .origin = {.trusted = true}};
         stack_->push(link, sp_, *before_start_, entry);
@@ -135,7 +135,7 @@ void CallTracker::follow_irregular(const Block& from, Address sp_at_start) {
     if (from.origin.trusted) {
         return;
     }
-    stack_->misalignment = trace_misalignment({*inquiry_, *stack_, from, sp_at_start}, from.end(), sp_);
+    stack_->misalignment = trace_misalignment({*run_, *stack_, from, sp_at_start}, from.end(), sp_);
     for (const SpStep& step : from.sp_steps) {
         if (step.level || from.sp_source != SpSource::replaced) {
             stack_->release_slots_below(step.level ? sp_at_start.moved(*step.level) : sp_, &from, step.instruction);
@@ -151,7 +151,7 @@ CallClass CallTracker::classify(const Block& from, const Block& to) const {
     }
     const bool is_users_label =
         !to.origin.trusted && to.origin.module != nullptr && to.origin.entry != Entry::own_convention;
-    return inquiry_->policy.strict && is_users_label && !to.is_stub ? CallClass::public_call : found;
+    return run_->policy.strict && is_users_label && !to.is_stub ? CallClass::public_call : found;
 }
 
 void CallTracker::call(const Block& from, const Block& to, Address return_address) {
@@ -186,7 +186,7 @@ void CallTracker::call(const Block& from, const Block& to, Address return_addres
 }
 
 void CallTracker::check_memory_limit() const {
-    inquiry_->machine.charge_observers_memory(stack_->bytes_in_use() + (values_ ? values_->bytes_in_use() : 0));
+    run_->charge_memory(stack_->bytes_in_use() + (values_ ? values_->bytes_in_use() : 0));
 }
 
 void CallTracker::begin_activation(const Block& from, const Block& to, CallClass call_class, TraceEvent::Kind kind) {
@@ -203,7 +203,7 @@ void CallTracker::begin_activation(const Block& from, const Block& to, CallClass
         frame.public_depth = static_cast<std::uint32_t>(stack_->depth());
     }
     if (from.origin.checks_instructions || to.origin.checks_instructions) {
-        inquiry_->last_library_call = to.origin.trusted ? from.last_instruction() : inquiry_->last_library_call;
+        run_->last_library_call = to.origin.trusted ? from.last_instruction() : run_->last_library_call;
         frame.concerns_values = values().on_call(scene(), from, kind == TraceEvent::Kind::tail_call);
     }
     if (call_class != CallClass::private_call || !to.origin.trusted) {
@@ -215,7 +215,7 @@ void CallTracker::begin_activation(const Block& from, const Block& to, CallClass
         return;
     }
     coverage_->checked_routines += std::exchange(to.was_checked, true) ? 0U : 1U;
-    if ((sp_.value & (inquiry_->policy.platform.stack_alignment - 1)) != 0) {
+    if ((sp_.value & (run_->policy.platform.stack_alignment - 1)) != 0) {
         report_misaligned_call(scene(), from);
     }
     if (from.needs_frame_record) {
@@ -243,7 +243,7 @@ void CallTracker::check_instruction(Address address, Values with) {
         return go_flow_->step(address);
     }
     const std::uint64_t index = (address - current_->start) / instruction_size;
-    if (index >= current_->steps.size() || inquiry_->fatal_finding || stack_->top().has_own_convention) {
+    if (index >= current_->steps.size() || run_->fatal_finding || stack_->top().has_own_convention) {
         return;
     }
     const Scene now = scene();
@@ -269,13 +269,13 @@ void CallTracker::check_instruction(Address address, Values with) {
             check_stack_access(now, address, access, each.bytes);
         }
     }
-    const std::uint64_t undefined_uses = inquiry_->undefined_uses;
+    const std::uint64_t undefined_uses = run_->undefined_uses;
     follow_values(whole.bytes);
     for (const TouchedBytes& each : touched) {
-        if (access.base != Register::sp && inquiry_->undefined_uses == undefined_uses) {
+        if (access.base != Register::sp && run_->undefined_uses == undefined_uses) {
             check_heap_access(now, address, each.are_written, each.bytes);
         }
-        if (inquiry_->buffers != nullptr) {
+        if (run_->buffers != nullptr) {
             check_buffer_access(now, address, each.are_written, each.bytes);
         }
     }
@@ -283,7 +283,7 @@ void CallTracker::check_instruction(Address address, Values with) {
 
 void CallTracker::note_routine(const Block& entry) {
     entry.was_called = true;
-    inquiry_->locator.note_call_target(entry.start);
+    run_->note_call_target(entry.start);
     coverage_->instruction_checked_routines += entry.origin.checks_instructions ? 1 : 0;
 }
 

@@ -26,7 +26,7 @@ enum class EdgeKind : std::uint8_t {
 class CallTracker {
 public:
     /// Without `memory` it is the first thread's.
-    CallTracker(Inquiry& inquiry, Coverage& coverage, CallTrace* trace, std::optional<StackExtent> memory = {});
+    CallTracker(RunState& run, Coverage& coverage, CallTrace* trace, std::optional<StackExtent> memory = {});
 
     /// The block is about to run.
     void step(const Block& to);
@@ -93,7 +93,7 @@ public:
     [[nodiscard]] RegisterSet undefined_before_step() const { return undefined_before_step_; }
     [[nodiscard]] Frame& top_frame() const { return stack_->top(); }
     [[nodiscard]] const Block& current_block() const { return *current_; }
-    [[nodiscard]] Scene scene() const { return {*inquiry_, *stack_, *current_, sp_}; }
+    [[nodiscard]] Scene scene() const { return {*run_, *stack_, *current_, sp_}; }
 
     /// The guest has faulted, in the current block or at the target of its last instruction.
     void on_fault(const Fault& fault);
@@ -164,7 +164,7 @@ private:
     ShadowStack* stack_ = nullptr;
     const Cpu* cpu_;
 
-    Inquiry* inquiry_;
+    RunState* run_;
 
     Coverage* coverage_;
     CallTrace* trace_;

@@ -21,7 +21,7 @@ void CallTracker::enter_go(const Block& block) {
     const Address sp = cpu_->read_address(Register::sp);
     if (stack_->depth() > 0 && block.start == stack_->top().return_address) {
         step(block);
-    } else if (current_ != before_start_.get() && !is_go_code(inquiry_->machine, link)) {
+    } else if (current_ != before_start_.get() && !is_go_code(run_->machine, link)) {
         if (current_->irregular) {
             follow_irregular(*current_, std::exchange(sp_, sp));
         }
@@ -31,7 +31,7 @@ void CallTracker::enter_go(const Block& block) {
         go_callbacks_.push_back({link, sp, std::move(stacks_), std::move(values_)});
     }
     if (!go_flow_) {
-        go_flow_ = std::make_unique<GoFlow>(*inquiry_, *coverage_);
+        go_flow_ = std::make_unique<GoFlow>(*run_, *coverage_);
     }
     stacks_ = std::make_unique<StackSet>(AddressRange{}, block);
     stack_ = &stacks_->current();
@@ -56,10 +56,10 @@ void CallTracker::leave_go(const Block& block) {
         }
         return;
     }
-    const Mapping* memory = inquiry_->machine.memory.find(sp_ - 1);
+    const Mapping* memory = run_->machine.memory.find(sp_ - 1);
     stacks_ = std::make_unique<StackSet>(memory != nullptr ? memory->range : AddressRange{}, block);
     stack_ = &stacks_->current();
-    if (const Address link = cpu_->read_address(Register::lr); is_go_code(inquiry_->machine, link)) {
+    if (const Address link = cpu_->read_address(Register::lr); is_go_code(run_->machine, link)) {
         *before_start_ = {.start = link - instruction_size, .size = instruction_size, .origin = {.trusted = true}};
         stack_->push(link, sp_, *before_start_, block);
         begin_activation(*before_start_, block, block.origin.trusted ? CallClass::private_call : CallClass::public_call,

@@ -63,7 +63,7 @@ bool MallocCalls::add(const Module& module) {
 
 void MallocCalls::on_block(const Scene& scene) {
     const Cpu& cpu = scene.cpu();
-    HeapBlocks& blocks = scene.inquiry.heap;
+    HeapBlocks& blocks = scene.context.heap;
     // After a tail call, such as realloc's to malloc, two calls end together.
     for (std::size_t index = open_.size(); index-- > 0;) {
         if (open_[index].return_address == scene.block.start && open_[index].sp == cpu.read_address(Register::sp)) {
@@ -95,7 +95,7 @@ void MallocCalls::on_block(const Scene& scene) {
 }
 
 void MallocCalls::finish(const Scene& scene, const OpenCall& call) {
-    HeapBlocks& blocks = scene.inquiry.heap;
+    HeapBlocks& blocks = scene.context.heap;
     Address result = scene.cpu().read_address(Register::x0);
     if (call.kind == Kind::posix_memalign) {
         const bool has_failed = static_cast<std::uint32_t>(result.value) != 0;

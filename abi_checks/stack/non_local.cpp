@@ -11,16 +11,14 @@
 namespace abide {
 
 bool CallTracker::follows_call(const Block& block) const {
-    return !starts_function(block) && decode_at(inquiry_->machine.memory, block.start - instruction_size).is_call();
+    return !starts_function(block) && decode_at(run_->machine.memory, block.start - instruction_size).is_call();
 }
 
 /// Then it is no place for longjmp or an exception to land, and a jump to it with another sp starts a coroutine.
 bool CallTracker::starts_function(const Block& block) const {
     // Mach-O lists every label of assembly as the start of a function.
-    const bool trusts_table =
-        inquiry_->policy.platform.target == Target::linux_os || block.origin.author != Author::person;
-    return block.origin.entry == Entry::linkable ||
-           (trusts_table && inquiry_->provenance.starts_unwind_table(block.start));
+    const bool trusts_table = run_->policy.platform.target == Target::linux_os || block.origin.author != Author::person;
+    return block.origin.entry == Entry::linkable || (trusts_table && run_->provenance.starts_unwind_table(block.start));
 }
 
 void CallTracker::unmatched_return(const Block& from, const Block& to) {
@@ -134,7 +132,7 @@ bool CallTracker::follow_moved_sp(const Block& from, const Block& to) {
     const bool stays = from.exit != Flow::ret && same_memory && sp_ < frame.entry_sp &&
                        (to.is_stub || from.is_stub ||
                         (to.origin.module == from.origin.module &&
-                         inquiry_->locator.routine_at(to.start) == inquiry_->locator.routine_at(from.start)));
+                         run_->locator.routine_at(to.start) == run_->locator.routine_at(from.start)));
     if (stays || sp_ == frame.entry_sp) {
         return false;
     }
@@ -208,7 +206,7 @@ void CallTracker::take_values_from_slots() {
     Frame& frame = stack_->top();
     for (const SaveRecord& record : stack_->saves_of(stack_->depth())) {
         for (const SaveSite& site : record.block->save_sites) {
-            const auto value = inquiry_->machine.memory.try_read<std::uint64_t>(record.slot(site).start);
+            const auto value = run_->machine.memory.try_read<std::uint64_t>(record.slot(site).start);
             if (value && site.size == sizeof *value && site.reg != Register::lr &&
                 (record.live - frame.written).contains(site.reg)) {
                 stack_->writes.push(*value, record.block, site.reg);
@@ -220,7 +218,7 @@ void CallTracker::take_values_from_slots() {
 
 void CallTracker::start_stack(const Block& entry) {
     saw_other_stack_ = true;
-    const Mapping* mapping = inquiry_->machine.memory.find(sp_ - 1);
+    const Mapping* mapping = run_->machine.memory.find(sp_ - 1);
     stacks_->start(mapping != nullptr ? mapping->range : AddressRange{}, entry, sp_before_replacement_);
     stack_ = &stacks_->current();
     if (trace_ != nullptr) {
@@ -233,7 +231,7 @@ bool CallTracker::is_on_other_memory() {
     if (stack_->bounds.contains(sp_ - 1)) {
         return false;
     }
-    const Mapping* mapping = inquiry_->machine.memory.find(sp_ - 1);
+    const Mapping* mapping = run_->machine.memory.find(sp_ - 1);
     if (mapping != nullptr && mapping->range.overlaps(stack_->bounds)) {
         stack_->bounds = mapping->range; // It has grown.
         return false;
@@ -246,7 +244,7 @@ void CallTracker::call_outside_stack(const Block& from) {
     const Frame& frame = stack_->top();
     if (frame.has_own_convention && elsewhere) {
         // Such code changes stacks by rules of its own, and its one frame stays where it is.
-        stack_->bounds = inquiry_->machine.memory.find(sp_ - 1)->range;
+        stack_->bounds = run_->machine.memory.find(sp_ - 1)->range;
         stack_->has_exact_bounds = false;
     } else if (frame.sp_replaced && (elsewhere || (stack_->bounds.contains(sp_ - 1) && sp_ > frame.entry_sp))) {
         if (!resume_other_stack()) {
@@ -255,7 +253,7 @@ void CallTracker::call_outside_stack(const Block& from) {
         while (stack_->depth() > 0 && stack_->top().entry_sp < sp_) {
             stack_->pop();
         }
-    } else if (const Mapping* mapping = inquiry_->machine.memory.find(sp_ - 1); elsewhere) {
+    } else if (const Mapping* mapping = run_->machine.memory.find(sp_ - 1); elsewhere) {
         stack_->bounds = mapping->range; // A stack in .bss can straddle two mappings.
     } else if (!stack_->bounds.contains(sp_ - 1) && sp_ != stack_->bounds.start &&
                !stack_->frames().front().went_astray &&

@@ -7,7 +7,7 @@ namespace abide {
 
 /// Such a call opens no frame. For one that goes to a stub, the question is asked again where the stub leads.
 bool CallTracker::is_call_within_own_convention(Frame& caller, const Block& from, const Block& to) {
-    OwnConventions& conventions = inquiry_->own_conventions;
+    OwnConventions& conventions = run_->own_conventions;
     const bool is_generated = from.origin.module == nullptr;
     if (to.is_stub || from.origin.trusted) {
         return false;
@@ -16,9 +16,8 @@ bool CallTracker::is_call_within_own_convention(Frame& caller, const Block& from
         if (is_generated && !caller.is_root()) {
             conventions.add_runtime(caller.call_site->origin.module);
         }
-        const bool begins = is_generated
-                                ? !conventions.is_left_for(to, from)
-                                : !inquiry_->policy.strict && conventions.is_entered_by(from, to, caller.saved);
+        const bool begins = is_generated ? !conventions.is_left_for(to, from)
+                                         : !run_->policy.strict && conventions.is_entered_by(from, to, caller.saved);
         if (!begins) {
             return false;
         }
@@ -31,7 +30,7 @@ bool CallTracker::is_call_within_own_convention(Frame& caller, const Block& from
 /// For a `ret` or a jump from the top frame. False if it is the return to C, or a non-local exit past the frame.
 bool CallTracker::is_jump_within_own_convention(const Block& from, const Block& to) {
     Frame& frame = stack_->top();
-    const AddressSpace& memory = inquiry_->machine.memory;
+    const AddressSpace& memory = run_->machine.memory;
     if (to.start == frame.return_address ||
         (sp_ > frame.entry_sp && memory.find(sp_ - 1) == memory.find(frame.entry_sp - 1))) {
         return false;

@@ -62,7 +62,7 @@ void UnwinderCalls::on_entry(const Scene& scene) try {
     // It asks for the last byte of the call.
     const Address return_address = scene.cpu().read_address(Register::x0) + 1;
     const Address call = return_address - instruction_size;
-    const Origin origin = scene.inquiry.provenance.origin_of(call);
+    const Origin origin = scene.context.provenance.origin_of(call);
     if (origin.author != Author::person || origin.may_be_compiled) {
         return;
     }
@@ -84,7 +84,7 @@ void UnwinderCalls::on_entry(const Scene& scene) try {
     if (!story) {
         return;
     }
-    scene.inquiry.log.report(
+    scene.context.log.report(
         {Rule::unwind_info, call, scene.entry_of(call), entry != nullptr ? Severity::error : Severity::warning}, [&] {
             story->message = entry != nullptr ? text("the unwind table of {} {}", scene.routine(call), story->message)
                                               : story->message;

@@ -1,14 +1,16 @@
-// variant-pcs-saved. A routine of the vector PCS preserves all 128 bits of v8-v23, and one of the SVE PCS all of z8-z23
-// and p4-p15. The mark `.variant_pcs` says only that one of them applies, so without a prototype the first is asked
-// for. Such calls are few, and compilers get them right. So only hand-written ones are watched, apart from the tracker.
+// The calls of routines with the vector PCS or the SVE PCS. Such calls are few, and compilers get them right. So only
+// hand-written callees are watched, apart from the tracker.
 #pragma once
 
-#include "abi_checks/rules/scene.hpp"
+#include "abi_checks/placement/signatures.hpp"
+#include "abi_checks/rules/variant_pcs.hpp"
 
 namespace abide {
 
 class VariantCalls {
 public:
+    explicit VariantCalls(Signatures& signatures) : signatures_(&signatures) {}
+
     /// Whether a routine that has been called starts there. Each of its calls has to be heard of.
     [[nodiscard]] bool is_entry(Address block) const { return std::ranges::count(entries_, block) != 0; }
     /// For a block that is about to run, once the tracker has heard of it.
@@ -17,20 +19,12 @@ public:
     void forget_open_calls() { open_.clear(); }
 
 private:
-    struct OpenCall {
-        Address entry;
-        Address return_address;
-        Address sp; ///< Tells the threads apart.
-        bool is_sve_pcs = false;
-        std::vector<ScalableVector> vectors;
-        std::vector<Predicate> predicates;
-    };
-
     void begin(const Scene& scene);
-    static void finish(const Scene& scene, const OpenCall& call);
+    [[nodiscard]] std::vector<VariantCall>::iterator find(Address return_address, Address sp);
 
+    Signatures* signatures_;
     std::vector<Address> entries_;
-    std::vector<OpenCall> open_;
+    std::vector<VariantCall> open_;
 };
 
 } // namespace abide

@@ -3,14 +3,13 @@
 #pragma once
 
 #include "abi_checks/code/go_code.hpp"
-#include "abi_checks/state/shadow.hpp"
+#include "abi_checks/state/register_flow.hpp"
 
 #include <bitset>
 #include <memory>
 
 namespace abide {
 
-constexpr Register g_register = x_register(28);
 constexpr std::array go_preserved{g_register, x_register(18), Register::fp, Register::sp};
 
 /// One call from compiled Go to a declared routine. Whatever assembly it calls in turn is a part of it.
@@ -20,11 +19,11 @@ struct GoCall {
     const GoRoutine* routine = nullptr;
     const GoDeclaration* declaration = nullptr;
     Address return_address;
+    RegisterFlow registers;
     /// In the order of `go_preserved`. The last two move with the goroutine's stack.
     std::array<std::uint64_t, go_preserved.size()> entry_values{};
     Address stack_top;
     unsigned open_helpers = 0;
-    ShadowRegisters registers;
     std::array<Address, 32> first_writes{};
     std::array<Address, 32> last_writes{};
     std::bitset<most_result_bytes> result_bytes; ///< Those that have been stored.

@@ -3,14 +3,6 @@
 namespace abide {
 namespace {
 
-/// Go's assembly owes its caller only g, x18 and the frame pointer, and its prologue stores below sp.
-constexpr Platform go_convention(Target target) {
-    Platform convention = platform_of(target);
-    convention.callee_saved = {x_register(18), x_register(28), Register::fp};
-    convention.red_zone = gibibyte;
-    return convention;
-}
-
 RegisterSet registers_to_watch(std::span<const Suspect> suspects) {
     RegisterSet watched;
     for (const Suspect& suspect : suspects) {
@@ -37,8 +29,7 @@ public:
 
     /// SVE's vectors have 16 to 256 bytes. A frame has to be right for each length.
     RoutineCheck check(bool follows_helpers) {
-        const Platform& platform = routines_->policy().platform;
-        FlowOptions options{.convention = routine_->is_go ? go_convention(platform.target) : platform,
+        FlowOptions options{.convention = routine_->is_go ? &go_abi0 : &standard_pcs,
                             .follows_helpers = follows_helpers};
         RoutineCheck result = check_with(options);
         while (is_scalable_ && result.is_proved() && options.vector_size < 256) {

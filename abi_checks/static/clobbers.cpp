@@ -54,7 +54,7 @@ struct StatementEffects {
 
 std::optional<Break> check_clobbers(const Routines& routines, AddressRange statement, RegisterSet declared) {
     const Routine piece{.entry = statement.start, .is_hand_written = true};
-    FlowGraph graph(routines, piece, {.convention = routines.policy().platform, .end = statement.end});
+    FlowGraph graph(routines, piece, {.end = statement.end});
     StatementEffects effects;
     for (const std::uint32_t number : graph.reachable()) {
         // `asm goto` leaves for the compiler's own code, which is no part of the statement.

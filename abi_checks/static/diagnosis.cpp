@@ -130,7 +130,7 @@ private:
         }
         const bool is_for_portability =
             (suspect.rule == Rule::platform_register || suspect.rule == Rule::frame_record) &&
-            graph_->options().convention.target != Target::macos;
+            graph_->routines().policy().platform.target != Target::macos;
         cause.found.is_warning = is_for_portability;
         cause.found.tell = telling_of(suspect, path);
         causes_.push_back(std::move(cause));

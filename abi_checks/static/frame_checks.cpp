@@ -38,7 +38,7 @@ Register pointer_made_by(const Instruction& instruction) {
 class FrameChecks {
 public:
     FrameChecks(FlowGraph& graph, const Signature* signature)
-        : graph_(&graph), routine_(&graph.routine()), convention_(&graph.options().convention), signature_(signature),
+        : graph_(&graph), routine_(&graph.routine()), convention_(graph.options().convention), signature_(signature),
           policy_(&graph.routines().policy()),
           origin_{.author = routine_->is_hand_written ? Author::person : Author::unknown},
           reserved_(routine_->is_go ? RegisterSet{} : policy_->reserved_in(origin_)) {}
@@ -143,7 +143,9 @@ private:
         const std::int64_t distance = lowers_sp_first ? 0 : state.sp().address().distance_from(address.address());
         const bool may_read_block = !access.writes && !is_through_sp && access.base != Register::fp &&
                                     std::cmp_less(distance, widest_block_read);
-        if (std::cmp_greater(distance, convention_->red_zone) && !is_stack_probe(access) && !may_read_block) {
+        // Go's prologue stores below sp.
+        if (std::cmp_greater(distance, policy_->platform.red_zone) && !routine_->is_go && !is_stack_probe(access) &&
+            !may_read_block) {
             suspect({.rule = access.writes ? Rule::below_sp_write : Rule::below_sp_read,
                      .instruction = pc,
                      .amount = distance});
@@ -409,7 +411,7 @@ private:
 
     FlowGraph* graph_;
     const Routine* routine_;
-    const Platform* convention_;
+    const Convention* convention_;
     const Signature* signature_;
     const Policy* policy_;
     Origin origin_;

@@ -6,10 +6,7 @@
 namespace abide {
 namespace {
 
-constexpr RegisterSet possible_arguments =
-    RegisterSet::span(Register::x0, x_register(7)) | RegisterSet::span(Register::v0, v_register(7));
-constexpr RegisterSet results_of_any_type =
-    RegisterSet{Register::x0, Register::x1} | RegisterSet::span(Register::v0, v_register(3));
+constexpr RegisterSet possible_arguments = standard_pcs.arguments - RegisterSet{Register::x8};
 
 Bits bits_of_piece(const Piece& piece) {
     return low_bits(8 * static_cast<unsigned>(piece.size));
@@ -27,8 +24,8 @@ public:
 
     UndefinedFlow(FlowGraph& graph, const Signature* signature, const SignatureOf& signature_of, EventTable& events,
                   const Taint* origin)
-        : graph_(&graph), convention_(&graph.options().convention), signature_(signature), signature_of_(&signature_of),
-          events_(&events), origin_(origin) {
+        : graph_(&graph), platform_(&graph.routines().policy().platform), signature_(signature),
+          signature_of_(&signature_of), events_(&events), origin_(origin) {
         arrive(0, state_on_entry());
         while (!pending_.empty()) {
             run(pending_.extract(pending_.begin()).value().second);
@@ -237,12 +234,11 @@ private:
         const CodeView& view = graph_->routines().view();
         const Summary summary = callee.routine != nullptr ? callee.routine->summary : Summary{};
         const RegisterSet all = RegisterSet::span(Register::x0, v_register(31));
-        CallEffects effects{.lost = all - convention_->reserved - RegisterSet::span(x_register(19), Register::lr),
-                            .results = signature == nullptr ? results_of_any_type : RegisterSet{}};
-        if (callee.has_variant_convention) {
-            effects.lost = effects.lost - RegisterSet::span(v_register(8), v_register(23));
-            effects.results |= RegisterSet::span(Register::v0, v_register(7));
-        }
+        const Convention& convention = *callee.convention;
+        const RegisterSet upper_halves = (convention.callee_saved & all_vectors) - convention.whole_vectors;
+        CallEffects effects{.lost = (convention.scratch | upper_halves) - platform_->reserved,
+                            .results = signature == nullptr ? convention.results : RegisterSet{}};
+        effects.results |= convention.is_variant() ? convention.results & all_vectors : RegisterSet{};
         if (!callee.is_public) {
             effects.lost = effects.lost - summary.keeps;
             effects.results = all;
@@ -263,7 +259,7 @@ private:
             Event& event = event_at(is_kept ? Event::Kind::lucky_call : Event::Kind::call, node.last);
             event.callee = node.callee.address;
             event.signature = signature;
-            const bool keeps_low_half = convention_->callee_saved.contains(reg);
+            const bool keeps_low_half = standard_pcs.callee_saved.contains(reg);
             const MaybeUndefined before = state.get(reg);
             MaybeUndefined lost = left_by(event, reg, keeps_low_half ? ~low_bits(64) : ~Bits{0});
             lost.set_at = before.bits == 0 ? state.last_write(reg) : before.set_at;
@@ -281,7 +277,7 @@ private:
     }
 
     FlowGraph* graph_;
-    const Platform* convention_;
+    const Platform* platform_;
     const Signature* signature_;
     const SignatureOf* signature_of_;
     EventTable* events_;

@@ -86,6 +86,7 @@ Story tell_unbalanced_signing(const Namer& namer, const UnbalancedSigning& found
 
 Story tell_lost_variant_register(const Namer& namer, const LostVariantRegister& lost, const Instruction& culprit) {
     std::vector<std::string> names;
+    names.reserve(lost.registers.size());
     for (const Register reg : lost.registers) {
         names.push_back(is_vector(reg) ? (lost.is_sve_pcs ? 'z' : 'v') + name_of(reg).substr(1) : name_of(reg));
     }

@@ -100,7 +100,7 @@ private:
         return event_->signature != nullptr ? event_->signature->prototype.name : namer_->routine(event_->callee);
     }
     [[nodiscard]] std::string reg() const {
-        const bool is_upper_half = is_across_call() && namer_->platform->callee_saved.contains(taint_.reg);
+        const bool is_upper_half = is_across_call() && standard_pcs.callee_saved.contains(taint_.reg);
         if (taint_.reg == Register::nzcv) {
             return "the flags";
         }
@@ -257,7 +257,7 @@ private:
             story.fix = "compare after the call, or keep the outcome with `cset` in one of w19-w28";
         } else if (is_predicate(taint_.reg)) {
             story.fix = text("set {} again after the call, or keep it on the stack with `str` and `ldr`", reg());
-        } else if (is_vector(taint_.reg) && namer_->platform->callee_saved.contains(taint_.reg)) {
+        } else if (is_vector(taint_.reg) && standard_pcs.callee_saved.contains(taint_.reg)) {
             story.fix = "only the low 64 bits of v8-v15 survive a call: keep a whole vector on the stack";
         } else if (!set_at()) {
             story.fix = text("set {} after the call; a result comes back in x0 or d0", reg());

@@ -6,14 +6,7 @@
 namespace abide {
 namespace {
 
-constexpr RegisterSet argument_set =
-    RegisterSet::span(Register::x0, Register::x8) | RegisterSet::span(Register::v0, v_register(7));
-constexpr RegisterSet temporaries =
-    RegisterSet::span(x_register(9), Register::x17) | RegisterSet::span(v_register(16), v_register(31));
-constexpr RegisterSet possible_results =
-    RegisterSet{Register::x0, Register::x1} | RegisterSet::span(Register::v0, v_register(3));
-constexpr RegisterSet veneer_scratch{Register::x16, Register::x17, set_member(Register::nzcv)};
-constexpr RegisterSet kept_by_variant_pcs = RegisterSet::span(v_register(8), v_register(23));
+constexpr RegisterSet platform_register{x_register(18)};
 constexpr std::uint32_t all_predicates = (1U << predicate_count) - 1;
 constexpr std::uint32_t argument_predicates = 0b1111;
 
@@ -35,7 +28,7 @@ bool is_through_tls_descriptor(const Scene& scene, const Block& caller, const Bl
 
 /// Whether both routines are hand-written and lie in one object file, so that each may know what the other does.
 bool is_within_object(const Scene& scene, const Block& caller, const Block& callee) {
-    return !scene.inquiry.policy.strict && caller.origin.author == Author::person &&
+    return !scene.context.policy.strict && caller.origin.author == Author::person &&
            callee.origin.author == Author::person && caller.origin.module == callee.origin.module &&
            caller.origin.unit == callee.origin.unit;
 }
@@ -71,7 +64,7 @@ bool is_exported(const Scene& scene, const Block& caller, const Block& callee, c
         return false;
     }
     const bool crosses_objects = to.unit != from.unit && to.unit != 0 && from.unit != 0;
-    return scene.inquiry.policy.strict || to.author == Author::compiler ||
+    return scene.context.policy.strict || to.author == Author::compiler ||
            (to.is_global && (crosses_objects || to.author != Author::person));
 }
 
@@ -134,7 +127,7 @@ bool ValueFlow::is_by_local_label(const Scene& scene, const Block& caller, const
     const bool is_copy = maker.sum && maker.sum->source != Register::pc && maker.sum->source != maker.sum->result;
     const bool is_adr = maker.sum && maker.sum->source == Register::pc;
     return is_adr || (maker.is_known() && !maker.memory && !is_copy &&
-                      inquiry_->provenance.takes_local_address(caller.start, callee.start));
+                      run_->provenance.takes_local_address(caller.start, callee.start));
 }
 
 bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_call) {
@@ -142,7 +135,7 @@ bool ValueFlow::on_call(const Scene& scene, const Block& caller, bool is_tail_ca
     drop_finished(scene, is_tail_call);
     const bool caller_is_watched = caller.origin.tracks_values && target_;
     const Signature* signature =
-        scene.frame().call_class == CallClass::public_call ? inquiry_->signatures.of_call(caller, callee) : nullptr;
+        scene.frame().call_class == CallClass::public_call ? run_->signatures.of_call(caller, callee) : nullptr;
     const bool exported = is_exported(scene, caller, callee, signature);
     const bool is_watched_call = caller_is_watched && !is_tail_call;
     const bool is_by_hand = caller_is_watched && caller.origin.author == Author::person;
@@ -203,10 +196,10 @@ void ValueFlow::pass_control(const Scene& scene, const Signature* signature, boo
 }
 
 void ValueFlow::keep_callers_registers(Activation& activation, Address callers_entry) {
-    const Platform& platform = inquiry_->policy.platform;
-    activation.callers_pointers = pointers_ & (platform.callee_saved | RegisterSet{Register::sp});
+    const Platform& platform = run_->policy.platform;
+    activation.callers_pointers = pointers_ & (standard_pcs.callee_saved | RegisterSet{Register::sp});
     activation.callers_result_pointers = result_pointers_;
-    for (const Register reg : platform.callee_saved & registers_.undefined()) {
+    for (const Register reg : standard_pcs.callee_saved & registers_.undefined()) {
         const Undefined state = registers_.get(reg);
         // A recursion would otherwise keep eighteen records for each call.
         if (state.bits == ShadowRegisters::whole(reg) && state.taint.event->kind == Event::Kind::entry &&
@@ -219,16 +212,13 @@ void ValueFlow::keep_callers_registers(Activation& activation, Address callers_e
         }
     }
 
-    RegisterSet at_risk = argument_set | temporaries;
+    const Convention& convention = activation.convention();
+    RegisterSet at_risk = convention.scratch - flags_member - platform_register;
     if (activation.is_exported) {
-        at_risk =
-            activation.is_within_object ? (at_risk | RegisterSet{x_register(18)}) - platform.reserved : RegisterSet{};
+        at_risk = activation.is_within_object ? convention.scratch - flags_member - platform.reserved : RegisterSet{};
     }
     if (activation.seen_by_caller == nullptr) {
-        at_risk = at_risk - possible_results;
-    }
-    if (activation.has_variant_pcs()) {
-        at_risk = activation.seen_by_caller != nullptr ? at_risk - kept_by_variant_pcs : RegisterSet{};
+        at_risk = at_risk - convention.results;
     }
     if (!activation.caller->bypasses_linker) {
         at_risk = at_risk - veneer_scratch;
@@ -242,23 +232,23 @@ void ValueFlow::keep_callers_registers(Activation& activation, Address callers_e
                 : registers_.bits(reg) == 0 &&
                       AddressRange{callers_entry, activation.caller->end()}.contains(last_writes_[index_of(reg)]);
         if (is_callers) {
-            kept_.push_back({reg, value(reg), registers_.get(reg)});
+            kept_.push_back({reg, registers_.value(reg), registers_.get(reg)});
         }
     }
-    inquiry_->events.at(Event::Kind::call, activation.caller->last_instruction())
+    run_->events.at(Event::Kind::call, activation.caller->last_instruction())
         .last_writes.assign(last_writes_.begin(), last_writes_.end());
 }
 
 /// Comes before the call's own write of x30.
 void ValueFlow::note_value_in_link(Address call) {
-    const Machine& machine = inquiry_->machine;
+    const Machine& machine = run_->machine;
     const Address set_at = last_writes_[index_of(Register::lr)];
     if (!set_at ||
         decode_at(machine.memory, stripped(machine.cpu.read_address(Register::lr)) - instruction_size).is_call()) {
         return; // It holds a return address.
     }
     constexpr std::size_t of_link = 1; // Sets it apart from the call's event for the other registers.
-    Event& event = inquiry_->events.at(Event::Kind::call, call, of_link);
+    Event& event = run_->events.at(Event::Kind::call, call, of_link);
     event.last_writes.assign(last_writes_.begin(), last_writes_.end());
     event.callee = target_;
     std::erase_if(lost_links_, [&](const LostLink& each) { return each.sp < sp_ || each.event == &event; });
@@ -279,7 +269,7 @@ void ValueFlow::cross_veneer(const Block& from, Address target) {
     if (from.bypasses_linker) {
         return;
     }
-    Event& event = inquiry_->events.at(Event::Kind::veneer, from.last_instruction());
+    Event& event = run_->events.at(Event::Kind::veneer, from.last_instruction());
     event.callee = target;
     event.last_writes.assign(last_writes_.begin(), last_writes_.end());
     registers_.undefine(veneer_scratch - registers_.undefined(), event);
@@ -287,7 +277,7 @@ void ValueFlow::cross_veneer(const Block& from, Address target) {
 
 void ValueFlow::enter(const Scene& scene, Activation& activation, bool caller_is_watched) {
     const Block& callee = *scene.frame().entry;
-    const Platform& platform = inquiry_->policy.platform;
+    const Platform& platform = run_->policy.platform;
     // What a caller has put in x16 or x17 was meant to be passed, and arrives unless a veneer may come between.
     RegisterSet meant_for_callee;
     if (caller_is_watched && activation.caller != nullptr) {
@@ -307,8 +297,8 @@ void ValueFlow::enter(const Scene& scene, Activation& activation, bool caller_is
     last_writes_ = {};
 
     // x29 leads to the callers' frames, which a routine may walk.
-    RegisterSet unpassed =
-        ((temporaries | platform.callee_saved | flags) - RegisterSet{Register::fp}) - meant_for_callee;
+    RegisterSet unpassed = (standard_pcs.scratch | standard_pcs.callee_saved) - standard_pcs.arguments -
+                           platform_register - RegisterSet{Register::fp} - meant_for_callee;
     if (const Signature* signature = activation.seen_by_callee) {
         mark_arguments(scene, *signature, unpassed);
         if (signature->layout.result.by_address) {
@@ -321,18 +311,18 @@ void ValueFlow::enter(const Scene& scene, Activation& activation, bool caller_is
     } else if (!caller_is_watched && scene.stack.depth() <= start_up_depth && is_main(callee)) {
         activation.is_main = true;
         // No form of main takes more than argc, argv, the environment and Apple's strings.
-        unpassed |=
-            argument_set - RegisterSet::span(Register::x0, x_register(platform.target == Target::macos ? 3 : 2));
+        unpassed |= standard_pcs.arguments -
+                    RegisterSet::span(Register::x0, x_register(platform.target == Target::macos ? 3 : 2));
     }
-    Event& event = inquiry_->events.at(Event::Kind::entry, callee.start);
+    Event& event = run_->events.at(Event::Kind::entry, callee.start);
     event.signature = activation.seen_by_callee;
     registers_.undefine(unpassed, event);
     registers_.undefine_predicates(all_predicates & ~passed_predicates(event.signature), event);
 }
 
 void ValueFlow::mark_arguments(const Scene& scene, const Signature& signature, RegisterSet& unpassed) {
-    const bool takes_more = signature.prototype.is_variadic && !inquiry_->policy.platform.variadics_on_stack;
-    unpassed |= (takes_more ? RegisterSet{Register::x8} : argument_set) -
+    const bool takes_more = signature.prototype.is_variadic && !run_->policy.platform.variadics_on_stack;
+    unpassed |= (takes_more ? RegisterSet{Register::x8} : standard_pcs.arguments) -
                 RegisterSet{signature.layout.result.by_address ? Register::x8 : Register::none};
     for (std::size_t index = 0; index < signature.layout.arguments.size(); ++index) {
         const Place& place = signature.layout.arguments[index];
@@ -341,7 +331,7 @@ void ValueFlow::mark_arguments(const Scene& scene, const Signature& signature, R
             if (piece.size == piece.room || place.is_scalable) {
                 continue;
             }
-            Event& event = inquiry_->events.at(Event::Kind::narrow_argument, scene.frame().entry->start, index);
+            Event& event = run_->events.at(Event::Kind::narrow_argument, scene.frame().entry->start, index);
             event.signature = &signature;
             if (const Address slot = scene.sp + piece.stack_offset; piece.reg == Register::none) {
                 memory_.undefine({slot + piece.size, slot + piece.room}, {.event = &event});
@@ -378,7 +368,7 @@ void ValueFlow::on_return(const Scene& scene) {
 }
 
 const Event& ValueFlow::lucky_event(const Event& call) {
-    Event& lucky = inquiry_->events.at(Event::Kind::lucky_call, call.place);
+    Event& lucky = run_->events.at(Event::Kind::lucky_call, call.place);
     lucky.callee = call.callee;
     lucky.signature = call.signature;
     lucky.last_writes = call.last_writes;
@@ -389,7 +379,7 @@ const Event& ValueFlow::lucky_event(const Event& call) {
 /// it is a warning, unless no other routine could ever take the callee's place.
 void ValueFlow::leave_scratch_register(const Activation& activation, const Kept& kept, const Event& call,
                                        const Event& lucky) {
-    if (value(kept.reg) != kept.value) {
+    if (registers_.value(kept.reg) != kept.value) {
         registers_.undefine({kept.reg}, call);
     } else if ((activation.is_within_object && activation.is_by_local_label) ||
                activation.caller->origin.may_be_compiled) {
@@ -402,10 +392,11 @@ void ValueFlow::leave_scratch_register(const Activation& activation, const Kept&
 /// Of v8-v15, which are callee-saved only up to bit 63.
 void ValueFlow::leave_upper_halves(const Activation& activation, bool callee_was_watched, const Event& call,
                                    const Event& lucky) {
-    for (const Register reg : inquiry_->policy.platform.callee_saved& RegisterSet::span(Register::v0, v_register(31))) {
+    for (const Register reg : standard_pcs.callee_saved& all_vectors) {
         const Undefined before = registers_.get(reg);
         const bool is_untouched = activation.is_within_object && callee_was_watched && !last_writes_[index_of(reg)];
-        if (!activation.is_exported || activation.has_variant_pcs() || (is_untouched && activation.is_by_local_label)) {
+        if (!activation.is_exported || activation.convention().is_variant() ||
+            (is_untouched && activation.is_by_local_label)) {
             continue;
         }
         const Taint taint = before.bits != 0 ? before.taint : Taint{.event = is_untouched ? &lucky : &call, .reg = reg};
@@ -417,15 +408,23 @@ void ValueFlow::leave_upper_halves(const Activation& activation, bool callee_was
 void ValueFlow::leave_predicates(const Activation& activation, const Event& call) {
     if (activation.is_exported) {
         const std::uint32_t lost = all_predicates & ~(activation.seen_by_caller != nullptr ? 0 : argument_predicates);
-        registers_.undefine_predicates(activation.is_within_object || activation.has_variant_pcs() ? 0 : lost, call);
+        registers_.undefine_predicates(activation.is_within_object || activation.convention().is_variant() ? 0 : lost,
+                                       call);
+    }
+}
+
+void ValueFlow::leave_result(const Place& result, const Event& narrow) {
+    for (const Piece& piece : result.by_address ? std::span<const Piece>{} : result.pieces) {
+        registers_.set(piece.reg,
+                       {result.is_scalable ? 0 : unused_bits(result, piece), {.event = &narrow, .reg = piece.reg}});
     }
 }
 
 void ValueFlow::leave_to_caller(const Activation& activation, bool callee_was_watched) {
-    const Platform& platform = inquiry_->policy.platform;
+    const Platform& platform = run_->policy.platform;
     const Address site = activation.caller->last_instruction();
     const auto event_of = [&](Event::Kind kind) -> Event& {
-        Event& event = inquiry_->events.at(kind, site);
+        Event& event = run_->events.at(kind, site);
         event.callee = activation.callee->start;
         event.signature = activation.seen_by_caller;
         return event;
@@ -433,14 +432,11 @@ void ValueFlow::leave_to_caller(const Activation& activation, bool callee_was_wa
     const Event& call = event_of(Event::Kind::call);
     const bool may_survive = activation.is_within_object || !activation.is_exported;
     const Event& lucky = may_survive ? lucky_event(call) : call;
-    RegisterSet lost = (argument_set | temporaries | RegisterSet{x_register(18)} | flags) - platform.reserved -
-                       (activation.seen_by_caller != nullptr ? RegisterSet{} : possible_results);
-    if (activation.has_variant_pcs()) {
-        // Without a prototype, the mark may stand for any convention at all.
-        lost = activation.seen_by_caller != nullptr ? lost - kept_by_variant_pcs : veneer_scratch;
-    }
+    const Convention& convention = activation.convention();
+    const RegisterSet lost = convention.scratch - platform.reserved -
+                             (activation.seen_by_caller != nullptr ? RegisterSet{} : convention.results);
     RegisterSet handed_back;
-    if (!callee_was_watched || (activation.is_exported && activation.has_variant_pcs())) {
+    if (!callee_was_watched || (activation.is_exported && convention.is_variant())) {
         registers_.define_all();
     } else {
         // x264's routines go on with the pointers that another has advanced, although C calls that one too.
@@ -448,13 +444,13 @@ void ValueFlow::leave_to_caller(const Activation& activation, bool callee_was_wa
             handed_back.add(last_writes_[index_of(reg)] ? reg : Register::none);
         }
     }
-    registers_.define(platform.callee_saved);
+    registers_.define(standard_pcs.callee_saved);
     registers_.undefine(activation.is_exported ? lost - handed_back : RegisterSet{}, call);
     if (activation.callers_entry != nullptr) {
         registers_.undefine(activation.callers_unpassed, *activation.callers_entry);
     }
     for (std::size_t index = activation.first_kept; index < kept_.size(); ++index) {
-        if (const Kept& kept = kept_[index]; platform.callee_saved.contains(kept.reg)) {
+        if (const Kept& kept = kept_[index]; standard_pcs.callee_saved.contains(kept.reg)) {
             registers_.set(kept.reg, kept.undefined);
         } else if (!handed_back.contains(kept.reg)) {
             leave_scratch_register(activation, kept, call, lucky);
@@ -462,13 +458,8 @@ void ValueFlow::leave_to_caller(const Activation& activation, bool callee_was_wa
     }
     leave_upper_halves(activation, callee_was_watched, call, lucky);
     leave_predicates(activation, call);
-    if (const Signature* signature = activation.seen_by_caller;
-        signature != nullptr && !signature->layout.result.by_address) {
-        for (const Piece& piece : signature->layout.result.pieces) {
-            registers_.set(piece.reg,
-                           {signature->layout.result.is_scalable ? 0 : unused_bits(signature->layout.result, piece),
-                            {.event = &event_of(Event::Kind::narrow_result), .reg = piece.reg}});
-        }
+    if (const Signature* signature = activation.seen_by_caller; signature != nullptr) {
+        leave_result(signature->layout.result, event_of(Event::Kind::narrow_result));
     }
     pointers_ = activation.callers_pointers;
     result_pointers_ = activation.callers_result_pointers;

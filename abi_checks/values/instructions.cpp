@@ -5,18 +5,6 @@
 #include <algorithm>
 
 namespace abide {
-namespace {
-
-/// The top byte of an address is ignored.
-constexpr Bits address_bits = low_bits(56);
-
-} // namespace
-
-Bits ValueFlow::value(Register reg) const {
-    const Cpu& cpu = inquiry_->machine.cpu;
-    const VectorValue halves = is_vector(reg) ? cpu.read_whole(reg) : VectorValue{cpu.read(reg), 0};
-    return Bits{halves[1]} << 64 | halves[0];
-}
 
 void ValueFlow::step(const Scene& scene, const Step& next, Address pc, AddressRange bytes) {
     arrive_at(scene, pc);
@@ -34,7 +22,7 @@ void ValueFlow::step(const Scene& scene, const Step& next, Address pc, AddressRa
     }
     if (moves_sp && !by_constant) {
         for (const Register reg : next.reads& RegisterSet::span(Register::x0, Register::lr) & instruction.reads) {
-            use(scene, reg, evaluate(next.transfer, *this).result != 0 ? address_bits : 0, {Use::Kind::address, pc});
+            use(scene, reg, registers_.outcome_of(next).result != 0 ? address_bits : 0, {Use::Kind::address, pc});
         }
         pending_sp_move_ = pc;
         pending_allocates_ = instruction.reads.contains(Register::sp);
@@ -96,7 +84,7 @@ void ValueFlow::move_sp(Address sp, Address instruction, bool allocates) {
     if (sp > sp_) {
         memory_.define({sp_, sp});
     } else if (const Address end = std::min(sp_, floor_); allocates && sp < end && end - sp <= largest_marked) {
-        memory_.undefine({sp, end}, {.event = &inquiry_->events.at(Event::Kind::fresh_stack, instruction)});
+        memory_.undefine({sp, end}, {.event = &run_->events.at(Event::Kind::fresh_stack, instruction)});
     }
     floor_ = allocates || sp > sp_ ? std::min(floor_, sp) : sp;
     sp_ = sp;
@@ -112,22 +100,11 @@ bool ValueFlow::scans_past_data(const Transfer& transfer, const Outcome& outcome
 
 void ValueFlow::compute(const Step& next, Address pc) {
     const Transfer& transfer = next.transfer;
-    Outcome outcome = next.reads.intersects(registers_.undefined()) ? evaluate(transfer, *this) : Outcome{};
-    outcome = scans_past_data(transfer, outcome) ? Outcome{} : outcome;
-    Taint taint;
-    if ((outcome.result | outcome.flags) != 0) {
-        taint = registers_.taint(outcome.blame);
-        taint.first_copy = next.only_moves && !taint.has_moved ? pc : taint.first_copy;
-        taint.has_moved = true;
-        taint.first_reader = taint.first_reader || next.only_moves ? taint.first_reader : pc;
-    }
+    const Outcome outcome = registers_.outcome_of(next);
     const RegisterSet sources = next.passes_pointer & pointers_;
-    const bool is_of_result = sources.intersects(result_pointers_ - flags);
-    note_writes(next, pc);
-    registers_.set(transfer.result, {transfer.result != Register::nzcv ? outcome.result : 0, taint});
-    if (transfer.writes_flags()) {
-        registers_.set(Register::nzcv, {outcome.flags, taint});
-    }
+    const bool is_of_result = sources.intersects(result_pointers_ - flags_member);
+    registers_.compute(next, pc, scans_past_data(transfer, outcome) ? Outcome{} : outcome);
+    note_writes(next, pc, next.writes);
     if (sources.empty() || next.instruction.writes.contains(Register::sp)) {
         return;
     }
@@ -142,13 +119,11 @@ void ValueFlow::compute(const Step& next, Address pc) {
 }
 
 void ValueFlow::use_address(const Scene& scene, const MemoryAccess& access, Address pc) {
-    const Register base = access.base < Register::sp ? access.base : Register::none;
-    if (registers_.undefined().intersects({base, access.index, access.source, access.count})) {
-        for (const Register reg : {base, access.source, access.count}) {
-            use(scene, reg, address_bits, {Use::Kind::address, pc});
+    if (registers_.undefined().intersects(RegisterSet{access.base, access.index, access.source, access.count} -
+                                          flags_member)) {
+        for (const auto& [reg, bits] : address_parts(access)) {
+            use(scene, reg, bits, {Use::Kind::address, pc});
         }
-        use(scene, access.index, access.extend != Extend::none ? low_bits(32) : address_bits >> access.shift,
-            {Use::Kind::address, pc});
     }
 }
 
@@ -164,14 +139,13 @@ void ValueFlow::access_memory(const Scene& scene, const Step& next, Address pc, 
                                          ? RegisterSet{}
                                          : pointers_ & RegisterSet{base};
     Undefined stepped;
-    if (next.reads.intersects(registers_.undefined())) {
-        const Outcome outcome = evaluate(next.transfer, *this);
+    if (const Outcome outcome = registers_.outcome_of(next); outcome.result != 0) {
         stepped = {outcome.result, registers_.taint(outcome.blame)};
         stepped.taint.first_reader = stepped.taint.first_reader ? stepped.taint.first_reader : pc;
         stepped.taint.has_moved = true;
     }
     const bool is_from_frame = access.reads && access.index == Register::none &&
-                               (pointers_ - (result_pointers_ - flags)).contains(access.base);
+                               (pointers_ - (result_pointers_ - flags_member)).contains(access.base);
     load(next, access, pc, bytes);
     if (is_from_frame && is_in_declared_routine(scene) && bytes.start >= activations_.back().entry_sp &&
         sp_ <= activations_.back().entry_sp && scene.stack.bounds.contains(bytes.start) && !scene.frame().sp_replaced) {
@@ -216,8 +190,8 @@ void ValueFlow::store(const Scene& scene, const Step& next, const MemoryAccess& 
         frame_is_exposed_ || (pointers_.contains(Register::fp) && std::ranges::count(access.data, Register::fp) != 0 &&
                               std::ranges::count(access.data, Register::lr) == 0);
     if (!scene.stack.bounds.contains(bytes.start)) {
-        if (inquiry_->buffers != nullptr &&
-            (!undefined_output_.empty() || next.instruction.reads.intersects(registers_.undefined() - flags))) {
+        if (run_->buffers != nullptr &&
+            (!undefined_output_.empty() || next.instruction.reads.intersects(registers_.undefined() - flags_member))) {
             note_output(next, pc, bytes);
         }
         return;
@@ -229,7 +203,7 @@ void ValueFlow::store(const Scene& scene, const Step& next, const MemoryAccess& 
     }
     // Marks stay only in the routine's own frame, since nobody would remove them elsewhere.
     const Frame& frame = scene.stack.frames()[scene.frame().public_depth];
-    if (bytes.end <= frame.entry_sp && next.instruction.reads.intersects(registers_.undefined() - flags)) {
+    if (bytes.end <= frame.entry_sp && next.instruction.reads.intersects(registers_.undefined() - flags_member)) {
         mark_stored(next, pc, bytes);
     }
 }
@@ -262,7 +236,7 @@ void ValueFlow::mark_stored(const Step& next, Address pc, AddressRange bytes) {
 void ValueFlow::branch(const Scene& scene, const Step& next, Address pc) {
     const Instruction& instruction = next.instruction;
     if (instruction.flow == Flow::trap) {
-        return follows_secrets() ? registers_.define(inquiry_->policy.platform.set_by_system_call)
+        return follows_secrets() ? registers_.define(run_->policy.platform.set_by_system_call)
                                  : check_system_call(scene, pc);
     }
     target_ = instruction.target != Register::none ? stripped(scene.cpu().read_address(instruction.target))
@@ -270,11 +244,10 @@ void ValueFlow::branch(const Scene& scene, const Step& next, Address pc) {
     const bool returns = instruction.flow == Flow::ret ||
                          (instruction.target != Register::none && target_ == scene.frame().return_address);
     // A return that goes astray is for return-address to explain.
-    if (next.reads.intersects(registers_.undefined()) && (!returns || target_ == scene.frame().return_address)) {
-        if (const Outcome outcome = evaluate(next.transfer, *this); outcome.result != 0) {
-            use(scene, outcome.blame, ~Bits{0},
-                {instruction.flow == Flow::conditional ? Use::Kind::branch : Use::Kind::target, pc});
-        }
+    if (const Outcome outcome = registers_.outcome_of(next);
+        outcome.result != 0 && (!returns || target_ == scene.frame().return_address)) {
+        use(scene, outcome.blame, ~Bits{0},
+            {instruction.flow == Flow::conditional ? Use::Kind::branch : Use::Kind::target, pc});
     }
     if (instruction.flow == Flow::conditional) {
         return;
@@ -294,7 +267,7 @@ void ValueFlow::branch(const Scene& scene, const Step& next, Address pc) {
 }
 
 void ValueFlow::check_system_call(const Scene& scene, Address pc) {
-    const Target target = inquiry_->policy.platform.target;
+    const Target target = run_->policy.platform.target;
     if (registers_.undefined().intersects(RegisterSet::span(Register::x0, Register::x8) | RegisterSet{Register::x16})) {
         const SystemCallShape shape = shape_of_system_call(scene.cpu(), target);
         // With the other platform's register set, the kernel's side has the better message.
@@ -309,7 +282,7 @@ void ValueFlow::check_system_call(const Scene& scene, Address pc) {
             }
         }
     }
-    registers_.define(inquiry_->policy.platform.set_by_system_call);
+    registers_.define(run_->policy.platform.set_by_system_call);
     forget_exposed_frame();
     undefined_output_.clear();
     if (!activations_.empty()) {

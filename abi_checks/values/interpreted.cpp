@@ -29,8 +29,8 @@ void ValueFlow::compute_by_trials(const Step& next, Address pc) {
     std::vector<RegisterBits> results;
     Taint taint;
     if (!sources.empty() && (!next.writes.empty() || instruction.writes_predicates != 0)) {
-        interpreter::Trials& trials = inquiry_->trials();
-        const std::uint32_t word = word_at(inquiry_->machine.memory, pc);
+        interpreter::Trials& trials = run_->trials();
+        const std::uint32_t word = word_at(run_->machine.memory, pc);
         results = trials.dependent_bits(word, sources);
         auto blamed = sources.begin();
         while (!results.empty() && blamed + 1 != sources.end() && trials.dependent_bits(word, {&*blamed, 1}).empty()) {
@@ -49,7 +49,7 @@ void ValueFlow::compute_by_trials(const Step& next, Address pc) {
 }
 
 std::vector<ValueFlow::LaneMove> ValueFlow::lane_moves(const Instruction& instruction, Address pc) const {
-    const Cpu& cpu = inquiry_->machine.cpu;
+    const Cpu& cpu = run_->machine.cpu;
     const MemoryAccess access = instruction.memory.value_or(MemoryAccess{});
     const AddressRange whole = access.range(cpu, pc);
     std::vector<LaneMove> moves;
@@ -137,7 +137,7 @@ void ValueFlow::load_lanes(const Step& next, const MemoryAccess& access, Address
     const bool is_gather = access.lanes && access.lanes->offsets != Register::none;
     std::map<Register, ScalableUndefined> loaded;
     if (is_gather ? memory_.may_be_undefined({{}, address_space_end})
-                  : !memory_.is_defined(access.range(inquiry_->machine.cpu, pc))) {
+                  : !memory_.is_defined(access.range(run_->machine.cpu, pc))) {
         for (const LaneMove& move : lane_moves(next.instruction, pc)) {
             Undefined part = memory_.get(move.bytes);
             part.taint.has_moved = true;

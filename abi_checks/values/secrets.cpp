@@ -23,7 +23,7 @@ void ValueFlow::mark_secrets(bool only_unchanged) {
         if (only_unchanged && !secret.is_read_only) {
             continue;
         }
-        Event& event = inquiry_->events.at(Event::Kind::secret, {index});
+        Event& event = run_->events.at(Event::Kind::secret, {index});
         event.secret = secret.name;
         registers_.set(secret.reg, {secret.bits, {.event = &event, .reg = secret.reg}});
         memory_.undefine(secret.bytes, {.event = &event});
@@ -32,7 +32,7 @@ void ValueFlow::mark_secrets(bool only_unchanged) {
 
 /// A library has run unseen, and may have overwritten any scratch register and any writable memory.
 void ValueFlow::forget_secrets_within_reach() {
-    registers_.define(registers_.undefined() - inquiry_->policy.platform.callee_saved);
+    registers_.define(registers_.undefined() - standard_pcs.callee_saved);
     registers_.define_predicates(registers_.undefined_predicates());
     mark_secrets(true);
 }

@@ -94,7 +94,7 @@ void ValueFlow::check_value(const Scene& scene, const Type& type, const Place& p
         const Piece& piece = place.pieces.front();
         how.piece = &piece;
         const auto bits = piece.reg != Register::none
-                              ? static_cast<std::uint32_t>(value(piece.reg))
+                              ? static_cast<std::uint32_t>(registers_.value(piece.reg))
                               : scene.memory().try_read<std::uint8_t>(sp_ + piece.stack_offset).value_or(0);
         check_narrow_integer(scene, type, bits, (registers_.bits(piece.reg) & low_bits(32)) != 0, how);
     }
@@ -109,12 +109,12 @@ void ValueFlow::check_arguments(const Scene& scene, const Block& caller, const S
         const std::string_view readable =
             as_characters(scene.memory().bytes(format, scene.memory().accessible(format, page_size, Access::read)));
         if (registers_.bits(reg) == 0) {
-            signature = &inquiry_->signatures.with_format(declared, readable.substr(0, readable.find('\0')));
+            signature = &run_->signatures.with_format(declared, readable.substr(0, readable.find('\0')));
         }
     }
-    const std::size_t findings_before = inquiry_->undefined_uses;
-    for (std::size_t index = 0;
-         index < signature->layout.arguments.size() && inquiry_->undefined_uses == findings_before; ++index) {
+    const std::size_t findings_before = run_->undefined_uses;
+    for (std::size_t index = 0; index < signature->layout.arguments.size() && run_->undefined_uses == findings_before;
+         ++index) {
         const Use how{.kind = Use::Kind::argument, .instruction = call, .signature = signature, .parameter = index};
         const Place& place = signature->layout.arguments[index];
         if (is_tail_call || place.pieces.empty() || !report_argument_over_saves(scene, place.pieces.front(), how)) {
@@ -122,15 +122,15 @@ void ValueFlow::check_arguments(const Scene& scene, const Block& caller, const S
         }
         // printf's %p only prints it.
         if (const Type& type = *signature->prototype.parameters[index].type;
-            type.kind == Type::Kind::pointer && declared.is_of_library && inquiry_->undefined_uses == findings_before &&
+            type.kind == Type::Kind::pointer && declared.is_of_library && run_->undefined_uses == findings_before &&
             (type.element || index < declared.prototype.named_count || declared.format == FormatFamily::scan)) {
             check_library_pointer(scene, place.pieces.front(), !type.element, how);
         }
     }
-    if (signature->layout.result.by_address && inquiry_->undefined_uses == findings_before) {
+    if (signature->layout.result.by_address && run_->undefined_uses == findings_before) {
         check_result_address(scene, call, *signature, registers_.bits(Register::x8) != 0);
     }
-    if (declared.is_of_library && inquiry_->undefined_uses == findings_before) {
+    if (declared.is_of_library && run_->undefined_uses == findings_before) {
         check_library_accesses(scene, caller, *signature);
     }
     check_variadic_portability(scene, call, *signature);
@@ -142,7 +142,7 @@ void ValueFlow::check_return(const Scene& scene, Address pc) {
         return;
     }
     // A callee-saved value that waited in a scratch register, and is right only by luck.
-    for (const Register reg : inquiry_->policy.platform.callee_saved & scene.frame().written & registers_.undefined()) {
+    for (const Register reg : standard_pcs.callee_saved & scene.frame().written & registers_.undefined()) {
         if (const Undefined found = registers_.get(reg, low_bits(64));
             found.bits != 0 && found.taint.event->kind == Event::Kind::call && found.taint.has_moved &&
             found.taint.reg != reg && scene.cpu().read(reg) == scene.entry_value(scene.stack.depth(), reg)) {
@@ -208,7 +208,7 @@ void ValueFlow::mark_undeclared_arguments(const Step& next, Address pc, AddressR
             undeclared |= is_declared(start + byte) ? 0 : Bits{0xff} << (8 * (move.in_register + byte));
         }
         if (undeclared != 0) {
-            Event& event = inquiry_->events.at(Event::Kind::past_arguments, pc);
+            Event& event = run_->events.at(Event::Kind::past_arguments, pc);
             event.signature = &signature;
             event.stack_offset = bytes.start - activation.entry_sp;
             registers_.set(move.reg, {registers_.bits(move.reg) | undeclared,
@@ -221,7 +221,7 @@ void ValueFlow::mark_undeclared_arguments(const Step& next, Address pc, AddressR
 void ValueFlow::note_output(const Step& next, Address pc, AddressRange bytes) {
     constexpr std::size_t most_bytes = 64 * kibibyte;
     undefined_output_.erase(undefined_output_.lower_bound(bytes.start), undefined_output_.lower_bound(bytes.end));
-    const auto& buffers = inquiry_->buffers->all;
+    const auto& buffers = run_->buffers->all;
     const auto buffer = std::ranges::find_if(
         buffers, [&](const GivenBuffer& each) { return !each.is_read_only && each.bytes.overlaps(bytes); });
     if (buffer == buffers.end() || buffer->element == nullptr || undefined_output_.size() > most_bytes) {

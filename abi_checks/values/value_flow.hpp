@@ -7,6 +7,8 @@
 
 #include "abi_checks/code/step.hpp"
 #include "abi_checks/rules/value_rules.hpp"
+#include "abi_checks/state/register_flow.hpp"
+#include "abi_checks/state/run_state.hpp"
 #include "loader/layout.hpp"
 
 #include <deque>
@@ -14,9 +16,9 @@
 
 namespace abide {
 
-class ValueFlow final : private Operands {
+class ValueFlow {
 public:
-    explicit ValueFlow(Inquiry& inquiry) : inquiry_(&inquiry) {}
+    explicit ValueFlow(RunState& run) : registers_(run.machine.cpu), run_(&run) {}
 
     /// From the next instruction on, this instance follows these bits in place of undefined ones: see secrets.cpp.
     void follow_secrets(std::span<const GivenSecret> secrets);
@@ -78,8 +80,6 @@ public:
     }
 
 private:
-    static constexpr RegisterSet flags{set_member(Register::nzcv)};
-
     /// A call that leaves something undefined, at its entry or after its return.
     struct Activation {
         const ShadowStack* stack = nullptr;
@@ -105,10 +105,7 @@ private:
         AddressRange result_block;        ///< Where x8 pointed.
         std::vector<bool> result_written; ///< Empty once unwatched code may have written it.
 
-        /// Whether the callee preserves more than the standard convention asks.
-        [[nodiscard]] bool has_variant_pcs() const {
-            return callee->origin.is_variant_pcs || (seen_by_caller != nullptr && seen_by_caller->layout.uses_sve_pcs);
-        }
+        [[nodiscard]] const Convention& convention() const { return convention_of(callee->origin, seen_by_caller); }
     };
     /// What the caller had in a register.
     struct Kept {
@@ -134,17 +131,14 @@ private:
         Undefined value;
     };
 
-    [[nodiscard]] Bits undefined(Register reg) const override { return registers_.bits(reg); }
-    [[nodiscard]] Bits value(Register reg) const override;
-
     [[nodiscard]] bool has_nothing_pending(Address from) const {
         return !memory_.may_be_undefined({from, address_space_end}) && undefined_output_.empty() && lost_links_.empty();
     }
 
-    /// The registers in `kept` are written only in part.
+    /// The registers in `kept` keep their undefined bits.
     void note_writes(const Step& next, Address pc, RegisterSet kept = {}) {
         registers_.define(next.writes - kept);
-        pointers_ = next.steps_pointer ? pointers_ : pointers_ - (next.writes - flags);
+        pointers_ = next.steps_pointer ? pointers_ : pointers_ - (next.writes - flags_member);
         for (const Register reg : next.writes) {
             last_writes_[index_of(reg)] = pc;
         }
@@ -205,6 +199,7 @@ private:
                             const Event& lucky);
     const Event& lucky_event(const Event& call);
     void leave_predicates(const Activation& activation, const Event& call);
+    void leave_result(const Place& result, const Event& narrow);
     void leave_to_caller(const Activation& activation, bool callee_was_watched);
 
     // signature_checks.cpp
@@ -219,7 +214,7 @@ private:
     void note_output(const Step& next, Address pc, AddressRange bytes);
     void check_output(const Scene& scene);
 
-    ShadowRegisters registers_;
+    RegisterFlow registers_;
     Address next_;   ///< Where control goes on if no other code runs, or else
     Address target_; ///< there.
     /// Those that point into the stack frame or the block for the result. sp is always one.
@@ -239,7 +234,7 @@ private:
     std::map<Address, UndefinedOutput> undefined_output_;
     std::vector<StoredPart> stored_parts_; ///< Kept only for its capacity.
     std::span<const GivenSecret> secrets_;
-    Inquiry* inquiry_;
+    RunState* run_;
 };
 
 } // namespace abide

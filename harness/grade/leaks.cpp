@@ -40,7 +40,7 @@ std::optional<Story> find_leaks(Checker& checker, const std::optional<std::vecto
         return std::nullopt; // A pointer that lies outside its block would make what it points to look lost.
     }
     const Scene scene = checker.scene();
-    const auto reached = handed_back ? reachable_blocks(checker.heap(), scene.inquiry.machine, *handed_back)
+    const auto reached = handed_back ? reachable_blocks(checker.heap(), scene.context.machine, *handed_back)
                                      : std::set<const HeapBlock*>{};
     std::map<Address, std::pair<std::uint64_t, std::uint64_t>> by_call; // Blocks and bytes.
     for (const auto& [end, block] : checker.heap().all()) {

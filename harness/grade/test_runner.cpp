@@ -226,7 +226,7 @@ void TestRunner::run_whole_program(const LabTest& test, const PreparedTest& prep
         conduct_->inspect(checker, locator);
         at_end.exited_in_routine = has_to_reach_end(test, prepared.expected, work_->paper()) &&
                                    is_in_students_code(checker.scene(), exam_->lab, test);
-        at_end.wrong_value = compare_labels(prepared.after, checker.scene().inquiry.machine, test.tolerance);
+        at_end.wrong_value = compare_labels(prepared.after, checker.scene().context.machine, test.tolerance);
         if (test.forbids_leaks) {
             look_for_leaks(checker, std::nullopt, at_end);
         }
