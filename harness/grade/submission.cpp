@@ -10,7 +10,7 @@
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <regex>
+#include <re2/re2.h>
 
 namespace abide {
 namespace {
@@ -195,8 +195,10 @@ bool is_litter(const Path& path) {
 }
 
 std::string without_copy_number(const Path& name) {
-    static const std::regex number(R"(( ?\(\d+\)|-\d+)$)");
-    return std::regex_replace(name.stem().native(), number, "") + name.extension().native();
+    static const RE2 number(R"(( ?\(\d+\)|-\d+)$)", RE2::Latin1);
+    std::string stem = name.stem();
+    RE2::Replace(&stem, number, "");
+    return stem + name.extension().native();
 }
 
 std::string printable_name(const std::string& name) {
