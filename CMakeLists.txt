@@ -21,9 +21,12 @@ include(cmake/Layers.cmake)
 
 abide_layer(support PUBLIC abide_fmt)
 abide_layer(loader PUBLIC support PRIVATE abide_dw)
+abide_join_folders(loader loader/elf loader/macho loader/view loader/unwind)
 # Unicorn has a crc32 of its own, so it must come before the loader's zlib.
 abide_layer(emulator PRIVATE abide_unicorn abide_capstone nlohmann_json::nlohmann_json PUBLIC loader abide_xbyak)
 abide_layer(abi_checks PUBLIC emulator)
+# Each instruction that is checked in C++ passes through all of these, so they gain from inlining into each other.
+abide_join_folders(tracking abi_checks/state abi_checks/rules abi_checks/values abi_checks/go abi_checks/stack abi_checks/inline)
 abide_layer(harness PUBLIC abi_checks PRIVATE nlohmann_json::nlohmann_json abide_archive abide_re2 abide_csv abide_yaml-cpp)
 target_include_directories(harness SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 abide_layer(report PUBLIC harness PRIVATE nlohmann_json::nlohmann_json abide_pugixml abide_nettle)

@@ -33,3 +33,11 @@ function(abide_layer name)
     target_precompile_headers(${name} REUSE_FROM support)
   endif()
 endfunction()
+
+# Compiles the sub-folders as one unit.
+function(abide_join_folders group)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB sources ${folder}/*.cpp)
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()

@@ -196,7 +196,7 @@ void CallChecks::share_frame_masks() {
     shared_->destroyed_and_saved = mask_of(frame.destroyed & frame.saved);
 }
 
-[[gnu::flatten]] std::size_t CallChecks::before_running(bool is_at_start_of_block) {
+std::size_t CallChecks::before_running(bool is_at_start_of_block) {
     first_->call.return_address = unmatched_address_;
     if (!proofs_.empty()) {
         accesses_.revise(tracker_->scene().stack);
@@ -289,7 +289,7 @@ Address CallChecks::sp_at_start(const Block& block, Address pc) const {
     return run_->machine.cpu.read_address(Register::sp).moved(-level);
 }
 
-[[gnu::flatten]] void CallChecks::catch_up(const std::byte* stack_pointer, const Position& position) {
+void CallChecks::catch_up(const std::byte* stack_pointer, const Position& position) {
     const auto [number, variant] = position.name;
 
     if (variant == unobserved || variant == go) {
