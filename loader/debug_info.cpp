@@ -115,25 +115,27 @@ std::optional<SourceLine> DebugInfo::line_at(Address address) const {
 }
 
 std::optional<DwarfEntry> DebugInfo::function_at(Address entry) const {
-    struct Search {
-        Address entry;
-        std::optional<DwarfEntry> found;
-    } search{entry};
-    const auto visit = [](Dwarf_Die* function, void* context) -> int {
-        Search& wanted = *static_cast<Search*>(context);
-        if (dwarf_haspc(function, wanted.entry.value) <= 0) {
-            return DWARF_CB_OK;
+    const auto note = [](Dwarf_Die* function, void* found) -> int {
+        Dwarf_Addr base = 0;
+        AddressRange range;
+        for (std::ptrdiff_t next = 0;
+             (next = dwarf_ranges(function, next, &base, &range.start.value, &range.end.value)) > 0;) {
+            static_cast<std::vector<FunctionRange>*>(found)->push_back({range, dwarf_dieoffset(function)});
         }
-        wanted.found = DwarfEntry(*function);
-        return DWARF_CB_ABORT;
+        return DWARF_CB_OK;
     };
     const UnitRange* piece = unit_at(entry);
-    if (Dwarf_Die unit;
-        piece != nullptr && dwarf_offdie(unit_of(*piece).dwarf, unit_of(*piece).offset, &unit) != nullptr) {
-        search.entry = entry - piece->moved_by;
-        dwarf_getfuncs(&unit, visit, &search, 0);
+    if (piece == nullptr) {
+        return std::nullopt;
     }
-    return search.found;
+    const Unit& unit = unit_of(*piece);
+    const auto [functions, is_new] = function_ranges_.try_emplace(&unit);
+    if (const auto root = is_new ? DwarfEntry::at(unit.dwarf, unit.offset) : std::nullopt) {
+        dwarf_getfuncs(root->die(), note, &functions->second, 0);
+    }
+    const auto found = std::ranges::find_if(
+        functions->second, [&](const FunctionRange& each) { return each.range.contains(entry - piece->moved_by); });
+    return found != functions->second.end() ? DwarfEntry::at(unit.dwarf, found->offset) : std::nullopt;
 }
 
 bool DebugInfo::has_own_convention(Address entry) const {

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <unordered_map>
@@ -45,6 +46,10 @@ struct UnitRange {
 };
 
 /// An image's DWARF. Whatever is missing or damaged reads as absent.
+/// The types that have been read, so that prototypes share them. A type is cut off at a certain depth, so the key has
+/// its entry, how deep that lay, and behind how many pointers. With each type goes the count of its parts.
+using KnownTypes = std::map<std::tuple<const void*, unsigned, unsigned>, std::pair<TypeRef, unsigned>>;
+
 class DebugInfo {
 public:
     explicit DebugInfo(std::vector<DwarfFile> files);
@@ -75,6 +80,10 @@ private:
         Dwarf* dwarf;
         std::uint64_t offset;
     };
+    struct FunctionRange {
+        AddressRange range;
+        std::uint64_t offset; ///< Of the function's entry in the debug information.
+    };
 
     void add_units(const DwarfFile& file);
     [[nodiscard]] const Unit& unit_of(const UnitRange& piece) const { return roots_[piece.unit - 1]; }
@@ -84,6 +93,8 @@ private:
     std::vector<Unit> roots_;
     std::vector<std::string_view> stray_labels_;
     mutable std::optional<std::unordered_multimap<std::string_view, std::pair<const Unit*, std::uint64_t>>> functions_;
+    mutable KnownTypes types_;
+    mutable std::unordered_map<const Unit*, std::vector<FunctionRange>> function_ranges_; ///< Of the units asked about.
     std::vector<UnitRange> units_;
 };
 

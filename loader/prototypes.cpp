@@ -15,6 +15,8 @@ using Kind = Type::Kind;
 
 class TypeReader {
 public:
+    explicit TypeReader(KnownTypes& known) : known_(&known) {}
+
     std::optional<Prototype> prototype(const DwarfEntry& function, std::string_view name) {
         // `int f();` says nothing of the parameters, and another convention puts them elsewhere.
         Dwarf_Die unit;
@@ -47,9 +49,18 @@ private:
         if (depth_ == deepest || ++count_ > most) {
             return scalar_type(Kind::opaque, "?", 0);
         }
+        const KnownTypes::key_type key(entry->die()->addr, depth_, pointer_depth_);
+        if (const auto known = known_->find(key); known != known_->end() && count_ + known->second.second <= most) {
+            count_ += known->second.second;
+            return known->second.first;
+        }
+        const unsigned count_before = count_;
         ++depth_;
         TypeRef type = std::make_shared<Type>(read(*entry));
         --depth_;
+        if (count_ <= most) {
+            known_->try_emplace(key, type, count_ - count_before);
+        }
         return type;
     }
 
@@ -218,6 +229,7 @@ private:
                bits <= 8 * record.size - member.bit_offset && record.alignment <= page_size;
     }
 
+    KnownTypes* known_;
     unsigned depth_ = 0;
     unsigned pointer_depth_ = 0;
     unsigned count_ = 0;
@@ -279,7 +291,7 @@ std::optional<Prototype> DebugInfo::prototype_named(std::string_view name, Addre
     }
     const auto [unit, offset] = (own != last ? own : first)->second;
     const auto entry = DwarfEntry::at(unit->dwarf, offset);
-    return entry ? TypeReader().prototype(*entry, name) : std::nullopt;
+    return entry ? TypeReader(types_).prototype(*entry, name) : std::nullopt;
 }
 
 std::optional<Prototype> DebugInfo::prototype_at(Address entry, std::string_view name) const {
@@ -287,7 +299,7 @@ std::optional<Prototype> DebugInfo::prototype_at(Address entry, std::string_view
     if (!function || symbol_of(*function) != name || !function->has(DW_AT_prototyped)) {
         return std::nullopt;
     }
-    return TypeReader().prototype(function->reference(DW_AT_abstract_origin).value_or(*function), name);
+    return TypeReader(types_).prototype(function->reference(DW_AT_abstract_origin).value_or(*function), name);
 }
 
 std::vector<Prototype> DebugInfo::defined_prototypes() const {
@@ -299,7 +311,7 @@ std::vector<Prototype> DebugInfo::defined_prototypes() const {
                 function = function->reference(DW_AT_type);
             }
             if (auto found = function && !entry.has(DW_AT_declaration)
-                                 ? TypeReader().prototype(*function, symbol_of(entry))
+                                 ? TypeReader(types_).prototype(*function, symbol_of(entry))
                                  : std::nullopt) {
                 prototypes.push_back(std::move(*found));
             }
