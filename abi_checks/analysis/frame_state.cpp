@@ -1,5 +1,7 @@
 #include "abi_checks/analysis/frame_state.hpp"
 
+#include "abi_checks/convention.hpp"
+
 #include <cstring>
 #include <utility>
 
@@ -7,8 +9,7 @@ namespace abide {
 namespace {
 
 constexpr std::int64_t slot_size = 8;
-constexpr RegisterSet preserved_registers =
-    RegisterSet::span(x_register(19), Register::lr) | RegisterSet::span(v_register(8), v_register(15));
+constexpr RegisterSet preserved_registers = standard_pcs.callee_saved | RegisterSet{Register::lr};
 
 std::pair<std::uint32_t, std::int64_t> position_of(const StackSlot& slot) {
     return {slot.base, slot.offset};
@@ -18,6 +19,22 @@ std::pair<std::uint32_t, std::int64_t> position_of(const StackSlot& slot) {
 bool is_identical(const Value& one, const Value& other) {
     static_assert(std::has_unique_object_representations_v<Value>);
     return std::memcmp(&one, &other, sizeof(Value)) == 0;
+}
+
+/// Whether `own` has already lost all that a merge with `other` under that name could take from it.
+bool has_absorbed(const Value& own, const Value& other, std::uint32_t name) {
+    return own.kind == Value::Kind::opaque && own.base == name && own.number == name && own.offset == 0 &&
+           own.alignment == 0 && own.limit == Value::no_limit && own.code >= other.code &&
+           (own.is_loaded || !other.is_loaded) && (other.all_traces() - own.traces).empty();
+}
+
+/// Returns whether `own` has changed.
+bool merge_value(Value& own, const Value& other, std::uint32_t name) {
+    return !has_absorbed(own, other, name) && !is_identical(std::exchange(own, either(own, other, name)), own);
+}
+
+std::uint32_t name_of_slot(const StackSlot& slot, std::uint32_t place) {
+    return mixed(place, mixed(slot.base, static_cast<std::uint64_t>(slot.offset)));
 }
 
 } // namespace
@@ -77,14 +94,24 @@ bool FrameState::merge(const FrameState& other, std::uint32_t place) {
     };
     for (std::size_t index = 0; index < registers_.size(); ++index) {
         if (!is_identical(registers_[index], other.registers_[index])) {
-            update(registers_[index], either(registers_[index], other.registers_[index], mixed(place, index)));
+            has_changed |= merge_value(registers_[index], other.registers_[index], mixed(place, index));
         }
     }
     update(comparison, comparison == other.comparison ? comparison : Comparison{});
     update(bounded_number, bounded_number == other.bounded_number ? bounded_number : 0);
     update(bound, bounded_number != 0 ? std::max(bound, other.bound) : 0);
     update(escaped, escaped | other.escaped);
-    return (slots_ != other.slots_ && merge_slots(other.slots_, place)) || has_changed;
+    if (!std::ranges::equal(slots_, other.slots_, {}, position_of, position_of)) {
+        return merge_slots(other.slots_, place) || has_changed;
+    }
+    for (std::size_t index = 0; index < slots_.size(); ++index) {
+        StackSlot& slot = slots_[index];
+        if (const Value& second = other.slots_[index].value; !is_identical(slot.value, second)) {
+            has_changed |= merge_value(slot.value, second, name_of_slot(slot, place));
+        }
+        update(slot.is_stale, slot.is_stale || other.slots_[index].is_stale);
+    }
+    return has_changed;
 }
 
 bool FrameState::merge_slots(const std::vector<StackSlot>& others, std::uint32_t place) {
@@ -98,15 +125,17 @@ bool FrameState::merge_slots(const std::vector<StackSlot>& others, std::uint32_t
             own == slots_.end() || (other != others.end() && position_of(*other) <= position_of(*own));
         StackSlot slot = takes_own ? *own++ : *other;
         const StackSlot second = takes_other ? *other++ : StackSlot{};
-        slot.value = either(slot.value, takes_own ? second.value : Value{},
-                            mixed(place, mixed(slot.base, static_cast<std::uint64_t>(slot.offset))));
+        if (!takes_own || !takes_other || !is_identical(slot.value, second.value)) {
+            merge_value(slot.value, takes_own ? second.value : Value{}, name_of_slot(slot, place));
+        }
         slot.is_stale |= second.is_stale;
         // A slot that only one path has filled matters only for what it may hold.
         if ((takes_own && takes_other) || slot.value.traces.intersects(preserved_registers)) {
             merged.push_back(slot);
         }
     }
-    return std::exchange(slots_, merged) != merged;
+    slots_.swap(merged);
+    return slots_ != merged;
 }
 
 } // namespace abide
