@@ -19,19 +19,25 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
+# Ninja starts the layers in this order. The slowest units come first, so that the cores finish together.
 abide_layer(support PUBLIC abide_fmt)
+abide_layer(cli PUBLIC report PRIVATE CLI11::CLI11)
+abide_layer(report PUBLIC harness PRIVATE nlohmann_json::nlohmann_json abide_pugixml abide_nettle)
+abide_layer(harness PUBLIC abi_checks PRIVATE nlohmann_json::nlohmann_json abide_archive abide_re2 abide_csv abide_yaml-cpp)
+abide_layer(abi_checks PUBLIC emulator)
 abide_layer(loader PUBLIC support PRIVATE abide_dw)
-abide_join_folders(loader loader/elf loader/macho loader/view loader/unwind)
 # Unicorn has a crc32 of its own, so it must come before the loader's zlib.
 abide_layer(emulator PRIVATE abide_unicorn abide_capstone nlohmann_json::nlohmann_json PUBLIC loader abide_xbyak)
-abide_layer(abi_checks PUBLIC emulator)
-# Each instruction that is checked in C++ passes through all of these, so they gain from inlining into each other.
-abide_join_folders(tracking abi_checks/state abi_checks/rules abi_checks/values abi_checks/go abi_checks/stack abi_checks/inline)
-abide_layer(harness PUBLIC abi_checks PRIVATE nlohmann_json::nlohmann_json abide_archive abide_re2 abide_csv abide_yaml-cpp)
+
+abide_join_folders(harness harness check inspect instruments library replay)
+abide_join_folders(abi_checks tracking code placement state rules values go stack inline dynamic)
+abide_join_folders(abi_checks abi_checks analysis stories static)
+abide_join_folders(loader loader elf macho view unwind)
+abide_join_folders(emulator a64 a64/table a64/dependencies)
+abide_join_folders(emulator emulator memory os linux systems)
+
 target_include_directories(harness SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
-abide_layer(report PUBLIC harness PRIVATE nlohmann_json::nlohmann_json abide_pugixml abide_nettle)
 include(cmake/PageFiles.cmake)
-abide_layer(cli PUBLIC report PRIVATE CLI11::CLI11)
 set_source_files_properties(cli/version.cpp PROPERTIES COMPILE_DEFINITIONS ABIDE_VERSION="${PROJECT_VERSION}")
 
 add_executable(abide cli/main.cpp)

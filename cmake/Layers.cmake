@@ -34,10 +34,10 @@ function(abide_layer name)
   endif()
 endfunction()
 
-# Compiles the sub-folders as one unit.
-function(abide_join_folders group)
+# Puts some sub-folders of a layer into the unit named `group`. The templates that they share are then compiled once.
+function(abide_join_folders layer group)
   foreach(folder IN LISTS ARGN)
-    file(GLOB sources ${folder}/*.cpp)
+    file(GLOB sources ${layer}/${folder}/*.cpp)
     set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endfunction()
