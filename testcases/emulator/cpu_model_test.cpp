@@ -147,6 +147,18 @@ after exec 0x20020
 )");
 }
 
+TEST_CASE("copies and fills of each short size, and their faults, are as under QEMU") {
+    const Workspace workspace;
+    gcc("prog", {"-static", "-O1", in_repository("testcases/programs/block_copies.c")});
+    const CommandResult expected = under_qemu_10({"prog"});
+    REQUIRE_EQ(expected.status, 0);
+    for (const Words& options : {Words{}, Words{"--no-shortcuts"}, Words{"--check", "all"}}) {
+        const Run run = abide_run(options + Words{"--timeout", "60", "prog"});
+        run.check_clean();
+        CHECK_EQ(run.output, expected.output);
+    }
+}
+
 TEST_CASE("the seed decides the keys") {
     const Workspace workspace;
     gcc("prog", {"-static", "-march=armv8.3-a", write_file("main.c", R"(#include <stdio.h>

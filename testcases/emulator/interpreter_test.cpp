@@ -260,7 +260,7 @@ private:
         const unsigned part = fills ? 14 : 22;
         const std::uint32_t first = each.words[0] & ~(3U << part);
         each.words = {first, first | 1U << part, first | 2U << part, nop};
-        each.state[access.count] = random_->below(random_->below(2) == 0 ? 40 : 3000);
+        each.state[access.count] = random_->below(random_->below(2) == 0 ? 2U << random_->below(7) : 3000);
         each.state[access.base] = data_start.value + random_->below(2000);
         if (!fills) {
             each.state[access.source] =

@@ -16,7 +16,7 @@ bool InstructionWriter::write() {
     const Instruction& in = *instruction_;
     const bool is_plain_sum = in.is_sve() && group_of(in.opcode) == OpcodeGroup::integer; // As `addvl` is.
     if (in.is_interpreted && !is_plain_sum) {
-        if (!write_signing(*this, in) && !write_scalable(*this, in)) {
+        if (!write_signing(*this, in) && !write_block_copy(*this, in) && !write_scalable(*this, in)) {
             call_interpreter();
         }
         return true;

@@ -105,6 +105,7 @@ bool write_vector_move(InstructionWriter& writer, const Instruction& in);
 bool write_floating(InstructionWriter& writer, const Instruction& in);
 bool write_crypto(InstructionWriter& writer, const Instruction& in);
 bool write_signing(InstructionWriter& writer, const Instruction& in);
+bool write_block_copy(InstructionWriter& writer, const Instruction& in);
 bool write_scalable(InstructionWriter& writer, const Instruction& in);
 
 void write_estimate(InstructionWriter& writer, const Instruction& in);

@@ -194,7 +194,10 @@ private:
                                instruction.opcode < Opcode::zero_block &&
                                (instruction.opcode != Opcode::exclusive_access || access.reads);
         for (const Access kind : {Access::read, Access::write}) {
-            for (const Address byte : {bytes.start, bytes.end - 1}) {
+            // A copy or a fill has no size here. Generated code makes it only if each block lies within one page.
+            const bool is_source = kind == Access::read && access.source != Register::none;
+            const Address start = is_source ? Address{core_.state.read(access.source)} : bytes.start;
+            for (const Address byte : {start, start + (std::max<std::uint64_t>(bytes.size(), 1) - 1)}) {
                 if (const auto fault = fault_on_page(*core_.memory, byte, kind);
                     fault && (kind == Access::read ? access.reads : access.writes)) {
                     return stop(is_atomic || instruction.is_interpreted ? unicorn_.step().value_or(*fault) : *fault,
