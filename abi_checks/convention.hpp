@@ -21,8 +21,8 @@ struct Convention {
     RegisterSet whole_vectors; ///< Those of which the callee preserves more than that.
     /// A bit for each predicate that the callee preserves. If there are any, `whole_vectors` are z registers.
     std::uint32_t saved_predicates = 0;
-    RegisterSet arguments; ///< Those that may hold one.
-    RegisterSet results;   ///< Likewise.
+    RegisterSet arguments; ///< The registers that may hold an argument.
+    RegisterSet results;   ///< The registers that may hold a result.
     RegisterSet scratch;   ///< With the flags. After the call, those that hold no result are undefined.
 
     /// Whether it is one of those that `.variant_pcs` stands for.

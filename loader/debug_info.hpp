@@ -45,11 +45,11 @@ struct UnitRange {
     std::uint64_t moved_by = 0; ///< From the address that the DWARF gives.
 };
 
-/// An image's DWARF. Whatever is missing or damaged reads as absent.
 /// The types that have been read, so that prototypes share them. A type is cut off at a certain depth, so the key has
 /// its entry, how deep that lay, and behind how many pointers. With each type goes the count of its parts.
 using KnownTypes = std::map<std::tuple<const void*, unsigned, unsigned>, std::pair<TypeRef, unsigned>>;
 
+/// An image's DWARF. Whatever is missing or damaged reads as absent.
 class DebugInfo {
 public:
     explicit DebugInfo(std::vector<DwarfFile> files);

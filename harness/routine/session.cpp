@@ -483,6 +483,7 @@ void Session::read_outputs(const Signature& signature, const Input& input, Obser
     }
 }
 
+// `verify` calls this millions of times, so its callees are inlined, except the rare ones that are marked `noinline`.
 [[gnu::flatten]] Observation Session::call(const Signature& signature, const Input& input,
                                            std::uint64_t most_instructions) {
     if (loaded_->is_spoilt) {
