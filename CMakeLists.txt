@@ -14,6 +14,12 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # By default GCC fills and copies a structure with `rep`, and joins neighbouring fields into one vector. A load soon
+  # after either has to wait for the stores, which makes decoding and checking an instruction much slower.
+  set(by_size vector_loop:512:noalign,libcall:-1:noalign)
+  string(APPEND CMAKE_CXX_FLAGS_RELEASE " -mmemset-strategy=${by_size} -mmemcpy-strategy=${by_size} -fno-tree-slp-vectorize")
+endif()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/Dependencies.cmake)

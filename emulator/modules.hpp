@@ -14,11 +14,12 @@ struct Module {
     std::uint64_t slide = 0;
     bool is_built_in = false; ///< Stubs, behind which abide does the work.
     std::uint16_t number = 0; ///< From 1, in the order of loading.
+    AddressRange linked_pages = image->plan().pages();
 
     [[nodiscard]] Address slid(Address linked) const { return linked + slide; }
     [[nodiscard]] AddressRange slid(AddressRange linked) const { return {slid(linked.start), slid(linked.end)}; }
     [[nodiscard]] Address unslid(Address loaded) const { return loaded - slide; }
-    [[nodiscard]] AddressRange range() const { return slid(image->plan().pages()); }
+    [[nodiscard]] AddressRange range() const { return slid(linked_pages); }
     /// Null unless the address is in Go's code.
     [[nodiscard]] const GoTable* go_table_for(Address loaded) const {
         const GoTable* table = image->go_table();

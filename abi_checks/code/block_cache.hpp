@@ -1,10 +1,10 @@
 #pragma once
 
 #include "abi_checks/code/block.hpp"
+#include "support/page_map.hpp"
 
 #include <array>
 #include <deque>
-
 #include <map>
 #include <memory_resource>
 
@@ -40,13 +40,14 @@ public:
 private:
     struct Known {
         Block* block = nullptr;
+        std::uint16_t offset = 0; ///< Of its start in the page.
         bool valid = false;
-        std::vector<std::byte> bytes; ///< Only for code that the guest can overwrite without a system call.
     };
     static constexpr std::size_t slot_count = 1U << 14;
 
     Block*& slot(Address start) { return recent_[start.value / instruction_size % slot_count]; }
     Block& find_or_summarize(Address start, std::uint32_t size);
+    void invalidate(Known& known);
 
     std::array<Block*, slot_count> recent_{};
     std::vector<const Block*> by_number_;
@@ -57,7 +58,9 @@ private:
     StepTable steps_;
     std::pmr::monotonic_buffer_resource arena_;
     std::pmr::deque<Block> blocks_{&arena_};
-    std::pmr::map<Address, Known> known_{&arena_};
+    PageMap<std::vector<Known>> known_; ///< In order. A block never crosses a page.
+    /// What each block was summarised from, if the guest can overwrite it without a system call.
+    std::map<Address, std::vector<std::byte>> writable_code_;
 };
 
 } // namespace abide

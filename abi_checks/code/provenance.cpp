@@ -91,14 +91,12 @@ const Piece* piece_at(const std::vector<Piece>& pieces, Address address) {
 }
 
 /// A routine of the user's with one of those names has a line table, or failing that a size.
-bool is_start_up_code(const Image& image, Address linked) {
-    const Symbol* symbol = image.symbols().covering(linked);
+bool is_start_up_code(const Image& image, const Symbol* symbol, Address linked) {
     return symbol != nullptr && is_one_of(symbol->name, start_up_code) &&
            (symbol->size == 0 || symbol->name == "call_weak_fn") && image.debug_info().unit_at(linked) == nullptr;
 }
 
-Entry entry_at(const Image& image, Address linked) {
-    const Symbol* symbol = image.symbols().at(linked);
+Entry entry_at(const Symbol* symbol) {
     if (symbol == nullptr) {
         return Entry::none;
     }
@@ -154,7 +152,9 @@ std::vector<AddressRange> Provenance::add(const Module& module) {
     }
     code.objects = image.object_code();
     std::erase_if(code.objects, [&](const ObjectCode& piece) {
-        return image.debug_info().unit_at(piece.range.start) != nullptr || is_start_up_code(image, piece.range.start) ||
+        const Address start = piece.range.start;
+        return image.debug_info().unit_at(start) != nullptr ||
+               is_start_up_code(image, image.symbols().covering(start), start) ||
                (go != nullptr && go->text().overlaps(piece.range));
     });
     std::erase_if(ranges, [&](AddressRange range) { return go != nullptr && go->text().overlaps(range); });
@@ -187,13 +187,16 @@ Origin Provenance::origin_of(Address address) const {
     const ModuleCode& code = code_.at(module);
     const Address linked = module->unslid(address);
     if (code.trusted) {
-        const bool is_special = module->is_built_in && entry_at(*module->image, linked) == Entry::own_convention;
+        const bool is_special =
+            module->is_built_in && entry_at(module->image->symbols().at(linked)) == Entry::own_convention;
         return {.module = module, .entry = is_special ? Entry::own_convention : Entry::none, .trusted = true};
     }
-    if (!policy_->check_runtime_libraries && is_start_up_code(*module->image, linked)) {
+    const Symbol* covering = module->image->symbols().covering(linked);
+    const Symbol* symbol = covering != nullptr && covering->address == linked ? covering : nullptr;
+    if (!policy_->check_runtime_libraries && is_start_up_code(*module->image, covering, linked)) {
         return {.module = module, .trusted = true};
     }
-    Origin origin{.module = module, .entry = entry_at(*module->image, linked)};
+    Origin origin{.module = module, .entry = entry_at(symbol)};
     // Objects that have no DWARF are numbered above those that have.
     constexpr std::uint64_t first_assembled = std::uint64_t{1} << 32;
     constexpr std::uint64_t first_listed = std::uint64_t{2} << 32;
@@ -218,7 +221,6 @@ Origin Provenance::origin_of(Address address) const {
         policy_->enabled && (origin.author == Author::person || policy_->check_every_instruction);
     // Compilers compute with undefined values freely.
     origin.tracks_values = origin.checks_instructions && origin.author != Author::compiler;
-    const Symbol* symbol = module->image->symbols().at(linked);
     origin.is_global = origin.entry == Entry::linkable && symbol->visibility == Visibility::global;
     origin.is_variant_pcs = symbol != nullptr && symbol->is_variant_pcs;
     return origin;

@@ -28,10 +28,10 @@ Checker::~Checker() = default;
 InlineChecks* Checker::inline_checks() {
     if (!inline_checks_ && !trace_) {
         const auto is_watched_entry = [this](const Block& block) {
-            return malloc_calls_.is_entry(block.start) || unwinder_calls_.is_entry(block.start) ||
-                   variant_calls_.is_entry(block.start);
+            return unwinder_calls_.is_entry(block.start) || variant_calls_.is_entry(block.start);
         };
-        inline_checks_ = std::make_unique<CallChecks>(is_watched_entry, tracker_, blocks_, run_, coverage_);
+        inline_checks_ =
+            std::make_unique<CallChecks>(is_watched_entry, tracker_, blocks_, malloc_calls_, run_, coverage_);
     }
     return inline_checks_.get();
 }

@@ -8,7 +8,7 @@
 
 namespace abide {
 
-void CallChecks::attach(x64::Assembler& assembler, std::byte* stack_top) {
+void CallChecks::attach(x64::Assembler& assembler, std::byte* stack_top, const std::uint8_t* notify) {
     blocks_->trust_writable_code();
     as_ = &assembler;
     shared_ = &assembler.allocate<Shared>();
@@ -16,6 +16,7 @@ void CallChecks::attach(x64::Assembler& assembler, std::byte* stack_top) {
     unmatched_address_ = first_->call.return_address;
     instructions_.attach(assembler);
     accesses_.attach(assembler);
+    mallocs_.attach(assembler, notify);
     emit_routines();
 }
 
@@ -79,8 +80,9 @@ InlineChecks::Link CallChecks::classify_edge(BlockName from, Link plain, bool is
         return variant == from.variant ? plain : Link::refused;
     }
     const Block& source = blocks_->numbered(from.block);
-    if ((from.variant == own_convention) != (variant == own_convention) || is_always_told_(to) || to.writes_fpcr ||
-        source.writes_fpcr || source.last_of_object || source.link_by_hand) {
+    if ((from.variant == own_convention) != (variant == own_convention) || is_always_told_(to) ||
+        (variant != standard && mallocs_.is_entry(to)) || to.writes_fpcr || source.writes_fpcr ||
+        source.last_of_object || source.link_by_hand) {
         return Link::refused;
     }
     if (from.variant == proven) {
@@ -198,6 +200,7 @@ void CallChecks::share_frame_masks() {
 
 std::size_t CallChecks::before_running(bool is_at_start_of_block) {
     first_->call.return_address = unmatched_address_;
+    mallocs_.forget_returns();
     if (!proofs_.empty()) {
         accesses_.revise(tracker_->scene().stack);
     }
@@ -281,7 +284,7 @@ void CallChecks::adopt(const FrameRecord& record, Address sp_nearby) {
 
 /// The instructions before `pc` have run.
 Address CallChecks::sp_at_start(const Block& block, Address pc) const {
-    if (!block.has_known_sp_steps) {
+    if (notes_sp_at_start(block)) {
         return shared_->sp_at_block_start;
     }
     const auto next = std::ranges::lower_bound(block.sp_steps, pc, {}, &SpStep::instruction);
@@ -346,6 +349,13 @@ bool CallChecks::on_proven_instruction(const std::byte* stack_pointer, const Pos
     }
     tracker_->check_instruction(position.pc, CallTracker::Values::left_out);
     return has_records;
+}
+
+void CallChecks::on_notice(std::byte* stack_pointer) {
+    mallocs_.on_notice(tracker_->scene(), stack_pointer, first_);
+    if (!proofs_.empty()) {
+        accesses_.revise(tracker_->scene().stack);
+    }
 }
 
 bool CallChecks::on_instruction(const std::byte* stack_pointer, const Position& position) {

@@ -7,6 +7,7 @@
 
 #include "abi_checks/inline/frame_record.hpp"
 #include "abi_checks/inline/instruction_checks.hpp"
+#include "abi_checks/inline/malloc_notices.hpp"
 #include "abi_checks/inline/proof.hpp"
 #include "abi_checks/inline/proven_accesses.hpp"
 
@@ -20,16 +21,17 @@ class CallChecks final : public InlineChecks {
 public:
     /// The checker has to hear of each run of a block for which `is_always_told` holds, so no edge to it is linked.
     CallChecks(std::function<bool(const Block&)> is_always_told, CallTracker& tracker, BlockCache& blocks,
-               RunState& run, Coverage& coverage)
+               MallocCalls& malloc_calls, RunState& run, Coverage& coverage)
         : is_always_told_(std::move(is_always_told)), tracker_(&tracker), blocks_(&blocks), run_(&run),
-          coverage_(&coverage), instructions_(tracker, run), proofs_(blocks), accesses_(run, blocks) {}
+          coverage_(&coverage), instructions_(tracker, run), proofs_(blocks), accesses_(run, blocks),
+          mallocs_(malloc_calls, blocks) {}
 
     /// The tracker has just stepped to a block. If that begins a call for which there is a proof, marks its frame.
     void after_step();
     void on_code_changed(AddressRange range);
     [[nodiscard]] const Proofs& proofs() const { return proofs_; }
 
-    void attach(x64::Assembler& assembler, std::byte* stack_top) override;
+    void attach(x64::Assembler& assembler, std::byte* stack_top, const std::uint8_t* notify) override;
     [[nodiscard]] std::size_t entry_size() const override { return sizeof(FrameRecord); }
 
     [[nodiscard]] BlockName current_block() const override;
@@ -45,6 +47,7 @@ public:
     std::size_t before_running(bool is_at_start_of_block) override;
     void catch_up(const std::byte* stack_pointer, const Position& position) override;
     bool on_instruction(const std::byte* stack_pointer, const Position& position) override;
+    void on_notice(std::byte* stack_pointer) override;
 
 private:
     /// What a block is translated for. In `own_convention`, `go` and `unobserved`, calls make no records.
@@ -68,7 +71,7 @@ private:
         // For the top frame, if it has a convention of its own.
         Address own_return_address;
         Address own_highest_sp;
-        Address sp_at_block_start; ///< Only of a block from whose code that cannot be worked out.
+        Address sp_at_block_start; ///< Only of a block for which `notes_sp_at_start` holds.
         // Masks of the top frame, for code that is checked at every instruction.
         std::uint32_t unsaved = 0;
         std::uint32_t unread = 0;
@@ -79,9 +82,15 @@ private:
         std::uint64_t private_calls = 0;
     };
 
+    /// For any other block, sp at its start is worked out from its code. That is slower, and rarely needed.
+    static bool notes_sp_at_start(const Block& block) {
+        return !block.has_known_sp_steps || (block.origin.checks_instructions && !block.sp_steps.empty());
+    }
+
     // frame_code.cpp
     [[nodiscard]] x64::MemoryOperand field(std::size_t offset, unsigned bits = 32) const;
     void emit_routines();
+    void emit_register_uses(const Block& block, const Exit& tell_observer);
     void emit_first_writes(const Block& block);
     void emit_hand_written_entry(const Block& block, const Exit& tell_observer);
     void emit_remembering(const Block& block);
@@ -112,6 +121,7 @@ private:
     InstructionChecks instructions_;
     Proofs proofs_;
     ProvenAccesses accesses_;
+    MallocNotices mallocs_;
     x64::Assembler* as_ = nullptr;
     Shared* shared_ = nullptr;
     FrameRecord* first_ = nullptr;

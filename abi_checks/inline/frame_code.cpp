@@ -100,12 +100,19 @@ void CallChecks::emit_entry(const Exit& tell_observer) {
     if (variant == unobserved || variant == go) {
         return;
     }
-    if (!block.has_known_sp_steps) {
+    if (notes_sp_at_start(block)) {
         as_->mov(as_->at(shared_->sp_at_block_start), as_->use(Register::sp, rax));
     }
-    if (!block.watched) {
-        return;
+    if (block.watched) {
+        emit_register_uses(block, tell_observer);
     }
+    if (variant == standard && mallocs_.is_entry(block)) {
+        mallocs_.emit_entry(block);
+    }
+}
+
+void CallChecks::emit_register_uses(const Block& block, const Exit& tell_observer) {
+    const std::uint32_t variant = current_variant();
     if (variant != own_convention && variant != proven && block.origin.checks_instructions) {
         emit_hand_written_entry(block, tell_observer);
     } else if (variant == own_convention || block.saves_through_fp) {

@@ -1,5 +1,6 @@
 #include "abi_checks/inline/instruction_checks.hpp"
 
+#include "abi_checks/inline/frame_runs.hpp"
 #include "abi_checks/stack/call_tracker.hpp"
 #include "emulator/engine/translator/instruction_writer.hpp"
 
@@ -142,6 +143,11 @@ std::vector<x64::Jump> InstructionChecks::emit(const Block& block, std::size_t i
     const Address pc = block.start + index * instruction_size;
     const bool follows_values = block.origin.tracks_values;
     const bool is_hooked = run_->policy.hook.takes(step.instruction);
+    if (!is_hooked && continues_frame_run(block, index)) {
+        free_flags();
+        as_->sub(as_->at(shared_->checked_ahead), 1);
+        return {as_->jump(If::below)};
+    }
     if (step.instruction.memory || (follows_values && !is_short_form) || is_hooked) {
         free_flags();
     }
@@ -215,6 +221,7 @@ void InstructionChecks::before_running(const Block& block, bool is_at_start) {
     }
 
     share_values(block);
+    shared_->checked_ahead = 0;
     ranges_->forget_stack();
     ranges_->revise(scene, block.origin.tracks_values ? &tracker_->values() : nullptr);
 }
@@ -236,9 +243,16 @@ void InstructionChecks::catch_up(const Block& block, const InlineChecks::Positio
 void InstructionChecks::check(const Block& block, Address pc) {
     const std::size_t index = (pc - block.start) / instruction_size;
     update_values(block, index);
+    const Scene scene = tracker_->scene();
+    const std::uint32_t count = run_->policy.hook.wants == nullptr ? check_frame_run(*tracker_, index) : 0;
+    shared_->checked_ahead = std::max(count, 1U) - 1;
+    if (count != 0) {
+        share_values(block);
+        ranges_->forget_stack();
+        return ranges_->revise(scene, &tracker_->values());
+    }
     const Step& step = *block.steps[index];
     const auto& access = step.instruction.memory;
-    const Scene scene = tracker_->scene();
     const AddressRange bytes = access ? access->range(scene.cpu(), pc) : AddressRange{};
     ValueFlow* values = block.origin.tracks_values ? &tracker_->values() : nullptr;
     // A store to fresh memory is likely to be followed by another, and no range would help that one.

@@ -39,6 +39,7 @@ private:
         RegisterSet undefined;
         RegisterSet pointers;
         std::uint32_t undefined_predicates = 0;
+        std::uint32_t checked_ahead = 0; ///< How many of the next instructions: see frame_runs.hpp.
         Address* last_writes = nullptr;
         SafeRanges::Table ranges;
     };

@@ -31,7 +31,8 @@ void report_misaligned_access(const Scene& scene, Address instruction, Address s
 
 // stack_access.cpp
 /// The instruction is about to make the access, through sp or to the stack.
-void check_stack_access(const Scene& scene, Address instruction, const MemoryAccess& access, AddressRange bytes);
+void check_stack_access(const Scene& scene, Address instruction, const MemoryAccess& access, AddressRange bytes,
+                        Address sp_before);
 
 // red_zone.cpp
 /// The top frame, which is public, has just been entered from `caller`.

@@ -35,7 +35,6 @@ void report_below_sp(const Scene& scene, Address instruction, const MemoryAccess
 }
 
 void check_below_sp(const Scene& scene, Address instruction, const MemoryAccess& access, Address start, Address sp) {
-
     const Frame& frame = scene.frame();
     if (access.base != Register::sp) {
         // Elsewhere than on a thread's own stack, what lies below sp is other data.
@@ -55,9 +54,9 @@ void check_below_sp(const Scene& scene, Address instruction, const MemoryAccess&
 
 } // namespace
 
-void check_stack_access(const Scene& scene, Address instruction, const MemoryAccess& access, AddressRange bytes) {
+void check_stack_access(const Scene& scene, Address instruction, const MemoryAccess& access, AddressRange bytes,
+                        Address sp_before) {
     const Platform& platform = scene.context.policy.platform;
-    const Address sp_before = scene.block.sp_steps.empty() ? scene.sp : scene.cpu().read_address(Register::sp);
     if (access.base == Register::sp && !sp_before.aligned_to(platform.stack_alignment)) {
         report_misaligned_access(scene, instruction, sp_before);
     }

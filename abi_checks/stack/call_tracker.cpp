@@ -3,7 +3,6 @@
 
 #include "abi_checks/code/call_class.hpp"
 #include "abi_checks/rules/rules.hpp"
-#include "emulator/a64/touched_bytes.hpp"
 
 namespace abide {
 
@@ -248,29 +247,30 @@ void CallTracker::check_instruction(Address address, Values with) {
     }
     const Scene now = scene();
     const Step& step = *current_->steps[index];
-    const auto follow_values = [&](AddressRange bytes) {
-        if (now.block.origin.tracks_values && with == Values::followed) {
-            undefined_before_step_ = values().undefined_at(address);
-            values().step(now, step, address, bytes);
-        }
-    };
-    if (!step.instruction.memory) {
-        return follow_values({});
+    if (const auto& access = step.instruction.memory; !access) {
+        follow_values(now, step, address, {}, with);
+    } else if (access->is_plain()) {
+        const TouchedBytes whole{access->range(*cpu_, address), access->writes};
+        check_access(now, step, address, {&whole, 1}, with);
+    } else {
+        check_access(now, step, address, touched_bytes(*access, *cpu_, address), with);
     }
-    const MemoryAccess& access = *step.instruction.memory;
-    const TouchedBytes whole{access.range(*cpu_, address), access.writes};
-    const std::vector<TouchedBytes> parts =
-        access.is_plain() ? std::vector<TouchedBytes>{} : touched_bytes(access, *cpu_, address);
-    const std::span<const TouchedBytes> touched = access.is_plain() ? std::span(&whole, 1) : parts;
+}
+
+void CallTracker::check_access(const Scene& now, const Step& step, Address address,
+                               std::span<const TouchedBytes> touched, Values with) {
+    const MemoryAccess& access = step.instruction.memory.value(); // NOLINT(bugprone-unchecked-optional-access)
+    const Address sp = cpu_->read_address(Register::sp);
     for (const TouchedBytes& each : touched) {
         if (each.are_written != access.writes && stack_->bounds.contains(each.bytes.start)) {
-            check_stack_access(now, address, {.reads = true, .base = access.source}, each.bytes); // A copy's source.
+            check_stack_access(now, address, {.reads = true, .base = access.source}, each.bytes,
+                               sp); // A copy's source.
         } else if (access.base == Register::sp || stack_->bounds.contains(each.bytes.start)) {
-            check_stack_access(now, address, access, each.bytes);
+            check_stack_access(now, address, access, each.bytes, sp);
         }
     }
     const std::uint64_t undefined_uses = run_->undefined_uses;
-    follow_values(whole.bytes);
+    follow_values(now, step, address, access.is_plain() ? touched.front().bytes : access.range(*cpu_, address), with);
     for (const TouchedBytes& each : touched) {
         if (access.base != Register::sp && run_->undefined_uses == undefined_uses) {
             check_heap_access(now, address, each.are_written, each.bytes);
@@ -279,6 +279,22 @@ void CallTracker::check_instruction(Address address, Values with) {
             check_buffer_access(now, address, each.are_written, each.bytes);
         }
     }
+}
+
+void CallTracker::follow_values(const Scene& now, const Step& step, Address address, AddressRange bytes, Values with) {
+    if (now.block.origin.tracks_values && with == Values::followed) {
+        undefined_before_step_ = values().undefined_at(address);
+        values().step(now, step, address, bytes);
+    }
+}
+
+void CallTracker::check_ahead(Address address, Address sp, AddressRange bytes) {
+    const Scene now = scene();
+    const Step& step = *current_->steps[(address - current_->start) / instruction_size];
+    if (const auto& access = step.instruction.memory) {
+        check_stack_access(now, address, *access, bytes, sp);
+    }
+    follow_values(now, step, address, bytes, Values::followed);
 }
 
 void CallTracker::note_routine(const Block& entry) {

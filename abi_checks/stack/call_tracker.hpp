@@ -6,6 +6,7 @@
 #include "abi_checks/stack/call_trace.hpp"
 #include "abi_checks/state/stack_set.hpp"
 #include "abi_checks/values/value_flow.hpp"
+#include "emulator/a64/touched_bytes.hpp"
 
 namespace abide {
 
@@ -33,6 +34,9 @@ public:
     enum class Values : std::uint8_t { followed, left_out };
     /// So is an instruction of the current block.
     void check_instruction(Address address, Values with = Values::followed);
+    /// The same for an instruction that is further on, and accesses no memory but these bytes of the stack. sp will
+    /// then have that value. No other register is up to date, so the caller has to know that no rule will read one.
+    void check_ahead(Address address, Address sp, AddressRange bytes);
 
     /// What the last `step` has done.
     struct LastStep {
@@ -102,6 +106,9 @@ public:
 
 private:
     ValueFlow& make_values();
+    void check_access(const Scene& now, const Step& step, Address address, std::span<const TouchedBytes> touched,
+                      Values with);
+    void follow_values(const Scene& now, const Step& step, Address address, AddressRange bytes, Values with);
     void record_hand_written(Frame& frame, const Block& block);
     void start(const Block& entry);
     void leave(const Block& from, const Block& to);

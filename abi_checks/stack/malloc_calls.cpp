@@ -27,15 +27,16 @@ HeapBlock block_at(Address start, std::uint64_t size, Address call) {
 
 } // namespace
 
+Address users_call(const Block& call_site, const Block* left_by) {
+    if (left_by != nullptr) {
+        return left_by->last_instruction();
+    }
+    return call_site.origin.trusted ? Address{} : call_site.last_instruction();
+}
+
 Address users_call(const Scene& scene) {
     const Frame& frame = scene.frame();
-    if (frame.is_root()) {
-        return {};
-    }
-    if (frame.left_by != nullptr) {
-        return frame.left_by->last_instruction();
-    }
-    return frame.call_site->origin.trusted ? Address{} : frame.call_site->last_instruction();
+    return frame.is_root() ? Address{} : users_call(*frame.call_site, frame.left_by);
 }
 
 bool MallocCalls::add(const Module& module) {
@@ -62,27 +63,34 @@ bool MallocCalls::add(const Module& module) {
 }
 
 void MallocCalls::on_block(const Scene& scene) {
-    const Cpu& cpu = scene.cpu();
-    HeapBlocks& blocks = scene.context.heap;
+    on_arrival(scene.context, scene.block.start);
+    if (is_entry(scene.block.start)) {
+        on_entry(scene.context, scene.block.start, users_call(scene));
+    }
+}
+
+void MallocCalls::on_arrival(RuleContext& context, Address block) {
     // After a tail call, such as realloc's to malloc, two calls end together.
     for (std::size_t index = open_.size(); index-- > 0;) {
-        if (open_[index].return_address == scene.block.start && open_[index].sp == cpu.read_address(Register::sp)) {
-            finish(scene, open_[index]);
+        if (open_[index].return_address == block && open_[index].sp == context.machine.cpu.read_address(Register::sp)) {
+            finish(context, open_[index]);
             open_.erase(open_.begin() + static_cast<std::ptrdiff_t>(index));
         }
     }
-    if (!is_entry(scene.block.start)) {
-        return;
-    }
-    const Kind kind = entries_.at(scene.block.start.value);
+}
+
+void MallocCalls::on_entry(RuleContext& context, Address entry, Address site) {
+    const Cpu& cpu = context.machine.cpu;
+    HeapBlocks& blocks = context.heap;
+    const Kind kind = entries_.at(entry.value);
     const Address first = untagged(cpu.read_address(Register::x0));
     if (kind == Kind::free) {
-        blocks.mark_freed(first, users_call(scene));
+        blocks.mark_freed(first, site);
         return;
     }
     const std::uint64_t second = cpu.read(Register::x1);
-    OpenCall& call = open_.emplace_back(OpenCall{kind, cpu.read_address(Register::lr), cpu.read_address(Register::sp),
-                                                 users_call(scene), first, second});
+    OpenCall& call = open_.emplace_back(
+        OpenCall{kind, cpu.read_address(Register::lr), cpu.read_address(Register::sp), site, first, second});
     if (kind == Kind::malloc || kind == Kind::whole_pages || kind == Kind::calloc) {
         call.size = cpu.read(Register::x0) * (kind == Kind::calloc ? second : 1);
     } else if (kind == Kind::posix_memalign) {
@@ -94,12 +102,13 @@ void MallocCalls::on_block(const Scene& scene) {
     }
 }
 
-void MallocCalls::finish(const Scene& scene, const OpenCall& call) {
-    HeapBlocks& blocks = scene.context.heap;
-    Address result = scene.cpu().read_address(Register::x0);
+void MallocCalls::finish(RuleContext& context, const OpenCall& call) {
+    HeapBlocks& blocks = context.heap;
+    Address result = context.machine.cpu.read_address(Register::x0);
     if (call.kind == Kind::posix_memalign) {
         const bool has_failed = static_cast<std::uint32_t>(result.value) != 0;
-        result = has_failed ? Address{} : scene.memory().try_read<Address>(call.first_argument).value_or(Address{});
+        result =
+            has_failed ? Address{} : context.machine.memory.try_read<Address>(call.first_argument).value_or(Address{});
     }
     if (const auto& old = call.old) {
         if (call.kind == Kind::usable_size) {

@@ -19,6 +19,10 @@ public:
     }
     /// For the block that is about to run.
     void on_block(const Scene& scene);
+    // Its two halves, for generated code. `site` is the user's call.
+    void on_arrival(RuleContext& context, Address block);
+    void on_entry(RuleContext& context, Address entry, Address site);
+    [[nodiscard]] bool is_free(Address entry) const { return entries_.at(entry.value) == Kind::free; }
     void forget_open_calls() { open_.clear(); }
 
     enum class Kind : std::uint8_t {
@@ -43,7 +47,7 @@ private:
         std::optional<HeapBlock> old; ///< What realloc or malloc_usable_size was given.
     };
 
-    static void finish(const Scene& scene, const OpenCall& call);
+    static void finish(RuleContext& context, const OpenCall& call);
 
     std::unordered_map<std::uint64_t, Kind> entries_;
     AddressRange around_entries_;
@@ -52,5 +56,7 @@ private:
 
 /// The call in the user's code that has led to the scene, or null if there is none.
 Address users_call(const Scene& scene);
+/// The same for a frame with these two members.
+Address users_call(const Block& call_site, const Block* left_by);
 
 } // namespace abide

@@ -104,7 +104,7 @@ void ValueFlow::compute(const Step& next, Address pc) {
     const RegisterSet sources = next.passes_pointer & pointers_;
     const bool is_of_result = sources.intersects(result_pointers_ - flags_member);
     registers_.compute(next, pc, scans_past_data(transfer, outcome) ? Outcome{} : outcome);
-    note_writes(next, pc, next.writes);
+    note_new_values(next, pc);
     if (sources.empty() || next.instruction.writes.contains(Register::sp)) {
         return;
     }
@@ -164,7 +164,8 @@ void ValueFlow::load(const Step& next, const MemoryAccess& access, Address pc, A
     if (kept.empty() && (!access.reads || !memory_.may_be_undefined(bytes) || memory_.is_defined(bytes))) {
         return note_writes(next, pc);
     }
-    note_writes(next, pc, kept);
+    registers_.define(next.writes - kept);
+    note_new_values(next, pc);
     for (const ByteMove& move : next.moves) {
         const Undefined old = registers_.get(move.reg, ~(low_bits(8U * move.size) << (8 * move.in_register)));
         Undefined loaded = memory_.get({bytes.start + move.in_memory, bytes.start + move.in_memory + move.size});
@@ -208,29 +209,8 @@ void ValueFlow::store(const Scene& scene, const Step& next, const MemoryAccess& 
     }
 }
 
-std::span<const ValueFlow::StoredPart> ValueFlow::stored_parts(const Step& next, Address pc, AddressRange bytes) {
-    stored_parts_.clear();
-    if (next.is_interpreted) {
-        for (const LaneMove& move : lane_moves(next.instruction, pc)) {
-            if (bytes.holds(move.bytes)) {
-                const auto size = static_cast<unsigned>(move.bytes.size());
-                stored_parts_.push_back({move.bytes, registers_.get_scalable(move.reg).bytes(move.in_register, size)});
-            }
-        }
-        return stored_parts_;
-    }
-    for (const ByteMove& move : next.moves) {
-        Undefined part = registers_.get(move.reg);
-        part.bits = part.bits >> (8 * move.in_register) & low_bits(8U * move.size);
-        stored_parts_.push_back({{bytes.start + move.in_memory, bytes.start + move.in_memory + move.size}, part});
-    }
-    return stored_parts_;
-}
-
 void ValueFlow::mark_stored(const Step& next, Address pc, AddressRange bytes) {
-    for (const StoredPart& part : stored_parts(next, pc, bytes)) {
-        memory_.set(part.bytes, part.value);
-    }
+    for_each_stored_part(next, pc, bytes, [&](AddressRange part, const Undefined& value) { memory_.set(part, value); });
 }
 
 void ValueFlow::branch(const Scene& scene, const Step& next, Address pc) {

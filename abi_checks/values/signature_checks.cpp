@@ -192,14 +192,16 @@ bool ValueFlow::is_in_declared_routine(const Scene& scene) const {
 void ValueFlow::mark_undeclared_arguments(const Step& next, Address pc, AddressRange bytes) {
     const Activation& activation = activations_.back();
     const Signature& signature = *activation.seen_by_callee;
+    if (signature.prototype.is_variadic) {
+        return;
+    }
     const auto is_declared = [&](std::uint64_t offset) {
-        return signature.prototype.is_variadic ||
-               std::ranges::any_of(signature.layout.arguments, [&](const Place& place) {
-                   return std::ranges::any_of(place.pieces, [&](const Piece& piece) {
-                       return piece.reg == Register::none && piece.stack_offset <= offset &&
-                              offset < piece.stack_offset + piece.room;
-                   });
-               });
+        return std::ranges::any_of(signature.layout.arguments, [&](const Place& place) {
+            return std::ranges::any_of(place.pieces, [&](const Piece& piece) {
+                return piece.reg == Register::none && piece.stack_offset <= offset &&
+                       offset < piece.stack_offset + piece.room;
+            });
+        });
     };
     for (const ByteMove& move : next.moves) {
         const std::uint64_t start = bytes.start + move.in_memory - activation.entry_sp;
@@ -227,14 +229,14 @@ void ValueFlow::note_output(const Step& next, Address pc, AddressRange bytes) {
     if (buffer == buffers.end() || buffer->element == nullptr || undefined_output_.size() > most_bytes) {
         return;
     }
-    for (const StoredPart& part : stored_parts(next, pc, bytes)) {
-        for (unsigned byte = 0; byte < part.bytes.size(); ++byte) {
-            const Address place = part.bytes.start + byte;
-            if ((part.value.bits >> (8 * byte) & 0xff) != 0 && buffer->bytes.contains(place)) {
-                undefined_output_[place] = {part.value.taint, pc, &*buffer};
+    for_each_stored_part(next, pc, bytes, [&](AddressRange part, const Undefined& value) {
+        for (unsigned byte = 0; byte < part.size(); ++byte) {
+            const Address place = part.start + byte;
+            if ((value.bits >> (8 * byte) & 0xff) != 0 && buffer->bytes.contains(place)) {
+                undefined_output_[place] = {value.taint, pc, &*buffer};
             }
         }
-    }
+    });
 }
 
 void ValueFlow::check_output(const Scene& scene) {

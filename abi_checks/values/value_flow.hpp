@@ -125,23 +125,21 @@ private:
         const GivenBuffer* buffer;
     };
 
-    /// At most 16 bytes of a store.
-    struct StoredPart {
-        AddressRange bytes;
-        Undefined value;
-    };
-
     [[nodiscard]] bool has_nothing_pending(Address from) const {
         return !memory_.may_be_undefined({from, address_space_end}) && undefined_output_.empty() && lost_links_.empty();
     }
 
-    /// The registers in `kept` keep their undefined bits.
-    void note_writes(const Step& next, Address pc, RegisterSet kept = {}) {
-        registers_.define(next.writes - kept);
+    /// Those that the instruction writes are new values, whichever of their bits are undefined.
+    void note_new_values(const Step& next, Address pc) {
         pointers_ = next.steps_pointer ? pointers_ : pointers_ - (next.writes - flags_member);
         for (const Register reg : next.writes) {
             last_writes_[index_of(reg)] = pc;
         }
+    }
+    /// And all their bits are defined.
+    void note_writes(const Step& next, Address pc) {
+        registers_.define(next.writes);
+        note_new_values(next, pc);
     }
 
     // instructions.cpp
@@ -155,7 +153,24 @@ private:
     void access_memory(const Scene& scene, const Step& next, Address pc, AddressRange bytes);
     void load(const Step& next, const MemoryAccess& access, Address pc, AddressRange bytes);
     void store(const Scene& scene, const Step& next, const MemoryAccess& access, Address pc, AddressRange bytes);
-    [[nodiscard]] std::span<const StoredPart> stored_parts(const Step& next, Address pc, AddressRange bytes);
+    /// Calls `visit` with the bytes and the undefined bits of each part of a store. A part has at most 16 bytes.
+    template <typename Visit>
+    void for_each_stored_part(const Step& next, Address pc, AddressRange bytes, Visit visit) const {
+        if (next.is_interpreted) {
+            for (const LaneMove& move : lane_moves(next.instruction, pc)) {
+                if (bytes.holds(move.bytes)) {
+                    const auto size = static_cast<unsigned>(move.bytes.size());
+                    visit(move.bytes, registers_.get_scalable(move.reg).bytes(move.in_register, size));
+                }
+            }
+            return;
+        }
+        for (const ByteMove& move : next.moves) {
+            Undefined part = registers_.get(move.reg);
+            part.bits = part.bits >> (8 * move.in_register) & low_bits(8U * move.size);
+            visit({bytes.start + move.in_memory, bytes.start + move.in_memory + move.size}, part);
+        }
+    }
     void mark_stored(const Step& next, Address pc, AddressRange bytes);
     void branch(const Scene& scene, const Step& next, Address pc);
     void check_system_call(const Scene& scene, Address pc);
@@ -232,7 +247,6 @@ private:
     std::deque<Kept> kept_;
     std::vector<LostLink> lost_links_;
     std::map<Address, UndefinedOutput> undefined_output_;
-    std::vector<StoredPart> stored_parts_; ///< Kept only for its capacity.
     std::span<const GivenSecret> secrets_;
     RunState* run_;
 };

@@ -176,17 +176,17 @@ const Encoding* decode_into(Instruction& instruction, Word word) {
 
 Instruction decode(std::uint32_t word, Address pc, unsigned vector_size) {
     Instruction instruction;
-    decode_into(instruction, {word, pc, vector_size});
+    decode_into(instruction, {word, vector_size, pc});
     return instruction;
 }
 
 std::optional<Instruction> decode_effects(std::uint32_t word, Address pc, unsigned vector_size) {
     std::optional<Instruction> instruction(std::in_place);
-    const Encoding* row = decode_into(*instruction, {word, pc, vector_size});
+    const Encoding* row = decode_into(*instruction, {word, vector_size, pc});
     if (row == nullptr || row->format == nullptr) {
         instruction.reset();
     } else if (!instruction->is_known()) {
-        row->format({word, pc, vector_size}, *instruction);
+        row->format({word, vector_size, pc}, *instruction);
         add_effects(*instruction);
     } else if (auto& access = instruction->memory; access && !access->is_plain()) {
         access = access->writes ? std::optional(MemoryAccess{.writes = true}) : std::nullopt;

@@ -63,6 +63,7 @@ class RegisterSet {
 public:
     constexpr RegisterSet() = default;
     constexpr RegisterSet(std::initializer_list<Register> members) {
+#pragma GCC unroll 4
         for (const Register reg : members) {
             add(reg);
         }

@@ -20,7 +20,8 @@ struct InF : StillGuest {
 
     void check_access(std::string_view label) const {
         const MemoryAccess access = step_at(label).instruction.memory.value_or(MemoryAccess{});
-        check_stack_access(scene(), at(label), access, access.range(machine.cpu, at(label)));
+        check_stack_access(scene(), at(label), access, access.range(machine.cpu, at(label)),
+                           machine.cpu.read_address(Register::sp));
     }
 };
 

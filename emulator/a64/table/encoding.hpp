@@ -17,8 +17,8 @@ namespace abide::a64 {
 /// An instruction word. Rd and Rt lie in bits 0-4, Rn in 5-9, Ra and Rt2 in 10-14, Rm and Rs in 16-20.
 struct Word {
     std::uint32_t value;
-    Address pc;
     unsigned vector_size = segment_size; ///< Of an SVE register, in bytes.
+    Address pc;
 
     [[nodiscard]] constexpr unsigned bits(unsigned high, unsigned low) const {
         return (value >> low) & ((2U << (high - low)) - 1);

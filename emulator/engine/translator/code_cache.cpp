@@ -22,7 +22,7 @@ std::uint32_t CodeCache::add_translation(AddressRange range, InlineChecks::Block
 void CodeCache::publish(const Translation& translation) {
     const Address start = translation.range.start;
     recent_[slot_of(start)] = by_key_[{start, translation.name.variant}] = &translation;
-    pages_[start.rounded_down(page_size)].translations.push_back(&translation);
+    pages_[start].translations.push_back(&translation);
 }
 
 Edge& CodeCache::add_edge(Edge edge) {
@@ -100,7 +100,7 @@ bool CodeCache::take_back_jump(Edge& edge) {
 }
 
 void CodeCache::link(Edge& edge, Address target, const std::uint8_t* code) {
-    pages_[target.rounded_down(page_size)].links.emplace_back(&edge, target);
+    pages_[target].links.emplace_back(&edge, target);
     if (edge.table == nullptr) {
         edge.is_linked = true;
         if (code != nullptr) {
@@ -120,14 +120,12 @@ void CodeCache::link(Edge& edge, Address target, const std::uint8_t* code) {
 }
 
 void CodeCache::forget(AddressRange range) {
-    const auto first = pages_.lower_bound(range.start.rounded_down(page_size));
-    const auto end = pages_.lower_bound(range.end);
-    for (auto page = first; page != end; ++page) {
-        for (const Translation* translation : page->second.translations) {
+    for (const Page& page : pages_.touched_by(range)) {
+        for (const Translation* translation : page.translations) {
             by_key_.erase({translation->range.start, translation->name.variant});
             recent_[slot_of(translation->range.start)] = nullptr;
         }
-        for (const auto& [edge, target] : page->second.links) {
+        for (const auto& [edge, target] : page.links) {
             if (edge->table != nullptr) {
                 entry_for(*edge->table, target).code = edge->stub;
                 continue;
@@ -139,7 +137,7 @@ void CodeCache::forget(AddressRange range) {
             edge->jump.point_to(edge->stub);
         }
     }
-    pages_.erase(first, end);
+    pages_.erase(range);
 }
 
 ExitRecord CodeCache::instruction_at(const std::uint8_t* code) const {

@@ -12,6 +12,7 @@
 #include "emulator/a64/instruction.hpp"
 #include "emulator/engine/translator/inline_checks.hpp"
 #include "emulator/engine/translator/runtime.hpp"
+#include "support/page_map.hpp"
 
 #include <deque>
 #include <memory_resource>
@@ -115,7 +116,7 @@ private:
     std::pmr::deque<Translation> translations_{&arena_};
     std::pmr::deque<Edge> edges_{&arena_};
     tsl::robin_map<Key, const Translation*, Key> by_key_;
-    std::map<Address, Page> pages_;
+    PageMap<Page> pages_;
     std::pmr::deque<std::pair<const std::uint8_t*, ExitRecord>> instructions_{&arena_};
     std::array<const Translation*, recent_count> recent_{};
 };

@@ -48,7 +48,8 @@ public:
     };
 
     /// Comes first. What is allocated and written here lasts. The first entry of the stack ends at `stack_top`.
-    virtual void attach(x64::Assembler& assembler, std::byte* stack_top) = 0;
+    /// Between two blocks, generated code may call the routine `notify` to have `on_notice` called.
+    virtual void attach(x64::Assembler& assembler, std::byte* stack_top, const std::uint8_t* notify) = 0;
     /// The size of that entry, and of those that a checked call makes.
     [[nodiscard]] virtual std::size_t entry_size() const = 0;
 
@@ -79,6 +80,8 @@ public:
     /// Does what `catch_up`, `Observer::on_instruction` and `before_running` do, for an instruction in a block.
     /// Returns true if it has had to take over the stack's entries. Then `before_running` is still due.
     virtual bool on_instruction(const std::byte* stack_pointer, const Position& position) = 0;
+    /// The stack's entries stay as they are, and generated code goes on. `stack_pointer` is as before its call.
+    virtual void on_notice(std::byte* stack_pointer) = 0;
 
 protected:
     ~InlineChecks() = default;

@@ -17,6 +17,7 @@ struct [[gnu::packed]] ExitRecord {
         edge,             ///< `index` is that of an `Edge`. All the others have that of a `Translation`.
         entry,            ///< The inline checks want the observer to hear of the block.
         unmatched_return, ///< To the address that the stack's first entry has.
+        notice,           ///< See `InlineChecks::on_notice`. The code goes on after this record.
         system_call,
         check,       ///< They want it to hear of the instruction. The code goes on after this record.
         step,        ///< Unicorn has to execute the instruction. The code goes on after this record.

@@ -28,7 +28,11 @@ public:
         Code nowhere = as_.cold([&] { runtime_.emit_exit({.reason = Reason::unmatched_return}); });
         new (first_entry()) CallEntry{nowhere, {0xdead'0000'0000'0001}};
         if (checks_ != nullptr) {
-            checks_->attach(as_, runtime_.stack_top);
+            Code notify = as_.cold([&] {
+                runtime_.emit_exit({.reason = Reason::notice});
+                as_.ret();
+            });
+            checks_->attach(as_, runtime_.stack_top, notify);
         }
         as_.mark();
     }
@@ -140,10 +144,14 @@ private:
         if (record.reason == Reason::unmatched_return) {
             return begin_block(nullptr, {context_.target});
         }
+        const auto* after_record = reinterpret_cast<const std::uint8_t*>(&record + 1);
+        if (record.reason == Reason::notice) {
+            checks_->on_notice(context_.stack_pointer + sizeof(Code));
+            return after_record;
+        }
         const Translation& translation = cache_->translation(record.index);
         const Address pc = translation.range.start + record.instruction * instruction_size;
         core_.state[Register::pc] = pc.value;
-        const auto* after_record = reinterpret_cast<const std::uint8_t*>(&record + 1);
         switch (record.reason) {
         case Reason::check:
             if (checks_->on_instruction(context_.stack_pointer, {translation.name, Part::in_block, pc})) {
