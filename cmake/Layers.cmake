@@ -5,8 +5,8 @@ target_compile_options(abide_warnings INTERFACE
   $<$<BOOL:${ABIDE_WERROR}>:-Werror>)
 
 # Makes a library of one source folder; the other arguments go to target_link_libraries.
-# The folder is reached through a link in a directory of its own, so `#include "emulator/cpu.hpp"` compiles only in
-# the layers that link emulator.
+# The folder is reached through a link in a directory of its own, so `#include "emulator/guest.hpp"` compiles only
+# in the layers that link emulator.
 function(abide_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")

@@ -4,6 +4,7 @@
 #include "harness/build_advice.hpp"
 #include "harness/choose_target.hpp"
 #include "harness/dialects.hpp"
+#include "harness/direct_link.hpp"
 #include "harness/input_kind.hpp"
 #include "loader/identify.hpp"
 #include "loader/image.hpp"
@@ -367,9 +368,15 @@ std::vector<Words> Builder::link_commands(const Unit& all, const Path& executabl
     }
     std::vector<Words> commands;
     for (const Words& mode : link_modes(all, target_)) {
-        commands.push_back(toolchain_.driver + toolchain_.link_flags + options_.compile_flags + mode +
-                           Words{"-o", executable} + imports + all.operands + options_.link_flags +
-                           usual_libraries(all, target_, mode));
+        const Words arguments = mode + Words{"-o", executable} + imports + all.operands;
+        const bool is_for_linker_alone =
+            std::ranges::all_of(mode, [](const std::string& flag) { return flag.starts_with("-Wl,"); });
+        if (toolchain_.direct_link && is_for_linker_alone && all.libraries.empty()) {
+            commands.push_back(
+                toolchain_.direct_link->command(arguments, all.objects, all.imports, folder_ / "libc-stub.so"));
+        }
+        commands.push_back(toolchain_.driver + toolchain_.link_flags + options_.compile_flags + arguments +
+                           options_.link_flags + usual_libraries(all, target_, mode));
     }
     return commands;
 }

@@ -3,6 +3,7 @@
 #include "loader/target.hpp"
 #include "support/file.hpp"
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,8 @@ inline Words operator+(Words left, const Words& right) {
     return left;
 }
 
+class DirectLink;
+
 /// The user's compiler driver, with the flags that make it build for the target.
 struct Toolchain {
     Words driver;
@@ -23,6 +26,7 @@ struct Toolchain {
     // GNU's own two, where it is worth finding them: they start several times faster without the driver.
     std::string assembler;
     std::string linker;
+    std::shared_ptr<const DirectLink> direct_link; ///< May be null.
 };
 
 /// Takes `chosen`, or else for Linux GCC's cross compiler, or else Clang. Throws an Error that says what to install.

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "emulator/engine/engine.hpp"
+#include "emulator/engine/core.hpp"
+#include "emulator/engine/stop.hpp"
 
 #include <memory>
 #include <span>
@@ -8,6 +9,7 @@
 
 namespace abide {
 
+class Engine;
 class Translator;
 class UnicornEngine;
 

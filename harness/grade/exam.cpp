@@ -1,5 +1,6 @@
 #include "harness/grade/exam.hpp"
 
+#include "harness/direct_link.hpp"
 #include "harness/routine/driver.hpp"
 #include "support/subprocess.hpp"
 
@@ -68,6 +69,7 @@ Paper Exam::prepare(Target target) {
     paper.driver = builder.assemble_driver(driver_for({}, target));
     if (!paper.toolchain.linker.empty() && lab.link_flags.empty()) {
         paper.bare_driver = builder.assemble_driver(bare_driver());
+        paper.toolchain.direct_link = DirectLink::find(paper.toolchain, lab.compile_flags);
     }
     for (const LabTest& test : lab.tests) {
         for (const Path& file : test.with) {

@@ -95,6 +95,40 @@ TEST_CASE("hand-written code that breaks a rule only in its last round is found 
     }
 }
 
+TEST_CASE("a block from a hot call of the allocator has the same bounds and history as on Unicorn alone") {
+    // Each makes `block`, of which `peek` then reads the byte at `last ? 40 : 0`.
+    const std::vector<std::pair<std::string, std::string>> cases{
+        {"block = malloc(40)", "past"},
+        {"block = calloc(5, 8)", "past"},
+        {"block = realloc(nothing, 40)", "past"},
+        {"block = realloc(malloc(8), 40)", "past"},
+        {"block = by_tail_call(40)", "past"},
+        {"block = strdup(\"a string of thirty-nine letters, really\")", "past"},
+        {"posix_memalign((void**)&block, 16, 40)", "past"},
+        {"block = malloc(99); if (last) free(block)", "freed"},
+        {"block = malloc(99); nothing = malloc(9); if (last) nothing = realloc(block, 9999)", "freed"},
+    };
+    for (const auto& [allocation, word] : cases) {
+        const Workspace workspace;
+        CAPTURE(allocation);
+        write_file("main.c", text(R"(#include <stdlib.h>
+            #include <string.h>
+            long peek(char*, long);
+            char *block, *volatile nothing;
+            __attribute__((noipa)) void* by_tail_call(long size) {{ return malloc(size); }}
+            __attribute__((noipa)) void allocate(long last) {{ {}; __asm__ volatile(""); }}
+            int main(void) {{
+                for (long left = 3000; left-- > 0;) allocate(left == 0), peek(block, left == 0 ? 40 : 0);
+                _Exit(0);
+            }})",
+                                  allocation));
+        const TranslatedRun run = run_both_ways({gcc(
+            "prog", {"-O2", "-g", "main.c", write_file("peek.s", ".globl peek\npeek: ldrb w0, [x0, x1]\nret\n")})});
+        run.check_says("[heap-bounds]");
+        run.check_says(word);
+    }
+}
+
 TEST_CASE("hot tail calls, stubs and callbacks are counted and blamed as on Unicorn alone") {
     const Workspace workspace;
     write_file("main.c", R"(#include <stdlib.h>

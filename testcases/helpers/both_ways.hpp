@@ -27,6 +27,7 @@ inline TranslatedRun run_both_ways(const Words& words) {
     CHECK_EQ(fast.status, plain.status);
     CHECK_EQ(fast.output, plain.output);
     CHECK_EQ(fast.errors, plain.errors);
+    CHECK_EQ(fast.report["findings"], plain.report["findings"]); // The errors show only the first few.
     return fast;
 }
 
