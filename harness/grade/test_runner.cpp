@@ -136,7 +136,10 @@ void TestRunner::load(const LabTest& test, const BuiltProgram& program) {
         loaded_allowances_ = test.allowances;
     }
     session_->start_afresh();
-    session_->inspect([](Checker& checker, const Locator&) { static_cast<void>(checker.take_executed_code()); });
+    if (test.requirements.concern_instructions()) {
+        // What earlier tests have run does not count. This drops all translations, so other tests do without it.
+        session_->inspect([](Checker& checker, const Locator&) { static_cast<void>(checker.take_executed_code()); });
+    }
 }
 
 void TestRunner::look_for_leaks(Checker& checker, const std::optional<std::vector<Bytes>>& handed_back,
