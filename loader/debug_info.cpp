@@ -77,10 +77,14 @@ void DebugInfo::add_units(const DwarfFile& file) {
     handles_.emplace_back(elf, dwarf);
     Dwarf_Die unit;
     std::size_t header_size = 0;
+    const std::byte* first = nullptr;
+    const std::byte* last = nullptr;
     for (Dwarf_Off offset = 0, next = 0;
          dwarf_nextcu(dwarf, offset, &next, &header_size, nullptr, nullptr, nullptr) == 0; offset = next) {
         if (dwarf_offdie(dwarf, offset + header_size, &unit) != nullptr) {
             roots_.push_back({dwarf, offset + header_size});
+            first = first != nullptr ? first : static_cast<const std::byte*>(unit.addr);
+            last = static_cast<const std::byte*>(unit.addr);
             add_ranges(unit, roots_.size(), file, units_);
             if (const DwarfEntry root(unit); root.number(DW_AT_language) == DW_LANG_Mips_Assembler &&
                                              !root.has(DW_AT_low_pc) && !root.has(DW_AT_ranges)) {
@@ -88,6 +92,17 @@ void DebugInfo::add_units(const DwarfFile& file) {
                                        [](const DwarfEntry& label) { return label.string(DW_AT_name); });
             }
         }
+    }
+    if (file.mapping != nullptr) {
+        mapped_entries_.emplace_back(file.mapping, std::span(first, last));
+    }
+}
+
+/// For after a pass over a unit or over all of them. Most entries are never read again, and in a large program they
+/// would be a good part of abide's memory.
+void DebugInfo::release_entries() const {
+    for (const auto& [mapping, entries] : mapped_entries_) {
+        mapping->release(entries);
     }
 }
 
@@ -132,6 +147,7 @@ std::optional<DwarfEntry> DebugInfo::function_at(Address entry) const {
     const auto [functions, is_new] = function_ranges_.try_emplace(&unit);
     if (const auto root = is_new ? DwarfEntry::at(unit.dwarf, unit.offset) : std::nullopt) {
         dwarf_getfuncs(root->die(), note, &functions->second, 0);
+        release_entries();
     }
     const auto found = std::ranges::find_if(
         functions->second, [&](const FunctionRange& each) { return each.range.contains(entry - piece->moved_by); });

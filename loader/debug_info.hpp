@@ -33,8 +33,9 @@ struct Placement {
 /// An ELF file that holds DWARF.
 struct DwarfFile {
     std::span<const std::byte> elf;
-    std::vector<std::byte> copy;       ///< Stands in for `elf`, if the file exists only in memory.
-    std::vector<Placement> placements; ///< In order. None if its addresses are the image's.
+    std::vector<std::byte> copy;         ///< Stands in for `elf`, if the file exists only in memory.
+    std::vector<Placement> placements;   ///< In order. None if its addresses are the image's.
+    const MappedFile* mapping = nullptr; ///< That `elf` lies in, if its pages may be released after reading.
 };
 
 /// One contiguous piece of the code of a compilation unit.
@@ -45,9 +46,9 @@ struct UnitRange {
     std::uint64_t moved_by = 0; ///< From the address that the DWARF gives.
 };
 
-/// The types that have been read, so that prototypes share them. A type is cut off at a certain depth, so the key has
-/// its entry, how deep that lay, and behind how many pointers. With each type goes the count of its parts.
-using KnownTypes = std::map<std::tuple<const void*, unsigned, unsigned>, std::pair<TypeRef, unsigned>>;
+/// The types that have been read, so that prototypes share them. Only a few levels of pointers are followed, so the key
+/// has a type's entry, and behind how many pointers that lay. With each type goes the count of its parts.
+using KnownTypes = std::map<std::pair<const void*, unsigned>, std::pair<TypeRef, unsigned>>;
 
 /// An image's DWARF. Whatever is missing or damaged reads as absent.
 class DebugInfo {
@@ -86,13 +87,17 @@ private:
     };
 
     void add_units(const DwarfFile& file);
+    void index_functions() const;
+    void release_entries() const;
     [[nodiscard]] const Unit& unit_of(const UnitRange& piece) const { return roots_[piece.unit - 1]; }
 
     std::vector<DwarfFile> files_;
     std::vector<std::pair<Elf*, Dwarf*>> handles_;
     std::vector<Unit> roots_;
+    std::vector<std::pair<const MappedFile*, std::span<const std::byte>>> mapped_entries_; ///< Of .debug_info.
     std::vector<std::string_view> stray_labels_;
-    mutable std::optional<std::unordered_multimap<std::string_view, std::pair<const Unit*, std::uint64_t>>> functions_;
+    mutable bool are_functions_indexed_ = false;
+    mutable std::unordered_multimap<std::string_view, std::pair<const Unit*, std::uint64_t>> functions_;
     mutable KnownTypes types_;
     mutable std::unordered_map<const Unit*, std::vector<FunctionRange>> function_ranges_; ///< Of the units asked about.
     std::vector<UnitRange> units_;

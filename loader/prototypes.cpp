@@ -34,6 +34,7 @@ public:
             }
             found.is_variadic = found.is_variadic || child.tag() == DW_TAG_unspecified_parameters;
         }
+        found.parameters.shrink_to_fit();
         found.named_count = found.parameters.size();
         return found;
     }
@@ -44,21 +45,24 @@ private:
         constexpr unsigned most = 20'000;
         const auto entry = owner.reference(DW_AT_type);
         if (!entry) {
-            return scalar_type(Kind::nothing, "void", 0);
+            static const TypeRef nothing = scalar_type(Kind::nothing, "void", 0);
+            return nothing;
         }
         if (depth_ == deepest || ++count_ > most) {
+            ++cuts_;
             return scalar_type(Kind::opaque, "?", 0);
         }
-        const KnownTypes::key_type key(entry->die()->addr, depth_, pointer_depth_);
+        const KnownTypes::key_type key(entry->die()->addr, pointer_depth_);
         if (const auto known = known_->find(key); known != known_->end() && count_ + known->second.second <= most) {
             count_ += known->second.second;
             return known->second.first;
         }
         const unsigned count_before = count_;
+        const unsigned cuts_before = cuts_;
         ++depth_;
         TypeRef type = std::make_shared<Type>(read(*entry));
         --depth_;
-        if (count_ <= most) {
+        if (cuts_ == cuts_before) {
             known_->try_emplace(key, type, count_ - count_before);
         }
         return type;
@@ -137,7 +141,8 @@ private:
     Type pointer(const DwarfEntry& entry) {
         constexpr unsigned most_levels = 4;
         const bool follows = pointer_depth_++ < most_levels;
-        const TypeRef element = follows ? type_of(entry) : scalar_type(Kind::opaque, "void", 0);
+        static const TypeRef not_followed = scalar_type(Kind::opaque, "void", 0);
+        const TypeRef element = follows ? type_of(entry) : not_followed;
         --pointer_depth_;
         return *pointer_to(element);
     }
@@ -233,6 +238,7 @@ private:
     unsigned depth_ = 0;
     unsigned pointer_depth_ = 0;
     unsigned count_ = 0;
+    unsigned cuts_ = 0; ///< The parts that were left out for lying too deep, or for being too many.
 };
 
 std::string_view symbol_of(const DwarfEntry& entry) {
@@ -271,19 +277,23 @@ std::vector<DwarfEntry> external_entries(const std::optional<DwarfEntry>& scope)
 
 } // namespace
 
-std::optional<Prototype> DebugInfo::prototype_named(std::string_view name, Address user) const {
-    if (!functions_) {
-        functions_.emplace();
-        for (const Unit& unit : roots_) {
-            for (const DwarfEntry& entry : external_entries(DwarfEntry::at(unit.dwarf, unit.offset))) {
-                if (entry.tag() == DW_TAG_subprogram) {
-                    functions_->emplace(symbol_of(entry), std::pair(&unit, dwarf_dieoffset(entry.die())));
-                }
+void DebugInfo::index_functions() const {
+    for (const Unit& unit : roots_) {
+        for (const DwarfEntry& entry : external_entries(DwarfEntry::at(unit.dwarf, unit.offset))) {
+            if (entry.tag() == DW_TAG_subprogram) {
+                functions_.emplace(symbol_of(entry), std::pair(&unit, dwarf_dieoffset(entry.die())));
             }
         }
     }
+    release_entries();
+}
+
+std::optional<Prototype> DebugInfo::prototype_named(std::string_view name, Address user) const {
+    if (!std::exchange(are_functions_indexed_, true)) {
+        index_functions();
+    }
     const UnitRange* piece = unit_at(user);
-    const auto [first, last] = functions_->equal_range(name);
+    const auto [first, last] = functions_.equal_range(name);
     const auto own = std::find_if(
         first, last, [&](const auto& each) { return piece != nullptr && each.second.first == &unit_of(*piece); });
     if (first == last) {

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <cstdlib>
 #include <map>
@@ -86,6 +87,16 @@ MappedFile::MappedFile(int descriptor, Path path) : path_(std::move(path)) {
 MappedFile::~MappedFile() {
     if (!bytes_.empty()) {
         munmap(bytes_.data(), bytes_.size());
+    }
+}
+
+void MappedFile::release(std::span<const std::byte> part) const {
+    const auto page = static_cast<std::size_t>(getpagesize());
+    const auto offset = std::bit_cast<std::uintptr_t>(part.data()) - std::bit_cast<std::uintptr_t>(bytes_.data());
+    const std::size_t first = (offset + page - 1) / page * page;
+    const std::size_t end = (offset + part.size()) / page * page;
+    if (offset < bytes_.size() && first < end && end <= bytes_.size()) {
+        madvise(&bytes_[first], end - first, MADV_DONTNEED);
     }
 }
 

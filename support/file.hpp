@@ -52,6 +52,9 @@ public:
     [[nodiscard]] const Path& path() const { return path_; }
     [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
     [[nodiscard]] std::string_view characters() const;
+    /// Takes the pages within these bytes out of the process's memory, until they are next read. Changes to them are
+    /// lost. It does nothing for bytes that are not the file's.
+    void release(std::span<const std::byte> part) const;
 
 private:
     Path path_;

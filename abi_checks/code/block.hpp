@@ -48,18 +48,18 @@ struct Block {
     Origin origin;
 
     // How it ends.
-    Flow exit = Flow::next;
-    Register exit_register = Register::none;
-    Address branch_target;       ///< Of a direct branch or call.
-    Address link_by_hand;        ///< The return address, if the block sets x30 itself and then jumps.
-    bool is_stub = false;        ///< A PLT entry, veneer or thunk, which passes a call on.
-    bool may_get_veneer = false; ///< It ends in a branch that the linker may have to extend.
-    /// It ends in a branch through a register, or to a local label. No linker puts code in between.
-    bool bypasses_linker = false;
+    Address branch_target; ///< Of a direct branch or call.
+    Address link_by_hand;  ///< The return address, if the block sets x30 itself and then jumps.
     /// Of x16 and x17, the one that it sets for the routine to which it jumps, as a closure's trampoline does.
     RegisterSet passed_by_trampoline;
     /// The last instruction of its object file's code, if that lies in this block and control can go on past it.
     Address last_of_object;
+    Flow exit = Flow::next;
+    Register exit_register = Register::none;
+    bool is_stub = false;        ///< A PLT entry, veneer or thunk, which passes a call on.
+    bool may_get_veneer = false; ///< It ends in a branch that the linker may have to extend.
+    /// It ends in a branch through a register, or to a local label. No linker puts code in between.
+    bool bypasses_linker = false;
 
     // What it does to sp.
     SpSource sp_source = SpSource::fixed;

@@ -89,6 +89,11 @@ std::vector<x64::Jump> InstructionChecks::emit_test_for_short_form(const Block& 
     if (!block.origin.tracks_values || block.steps.size() * instruction_size != block.size) {
         return {};
     }
+    // A routine's first block finds the registers that it writes undefined, and its last one leaves generated code
+    // anyway. A short form of either would only take room.
+    if ((block.origin.is_global && block.branch_target != block.start) || block.exit == Flow::ret) {
+        return {};
+    }
     RegisterSet defined;
     RegisterSet not_pointers;
     std::uint32_t predicates = 0;

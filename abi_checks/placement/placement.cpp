@@ -171,6 +171,7 @@ CallLayout lay_out_call(const Prototype& prototype, const Platform& platform) {
         layout.result.pieces.front().reg = Register::x8;
     }
     Allocator allocator(platform);
+    layout.arguments.reserve(prototype.parameters.size());
     for (const Parameter& parameter : prototype.parameters) {
         layout.arguments.push_back(allocator.place(*parameter.type, layout.arguments.size() >= prototype.named_count));
     }

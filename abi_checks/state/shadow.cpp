@@ -57,13 +57,24 @@ void ShadowRegisters::set_scalable(Register reg, const ScalableUndefined& value)
     scalable_[reg] = value;
 }
 
+void ShadowMemory::grow(std::size_t depth) {
+    const auto old_masks = std::exchange(masks_, decltype(masks_)(depth));
+    const auto old_taints = std::exchange(taints_, decltype(taints_)(depth / granule + 1));
+    // Only what is marked is copied. The rest stands for the frames of compiled code, and its pages stay untouched.
+    if (marked_.size() != 0) {
+        const std::size_t first = depth_of(marked_.end);
+        const std::size_t last = first + marked_.size() - 1;
+        std::copy_n(&old_masks[first], marked_.size(), &masks_[first]);
+        std::copy_n(&old_taints[first / granule], last / granule - first / granule + 1, &taints_[first / granule]);
+    }
+}
+
 bool ShadowMemory::make_room(AddressRange range) {
     if (range.start < stack_.start || range.end > stack_.end || range.start >= range.end) {
         return false;
     }
     if (const std::size_t depth = depth_of(range.start); depth > masks_.size()) {
-        masks_.resize(std::bit_ceil(depth));
-        taints_.resize(masks_.size() / granule + 1);
+        grow(std::bit_ceil(depth));
     }
     ++marks_;
     marked_ = marked_.size() == 0

@@ -139,7 +139,13 @@ struct ZeroedAllocator {
 /// For secrets it covers all of memory instead, in a slower table of single bytes.
 class ShadowMemory {
 public:
-    void cover(AddressRange stack) { stack_ = stack; }
+    /// What is marked on another stack is forgotten.
+    void cover(AddressRange stack) {
+        if (stack.start != stack_.start || stack.end != stack_.end) {
+            define_all();
+            stack_ = stack;
+        }
+    }
     void cover_everything() { covers_everything_ = true; }
     [[nodiscard]] bool may_be_undefined(AddressRange range) const {
         return covers_everything_ || marked_.overlaps(range);
@@ -160,6 +166,7 @@ public:
 private:
     static constexpr std::uint64_t granule = 8;
 
+    void grow(std::size_t depth);
     /// False if the range is not on the stack.
     bool make_room(AddressRange range);
     /// The index of the byte just below the address.

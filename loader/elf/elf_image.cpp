@@ -167,7 +167,8 @@ public:
         return symbols_ ? *symbols_ : symbols_.emplace(read_symbols(elf_));
     }
     [[nodiscard]] const DebugInfo& debug_info() const override {
-        return debug_info_ ? *debug_info_ : debug_info_.emplace(std::vector{DwarfFile{.elf = file_->bytes()}});
+        return debug_info_ ? *debug_info_
+                           : debug_info_.emplace(std::vector{DwarfFile{.elf = file_->bytes(), .mapping = file_.get()}});
     }
     [[nodiscard]] std::vector<Address> function_starts() const override { return read_unwind_starts(elf_); }
     [[nodiscard]] std::vector<ObjectCode> object_code() const override {

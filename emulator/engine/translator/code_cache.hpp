@@ -56,7 +56,9 @@ struct Edge {
 
 class CodeCache {
 public:
-    CodeCache(Assembler& assembler, const Runtime& runtime) : as_(&assembler), runtime_(&runtime) {}
+    CodeCache(Assembler& assembler, const Runtime& runtime) : as_(&assembler), runtime_(&runtime) {
+        by_key_.max_load_factor(fullest_table);
+    }
 
     /// Null does not mean that there is none.
     [[nodiscard]] const Translation* any_variant(Address start) {
@@ -101,6 +103,7 @@ private:
         std::vector<std::pair<Edge*, Address>> links; ///< Into the page, each with its target.
     };
     static constexpr std::size_t recent_count = 4096;
+    static constexpr float fullest_table = 0.8F;
 
     static std::size_t slot_of(Address start) { return start.value / instruction_size % recent_count; }
     [[nodiscard]] const Translation* recent(Address start) const {

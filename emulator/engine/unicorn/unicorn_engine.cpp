@@ -17,7 +17,8 @@ namespace {
 /// QEMU's numbers for the exceptions that reach an interrupt hook.
 enum class Trap : std::uint8_t { supervisor_call = 2, data_abort = 4, breakpoint = 7 };
 
-constexpr std::uint32_t code_buffer_size = 256 * mebibyte;
+constexpr std::uint32_t code_buffer_to_run = 256 * mebibyte;
+constexpr std::uint32_t code_buffer_to_step = mebibyte; ///< A larger one would take a huge page for its first bytes.
 constexpr std::uint64_t initial_tlb_entries = 256;
 constexpr RegisterSet all_registers = RegisterSet::span(Register::x0, v_register(31));
 constexpr std::array status_registers{Register::fpcr, Register::fpsr, Register::nzcv, Register::tpidr};
@@ -162,8 +163,7 @@ UnicornEngine::~UnicornEngine() {
     }
 }
 
-void UnicornEngine::start() {
-
+void UnicornEngine::start(std::uint32_t code_buffer_size) {
     require(uc_open(UC_ARCH_ARM64, UC_MODE_ARM, &engine_));
     // The order matters: the first three only work before anything makes Unicorn initialise itself.
     require(uc_ctl_set_cpu_model(engine_, UC_CPU_ARM64_MAX)); // What a core lacks is kept from it.
@@ -229,7 +229,7 @@ void UnicornEngine::execute(Address pc) {
 
 Stop UnicornEngine::run() {
     if (engine_ == nullptr) {
-        start();
+        start(code_buffer_to_run);
     }
     add_hooks();
     CpuState& state = core_->state;
@@ -347,7 +347,7 @@ std::optional<Fault> UnicornEngine::step() {
         return finish_fault({.kind = Fault::Kind::undefined_instruction}, instruction);
     }
     if (engine_ == nullptr) {
-        start();
+        start(code_buffer_to_step);
     }
     if (!stepped.copy) {
         stepped.copy = copy_of(word);

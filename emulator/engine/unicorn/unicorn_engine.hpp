@@ -54,7 +54,7 @@ private:
         std::uint64_t count = 0;
     };
 
-    void start();
+    void start(std::uint32_t code_buffer_size);
     void add_hooks();
     void copy_in(RegisterSet registers);
     void copy_out(RegisterSet registers);
