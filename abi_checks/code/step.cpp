@@ -41,6 +41,8 @@ Step make_step(const Instruction& instruction) {
     } else if (!instruction.writes.empty() && instruction.flow == Flow::next) {
         step.passes_pointer = instruction.reads & general_and_sp;
     }
+    step.transfer.terms.shrink_to_fit();
+    step.moves.shrink_to_fit();
     return step;
 }
 

@@ -114,6 +114,7 @@ SymbolTable read_symbols(const ElfFile& elf) {
                            .is_bare = !is_function || entry.st_size == 0,
                            .is_variant_pcs = (entry.st_other & STO_AARCH64_VARIANT_PCS) != 0});
     }
+    symbols.shrink_to_fit();
     return SymbolTable(std::move(symbols));
 }
 

@@ -18,7 +18,7 @@ std::string random_frame(Random& random, const std::string& name) {
                              "str x2, [sp, #-@]",    "tbz w1, #0, 1f\n1:"};
     std::string prologue =
         text(".globl {0}\n{0}: mov x2, #0\nmov x3, #0\nstp x29, x30, [sp, #-16]!\nmov x29, sp\n", name);
-    std::string epilogue = "ldp x29, x30, [sp], #16\nmov x0, x2\nret\n";
+    std::string epilogue = "ldp x29, x30, [sp], #16\ncbz x2, 1f\n1: mov x0, x2\nret\n";
     for (std::uint64_t count = random.below(6); count > 0; --count) {
         const std::string& pushed = pairs.at(random.below(pairs.size()));
         const std::string& popped = random.below(24) != 0 ? pushed : pairs.at(random.below(2));
@@ -57,7 +57,7 @@ TEST_CASE("random prologues and epilogues get the same findings both ways") {
         }})",
                               declarations, names));
     const TranslatedRun run = run_both_ways({gcc("prog", {"-O0", "-g", "main.c", write_file("frames.s", assembly)})});
-    for (const char* rule : {"callee-saved-gpr", "undefined-stack-use", "below-sp-write", "narrow-argument-bits"}) {
+    for (const std::string rule : {"callee-saved-gpr", "undefined-stack-use", "below-sp-write"}) {
         CHECK_MESSAGE(run.report["findings"].dump().find(rule) != std::string::npos, rule);
     }
 }

@@ -35,15 +35,14 @@ std::string describe_program() {
 
 TEST_CASE("a link against the stub of libc makes the program that GCC makes") {
     const Workspace workspace;
-    const Words sources{
-        write_file("calls.s", ".globl main\nmain: " + enter + "ldr x0, =words\nbl puts\nmov w0, #0\n" + leave +
-                                  ".data\nwords: .asciz \"hi\"\n"),
-        write_file("variables.c", R"(#include <errno.h>
+    const Words sources{write_file("calls.s", ".globl main\nmain: " + enter + "ldr x0, =words\nbl puts\nmov w0, #0\n" +
+                                                  leave + ".data\nwords: .asciz \"hi\"\n"),
+                        write_file("variables.c", R"(#include <errno.h>
             #include <stdio.h>
             extern char** environ;
             int main(void) { errno = 3; return fprintf(stdout, "%d %d\n", environ != 0, errno) < 0; })"),
-        // libc has to call the program's own allocator, so the program has to export it.
-        write_file("interposed.c", R"(#include <stdio.h>
+                        // libc has to call the program's own allocator, so the program has to export it.
+                        write_file("interposed.c", R"(#include <stdio.h>
             #include <string.h>
             static char pool[65536] __attribute__((aligned(16)));
             static size_t used;
@@ -61,7 +60,7 @@ TEST_CASE("a link against the stub of libc makes the program that GCC makes") {
 
 TEST_CASE("a program that needs more than libc.so.6 is linked by GCC after all") {
     const Workspace workspace;
-    for (const char* call : {"atexit(done)", "cbrt(27.0 * c) != 3", "(int)((long double)c / 3)"}) {
+    for (const char* call : {"atexit(done)", "cbrt(8.0 * c) > 3", "(int)((long double)c / 3)"}) {
         INFO(call);
         const std::string source =
             write_file("more.c", text("#include <math.h>\n#include <stdlib.h>\nvoid done(void) {{}}\n"
