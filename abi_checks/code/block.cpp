@@ -190,9 +190,8 @@ RegisterSet passed_by_trampoline(const Block& block, RegisterSet written) {
 
 Address last_of_object(const Block& block, const Provenance& provenance) {
     const Address end = block.origin.author == Author::person ? provenance.end_of_object(block.start) : Address{};
-    const bool can_go_on =
-        block.exit <= Flow::conditional || block.exit == Flow::call || block.exit == Flow::indirect_call;
-    return end && (end < block.end() || (end == block.end() && can_go_on)) ? end - instruction_size : Address{};
+    return end && (end < block.end() || (end == block.end() && may_reach_next(block.exit))) ? end - instruction_size
+                                                                                            : Address{};
 }
 
 bool is_always_checked(const Block& block, std::size_t index) {

@@ -32,10 +32,10 @@ RegisterSet unset_pointers(const AddressSpace& memory, Address entry) {
         if (instruction.memory) {
             found |= unset & RegisterSet{instruction.memory->base};
         }
-        if (instruction.flow == Flow::conditional || instruction.flow == Flow::jump || instruction.flow == Flow::call) {
+        if (is_direct_branch(instruction.flow)) {
             waiting.emplace_back(pc.moved(instruction.distance), unset);
         }
-        if (instruction.flow <= Flow::conditional || instruction.is_call()) {
+        if (may_reach_next(instruction.flow)) {
             waiting.emplace_back(pc + instruction_size, unset - (instruction.writes - instruction.reads));
         }
     }

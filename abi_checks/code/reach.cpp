@@ -45,13 +45,13 @@ std::set<Address> instructions_of(const Machine& machine, const Locator& locator
         if (!instruction.is_known() || !is_own(pc) || !found.insert(pc).second) {
             continue;
         }
-        if (instruction.flow == Flow::conditional || instruction.flow == Flow::jump || instruction.flow == Flow::call) {
+        if (is_direct_branch(instruction.flow)) {
             waiting.push_back(pc.moved(instruction.distance));
         }
         if (instruction.flow == Flow::indirect_jump && instruction.target != Register::lr) {
             add_table_targets(machine, locator, pc, waiting);
         }
-        if (instruction.flow <= Flow::conditional || instruction.is_call()) {
+        if (may_reach_next(instruction.flow)) {
             waiting.push_back(pc + instruction_size);
         }
     }

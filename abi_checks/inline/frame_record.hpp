@@ -17,8 +17,7 @@ constexpr std::uint32_t mask_of(RegisterSet registers) {
 }
 
 struct FrameRecord {
-    static constexpr RegisterSet tracked =
-        RegisterSet::span(x_register(19), Register::lr) | RegisterSet::span(v_register(8), v_register(15));
+    static constexpr RegisterSet tracked = standard_pcs.callee_saved | RegisterSet{Register::lr};
     static constexpr std::size_t tracked_count = 20;
     static constexpr std::uint32_t recent_size = 4;
     // Only the first record has these bits of `unwritten`, which stand for no register.

@@ -56,8 +56,8 @@ bool continues_frame_run(const Block& block, std::size_t index) {
         return false;
     }
     // A run begins with an instruction at which generated code always leaves.
-    while (index-- > 0 && may_be_in_run(*block.steps[index])) {
-        if (block.steps[index]->is_always_checked) {
+    for (; index > 0 && may_be_in_run(*block.steps[index - 1]); --index) {
+        if (block.steps[index - 1]->is_always_checked) {
             return true;
         }
     }

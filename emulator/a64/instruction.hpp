@@ -14,6 +14,15 @@ namespace abide {
 
 enum class Flow : std::uint8_t { next, trap, conditional, jump, indirect_jump, call, indirect_call, ret };
 
+constexpr bool is_direct_branch(Flow flow) {
+    return flow == Flow::conditional || flow == Flow::jump || flow == Flow::call;
+}
+
+/// Whether the next instruction may run after this one, at once or when a call has returned.
+constexpr bool may_reach_next(Flow flow) {
+    return flow <= Flow::conditional || flow == Flow::call || flow == Flow::indirect_call;
+}
+
 constexpr bool needs_landing_pad(Flow flow) {
     return flow == Flow::indirect_jump || flow == Flow::indirect_call;
 }

@@ -307,8 +307,11 @@ std::int64_t await_signal(Process& process, std::uint64_t set, siginfo_t& info) 
 
 void deliver_signals(Process& process) {
     Thread& thread = process.thread();
-    if (next_signal(process) != 0 ? process.is_signal_return(process.cpu().read_address(Register::pc))
-                                  : !thread.mask_before_call) {
+    const bool has_signal = next_signal(process) != 0;
+    if (!has_signal && !thread.mask_before_call) {
+        return;
+    }
+    if (has_signal && process.is_signal_return(process.cpu().read_address(Register::pc))) {
         return;
     }
     while (!process.ending) {

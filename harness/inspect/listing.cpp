@@ -118,7 +118,7 @@ std::optional<Address> address_in(const Instruction& instruction, Address pc, st
     const auto [page_register, page_address] = page;
     page.first =
         instruction.writes.contains(page.first) || instruction.flow != Flow::next ? Register::none : page.first;
-    if (instruction.flow == Flow::conditional || instruction.flow == Flow::jump || instruction.flow == Flow::call) {
+    if (is_direct_branch(instruction.flow)) {
         return pc.moved(instruction.distance);
     }
     if (sum && instruction.opcode == Opcode::move_address && instruction.has(trait::rounds)) {
