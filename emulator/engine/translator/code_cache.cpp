@@ -10,8 +10,8 @@ const Translation* CodeCache::find(Address start, std::uint32_t variant) {
     if (const Translation* found = recent(start); found != nullptr && found->name.variant == variant) {
         return found;
     }
-    const auto found = by_key_.find({start, variant});
-    return found != by_key_.end() ? recent_[slot_of(start)] = found->second : nullptr;
+    const auto found = by_key_.find(Key(start, variant));
+    return found != by_key_.end() ? recent_[slot_of(start)] = *found : nullptr;
 }
 
 std::uint32_t CodeCache::add_translation(AddressRange range, InlineChecks::BlockName name) {
@@ -21,7 +21,9 @@ std::uint32_t CodeCache::add_translation(AddressRange range, InlineChecks::Block
 
 void CodeCache::publish(const Translation& translation) {
     const Address start = translation.range.start;
-    recent_[slot_of(start)] = by_key_[{start, translation.name.variant}] = &translation;
+    by_key_.erase(&translation); // An older one of the same block and variant.
+    by_key_.insert(&translation);
+    recent_[slot_of(start)] = &translation;
     pages_[start].translations.push_back(&translation);
 }
 
@@ -122,7 +124,7 @@ void CodeCache::link(Edge& edge, Address target, const std::uint8_t* code) {
 void CodeCache::forget(AddressRange range) {
     for (const Page& page : pages_.touched_by(range)) {
         for (const Translation* translation : page.translations) {
-            by_key_.erase({translation->range.start, translation->name.variant});
+            by_key_.erase(translation);
             recent_[slot_of(translation->range.start)] = nullptr;
         }
         for (const auto& [edge, target] : page.links) {

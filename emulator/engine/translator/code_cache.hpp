@@ -16,7 +16,7 @@
 
 #include <deque>
 #include <memory_resource>
-#include <tsl/robin_map.h>
+#include <tsl/robin_set.h>
 
 namespace abide::x64 {
 
@@ -90,13 +90,21 @@ public:
 
 private:
     struct Key {
-        Address start;
-        std::uint32_t variant = 0;
+        Key(Address first, std::uint32_t number) : start(first), variant(number) {}
+        Key(const Translation* translation) : Key(translation->range.start, translation->name.variant) {}
 
-        friend bool operator==(const Key&, const Key&) = default;
-        std::size_t operator()(const Key& key) const {
+        Address start;
+        std::uint32_t variant;
+    };
+    struct HashOfKey {
+        std::size_t operator()(Key key) const {
             return (key.start.value + (std::size_t{key.variant} << 20)) * 0x9e37'79b9'7f4a'7c15 >> 32;
         }
+    };
+    struct SameKey {
+        using is_transparent = void; // NOLINT(readability-identifier-naming)
+
+        bool operator()(Key one, Key other) const { return one.start == other.start && one.variant == other.variant; }
     };
     struct Page {
         std::vector<const Translation*> translations;
@@ -118,7 +126,8 @@ private:
     std::pmr::monotonic_buffer_resource arena_;
     std::pmr::deque<Translation> translations_{&arena_};
     std::pmr::deque<Edge> edges_{&arena_};
-    tsl::robin_map<Key, const Translation*, Key> by_key_;
+    /// It stores the hashes, so that a search reads only the translation that it finds.
+    tsl::robin_set<const Translation*, HashOfKey, SameKey, std::allocator<const Translation*>, true> by_key_;
     PageMap<Page> pages_;
     std::pmr::deque<std::pair<const std::uint8_t*, ExitRecord>> instructions_{&arena_};
     std::array<const Translation*, recent_count> recent_{};
