@@ -38,7 +38,9 @@ FloatUnit::Real FloatUnit::unpack(Bits value) const {
             leading_one | (value & ones(format.fraction_bits))};
 }
 
-std::optional<FloatUnit::Bits> FloatUnit::winning_nan(std::initializer_list<Bits> operands) {
+// Inlined, since nearly every lane comes here only to find no NaN.
+[[gnu::always_inline]] inline std::optional<FloatUnit::Bits>
+FloatUnit::winning_nan(std::initializer_list<Bits> operands) {
     const auto* winner = std::ranges::find_if(operands, [&](Bits each) { return format.is_nan(each); });
     if (winner == operands.end()) {
         return std::nullopt;

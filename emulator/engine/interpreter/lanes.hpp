@@ -39,7 +39,7 @@ void put(VectorValue* vector, unsigned lane, T value) {
 
 /// Calls `work` with a value of the unsigned type that has `size` bits.
 template <typename Work>
-auto with_type(unsigned size, Work work) {
+[[gnu::always_inline]] inline auto with_type(unsigned size, Work work) {
     switch (size) {
     case 8:
         return work(std::uint8_t{});
