@@ -366,12 +366,15 @@ std::vector<Words> Builder::link_commands(const Unit& all, const Path& executabl
     for (const std::string& symbol : all.imports) {
         imports.push_back("-Wl,-u," + symbol);
     }
+    // Without GCC's plugin, ld would leave out an object from -flto, and the link might succeed all the same.
+    const bool may_link_directly = toolchain_.direct_link && all.libraries.empty() &&
+                                   !any_object_has(all.objects, &ObjectSummary::global_symbols, "__gnu_lto_slim");
     std::vector<Words> commands;
     for (const Words& mode : link_modes(all, target_)) {
         const Words arguments = mode + Words{"-o", executable} + imports + all.operands;
         const bool is_for_linker_alone =
             std::ranges::all_of(mode, [](const std::string& flag) { return flag.starts_with("-Wl,"); });
-        if (toolchain_.direct_link && is_for_linker_alone && all.libraries.empty()) {
+        if (may_link_directly && is_for_linker_alone) {
             commands.push_back(
                 toolchain_.direct_link->command(arguments, all.objects, all.imports, folder_ / "libc-stub.so"));
         }

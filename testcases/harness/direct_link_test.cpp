@@ -1,5 +1,5 @@
 // Grading links against a stub of libc, with no compiler driver. The program has to be the one that GCC would make.
-#include "helpers/workspace.hpp"
+#include "helpers/lab.hpp"
 
 #include "harness/build.hpp"
 #include "harness/direct_link.hpp"
@@ -69,6 +69,19 @@ TEST_CASE("a program that needs more than libc.so.6 is linked by GCC after all")
         CHECK_THROWS_AS(build(source, true, "false"), Error);
         build(source, true, "aarch64-linux-gnu-gcc");
         abide_run({"./linked"}).check_clean();
+    }
+}
+
+TEST_CASE("a lab's cflags keep their effect on the link") {
+    const Workspace workspace;
+    // Nothing refers to this file, so a link that leaves it out does not fail.
+    write_file("set_up.c",
+               "#include <stdio.h>\n__attribute__((constructor)) static void greet(void) { puts(\"hi\"); }");
+    for (const std::string flag : {"-O2", "-flto", "-static", "-no-pie", "-fsanitize=undefined"}) {
+        write_file(
+            "lab.toml",
+            text("files = ['one.s']\ncflags = ['{}']\n[[test]]\nwith = ['set_up.c']\nstdout = \"hi\\n\"\n", flag));
+        CHECK_MESSAGE(statuses_of(marks_of_source(".globl main\nmain: mov w0, #0\nret\n")) == "passed", flag);
     }
 }
 
