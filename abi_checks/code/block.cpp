@@ -264,7 +264,6 @@ Block summarize_block(const AddressSpace& memory, AddressRange range, const Poli
     bool could_be_stub = true;
     const bool is_all_checked =
         block.origin.checks_instructions && provenance.origin_of(block.last_instruction()).checks_instructions;
-    block.steps.reserve(is_all_checked ? range.size() / instruction_size : 0);
     RegisterSet written;
     for (Address pc = range.start; pc < range.end; pc = pc + instruction_size) {
         const std::uint32_t word = word_at(memory, pc);
