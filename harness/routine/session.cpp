@@ -2,14 +2,15 @@
 
 #include "harness/routine/callbacks.hpp"
 #include "harness/routine/driver.hpp"
+#include "harness/routine/given_secrets.hpp"
 #include "harness/routine/sve_registers.hpp"
+
 #include <algorithm>
 
 namespace abide {
 namespace {
 
 constexpr std::uint64_t start_up_instructions = 2'000'000'000;
-constexpr AddressRange call_stack{BufferArena::start - gibibyte - 8 * mebibyte, BufferArena::start - gibibyte};
 
 /// Null if there is none. A global one comes before a static one.
 Address find_label(const Module& program, std::string_view name) {
@@ -28,55 +29,19 @@ Address address_of_label(const Module& program, std::string_view name) {
     return address;
 }
 
-/// The bits of a value's bytes from `offset` on, as far as 16, that belong to no pointer.
-Bits bits_of_numbers(const Type& type, std::uint64_t offset) {
-    Bits bits = ~Bits{0};
-    for (const Leaf& leaf : leaves_of(type)) {
-        if (leaf.type->kind == Type::Kind::pointer && leaf.bit_offset - 8 * offset < 128) {
-            bits &= ~(low_bits(leaf.bit_size) << (leaf.bit_offset - 8 * offset));
-        }
-    }
-    return bits;
-}
-
-/// `bytes` hold any number of the type. The pointers among them stay public.
-void add_secret_values(const std::string& name, const Type& type, AddressRange bytes, bool is_read_only,
-                       std::vector<GivenSecret>& secrets) {
-    Address next = bytes.start;
-    const auto add_up_to = [&](Address end) {
-        secrets.push_back({.name = name, .bytes = {next, end}, .is_read_only = is_read_only});
-    };
-    const std::vector<Leaf> leaves = leaves_of(type);
-    for (Address value = bytes.start; value < bytes.end; value = value + type.size) {
-        for (const Leaf& leaf : leaves) {
-            if (leaf.type->kind == Type::Kind::pointer) {
-                add_up_to(value + leaf.bit_offset / 8);
-                next = value + leaf.bit_offset / 8 + sizeof(Address);
-            }
-        }
-    }
-    add_up_to(bytes.end);
-}
-
 } // namespace
 
 struct Session::Loaded : CheckedProcess {
     using CheckedProcess::CheckedProcess;
 
-    BufferArena arena{machine.memory};
-    GivenBuffers buffers;
-
+    PlacedInput placed{machine};
     std::map<std::string, Address> symbols;
     std::pair<std::string, Address> last_routine;
     bool is_last_routine_sve = false;
-    std::vector<std::pair<Site, Address>> pointers;         ///< All those of the current call, with where they are.
     std::vector<std::pair<std::string, TypeRef>> callbacks; ///< For each shim in use, its function and the type.
-    Bytes argument; ///< The one that is being passed. It is here to be allocated only once.
-    bool trusts_narrow_arguments = false;
     Address driver;
     Address table;
-    Address sp; ///< At the last call.
-    Address result_block;
+    Address last_sp;
     std::optional<CpuState> first_registers;
     std::uint64_t first_supervisor_calls = 0;
     bool is_calling = false;   ///< The routine runs, and not the start-up or fflush.
@@ -131,8 +96,9 @@ Session::~Session() = default;
     }
     machine.memory.map(call_stack, read_write, {.reserves_swap = false, .name = "[stack]"});
     machine.stack = call_stack;
-    loaded_->buffers.read_block = read_block_;
-    loaded_->trusts_narrow_arguments =
+    loaded_->placed.buffers.read_block = read_block_;
+    loaded_->placed.address_for = std::bind_front(&Session::address_for, this);
+    loaded_->placed.trusts_narrow_arguments =
         policy_ && std::ranges::count(policy_->allowances, Rule::narrow_argument_bits, &Allowance::rule) != 0;
     if (hook_.wants != nullptr) {
         set_hook(hook_);
@@ -177,206 +143,32 @@ Address Session::address_for(const SymbolPointer& pointer, Junk& junk) {
     return entry;
 }
 
-void Session::pass_argument(const Type& type, const Place& place, std::span<const std::byte> value,
-                            CpuState& registers) {
-    if (place.is_scalable) {
-        return write_scalable_value(registers, place, value);
-    }
-    // If the user accepts that the routine trusts those bits, it gets what it trusts.
-    const bool is_trusted = loaded_->trusts_narrow_arguments;
-    for (const Piece& piece : place.pieces) {
-        const auto bytes = value.subspan(piece.offset, piece.size);
-        if (piece.reg == Register::none) {
-            loaded_->machine.memory.write_bytes(loaded_->sp + piece.stack_offset, bytes);
-            continue;
-        }
-        std::memcpy(&registers[piece.reg], bytes.data(), bytes.size());
-        if (const Leaf leaf{&type, 0, static_cast<unsigned>(8 * type.size)};
-            type.is_whole_number() && type.size < 8 && (place.is_extended || is_trusted)) {
-            std::uint64_t& bits = registers[piece.reg];
-            const auto mask = static_cast<std::uint64_t>(low_bits(is_trusted ? 64 : 32));
-            bits =
-                (bits & ~mask) | (static_cast<std::uint64_t>(integer_of(bits & low_bits(leaf.bit_size), leaf)) & mask);
-        }
-    }
-}
-
-[[gnu::noinline]] void Session::place_pointees(const Input& input, Junk& junk) {
-    std::vector<GivenBuffer>& placed = loaded_->buffers.all;
-    auto& pointers = loaded_->pointers;
-    loaded_->arena.place(input.buffers, placed);
-    for (const Buffer& buffer : input.buffers) {
-        pointers.emplace_back(buffer.site, placed[input.index_of(buffer)].pointer());
-    }
-    for (const SymbolPointer& symbol : input.symbols) {
-        pointers.emplace_back(symbol.site, address_for(symbol, junk));
-    }
-    for (const auto& [site, pointer] : pointers) {
-        if (site.is_inside_buffer) {
-            const GivenBuffer& holder = placed[site.holder];
-            const std::uint64_t width = holder.rows.full_width();
-            loaded_->machine.memory.write(
-                holder.rows.start_of_row(holder.origin, site.offset / width) + site.offset % width, pointer);
-        }
-    }
-}
-
 void Session::prepare_call(const Signature& signature, const Input& input) {
-    constexpr std::uint64_t junk_below_sp = 256;
-    Machine& machine = loaded_->machine;
-    Junk junk(input.seed);
-    CpuState& registers = machine.cpu.replace_state();
-    registers.modes = 0;
-    junk.fill(std::as_writable_bytes(std::span(registers.general)));
-    junk.fill(std::as_writable_bytes(std::span(registers.vectors)));
-
-    if (registers.vector_size != vector_size_ || registers.upper.any() || loaded_->is_last_routine_sve) {
-        registers.set_vector_size(vector_size_);
-    }
-    if (loaded_->is_last_routine_sve) {
-        fill_sve_registers(registers, input.seed);
-    }
-    registers[Register::nzcv] = junk.next() & static_cast<std::uint64_t>(all_flags);
-    registers[Register::fpcr] = 0;
-    const Address sp = (call_stack.end - page_size - signature.layout.stack_size).rounded_down(16);
-    loaded_->needs_restart = std::exchange(loaded_->sp, sp) != sp || loaded_->needs_restart;
-    junk.fill(
-        machine.memory.writable_bytes(sp - junk_below_sp, junk_below_sp + signature.layout.stack_size + sizeof(Bits)));
-
-    std::vector<GivenBuffer>& placed = loaded_->buffers.all;
-    const auto& pointers = loaded_->pointers;
-    placed.clear();
-    loaded_->pointers.clear();
-    loaded_->arena.begin(input.seed);
-    if (!input.buffers.empty() || !input.symbols.empty()) {
-        place_pointees(input, junk);
-    }
-    const auto place_copy = [&](const std::string& name, const TypeRef& type, Bytes bytes, Direction direction) {
-        const Buffer copy{name, type, std::move(bytes), direction, std::max(type->alignment, type->declared_alignment)};
-        loaded_->arena.place({&copy, 1}, placed);
-        return placed.back().pointer();
-    };
-    Bytes& value = loaded_->argument;
-    for (std::size_t index = 0; index < input.arguments.size(); ++index) {
-        const TypeRef& type = signature.prototype.parameters[index].type;
-        const Place& place = signature.layout.arguments[index];
-        if (pointers.empty() && !place.by_address) {
-            pass_argument(*type, place, input.arguments[index], registers);
-            continue;
-        }
-        value = input.arguments[index];
-        for (const auto& [site, pointer] : pointers) {
-            if (!site.is_inside_buffer && site.holder == index) {
-                std::memcpy(&value[site.offset], &pointer, sizeof(Address));
-            }
-        }
-        const Address copy =
-            place.by_address ? place_copy(signature.prototype.name_of_parameter(index), type, value, Direction::inout)
-                             : Address{};
-        pass_argument(*type, place, place.by_address ? std::as_bytes(std::span(&copy, 1)) : value, registers);
-    }
-    if (const TypeRef& type = signature.prototype.result; signature.layout.result.by_address) {
-        loaded_->result_block = place_copy("the result", type, Bytes(type->size), Direction::out);
-        registers[Register::x8] = loaded_->result_block.value;
-    }
-    loaded_->buffers.secrets.clear();
-    if (loaded_->checker && (!placed.empty() || !input.secret_arguments.empty())) {
-        loaded_->arena.remember_contents();
-        mark_secrets(signature, input);
-    }
-}
-
-[[gnu::noinline]] void Session::mark_secrets(const Signature& signature, const Input& input) {
-    std::vector<GivenSecret>& secrets = loaded_->buffers.secrets;
-    const std::vector<GivenBuffer>& placed = loaded_->buffers.all;
-    for (const Buffer& buffer : input.buffers) {
-        const GivenBuffer& given = placed[input.index_of(buffer)];
-        for (std::uint64_t row = 0; buffer.is_secret && row < given.rows.full_height(); ++row) {
-            const Address start = given.rows.start_of_row(given.origin, row);
-            add_secret_values(buffer.name, *buffer.element, {start, start + given.rows.full_width()},
-                              given.is_read_only, secrets);
-        }
-    }
-    for (const std::size_t index : input.secret_arguments) {
-        const std::string name = signature.prototype.name_of_parameter(index);
-        const Type& type = *signature.prototype.parameters[index].type;
-        const Place& place = signature.layout.arguments[index];
-        for (const Piece& piece : place.pieces) {
-            if (place.by_address) {
-                add_secret_values(name, type, std::ranges::find(placed, name, &GivenBuffer::name)->bytes, false,
-                                  secrets);
-            } else if (const Address start = loaded_->sp + piece.stack_offset; piece.reg == Register::none) {
-                add_secret_values(name, type, {start, start + piece.size}, false, secrets);
-            } else {
-                const Bits bits =
-                    low_bits(place.is_extended ? 32 : static_cast<unsigned>(8 * std::min(piece.size, sizeof(Bits))));
-                secrets.push_back({name, piece.reg, bits & bits_of_numbers(type, piece.offset)});
-            }
-        }
+    PlacedInput& placed = loaded_->placed;
+    placed.place(signature, input, vector_size_, loaded_->is_last_routine_sve);
+    loaded_->needs_restart |= std::exchange(loaded_->last_sp, placed.sp) != placed.sp;
+    placed.buffers.secrets.clear();
+    if (loaded_->checker && (!placed.buffers.all.empty() || !input.secret_arguments.empty())) {
+        placed.arena.remember_contents();
+        placed.buffers.secrets = given_secrets(signature, input, placed);
     }
 }
 
 bool Session::run(Address target, std::uint64_t most_instructions) {
     Cpu& cpu = loaded_->machine.cpu;
-    cpu.write(Register::sp, loaded_->sp.value);
+    cpu.write(Register::sp, loaded_->placed.sp.value);
     cpu.write(Register::lr, target.value);
     cpu.write(Register::pc, (loaded_->driver + instruction_size).value);
     if (Checker* checker = loaded_->checker.get()) {
         if (loaded_->needs_restart) {
             checker->restart(call_stack);
         }
-        checker->give_buffers(loaded_->buffers);
+        checker->give_buffers(loaded_->placed.buffers);
     }
     loaded_->guest->begin_again(most_instructions);
     const bool returned = loaded_->guest->run_to(loaded_->driver);
-    loaded_->needs_restart = !returned || cpu.read_address(Register::sp) != loaded_->sp;
+    loaded_->needs_restart = !returned || cpu.read_address(Register::sp) != loaded_->placed.sp;
     return returned;
-}
-
-Bytes Session::read_result(const Signature& signature) {
-    const Machine& machine = loaded_->machine;
-    Bytes result(signature.prototype.result->size);
-    if (signature.layout.result.by_address) {
-        std::ranges::copy(machine.memory.bytes(loaded_->result_block, result.size()), result.begin());
-        return result;
-    }
-    if (signature.layout.result.is_scalable) {
-        read_scalable_value(machine.cpu.state(), signature.layout.result, result);
-        return result;
-    }
-    for (const Piece& piece : signature.layout.result.pieces) {
-        const VectorValue value =
-            is_vector(piece.reg) ? machine.cpu.read_whole(piece.reg) : VectorValue{machine.cpu.read(piece.reg)};
-        std::memcpy(&result[piece.offset], value.data(), piece.size);
-    }
-    return result;
-}
-
-/// `values` holds any number of the type.
-void Session::note_pointers(const Type& type, std::span<const std::byte> values, Observation& seen) const {
-    if (type.size == 0 || (type.is_scalar() && type.kind != Type::Kind::pointer)) {
-        return;
-    }
-    const AddressSpace& memory = loaded_->machine.memory;
-    for (const Leaf& leaf : leaves_of(type)) {
-        for (std::size_t start = 0; leaf.type->kind == Type::Kind::pointer && start < values.size();
-             start += type.size) {
-            const Address pointer{static_cast<std::uint64_t>(read_leaf(values.subspan(start), leaf))};
-            if (pointer && !seen.buffer_holding(pointer)) {
-                const Address place = untagged(pointer);
-                const bool is_mapped =
-                    memory.accessible(place, 1, Access::read) + memory.accessible(place - 1, 1, Access::read) != 0;
-                // The stack and the arena lie at the same addresses in every program.
-                seen.outside_pointers[pointer] = is_mapped && !call_stack.contains(place) && !BufferArena::holds(place);
-            }
-        }
-    }
-}
-
-std::optional<std::size_t> Observation::buffer_holding(Address pointer) const {
-    const auto found = std::ranges::find_if(
-        places, [&](const BufferPlace& place) { return place.bytes.start <= pointer && pointer <= place.bytes.end; });
-    return found != places.end() ? std::optional(static_cast<std::size_t>(found - places.begin())) : std::nullopt;
 }
 
 void Session::start_afresh() {
@@ -404,7 +196,7 @@ void Session::drop_translations() {
 }
 
 void Session::set_read_block(std::uint64_t size) {
-    read_block_ = loaded_->buffers.read_block = size;
+    read_block_ = loaded_->placed.buffers.read_block = size;
 }
 
 bool Session::uses_sve(const std::string& routine) {
@@ -440,49 +232,6 @@ void Session::inspect(const std::function<void(Checker&, const Locator&)>& look)
     }
 }
 
-void Session::read_outputs(const Signature& signature, const Input& input, Observation& seen) {
-    const AddressSpace& memory = loaded_->machine.memory;
-    seen.places.reserve(input.buffers.size());
-    seen.buffers.reserve(input.buffers.size());
-    for (const GivenBuffer& buffer : std::span(loaded_->buffers.all).first(input.buffers.size())) {
-        seen.places.push_back({buffer.bytes, buffer.pointer()});
-        seen.buffers.push_back(loaded_->arena.read(buffer));
-    }
-    // A pointer to a symbol that is still as it was given reads as null, as in the input.
-    for (const auto& [site, pointer] : std::span(loaded_->pointers).subspan(input.buffers.size())) {
-        if (site.is_inside_buffer &&
-            std::memcmp(&seen.buffers[site.holder][site.offset], &pointer, sizeof pointer) == 0) {
-            std::fill_n(&seen.buffers[site.holder][site.offset], sizeof pointer, std::byte{0});
-        }
-    }
-    const Type& type = *signature.prototype.result;
-    seen.result = read_result(signature);
-    note_pointers(type, seen.result, seen);
-    for (std::size_t index = 0; index < input.buffers.size(); ++index) {
-        note_pointers(*input.buffers[index].element, seen.buffers[index], seen);
-    }
-    if (type.kind != Type::Kind::pointer) {
-        return;
-    }
-    const Address start = untagged({static_cast<std::uint64_t>(read_leaf(seen.result, leaves_of(type).front()))});
-    if (const auto size = input.result.size) {
-        if (memory.accessible(start, *size, Access::read) == *size) {
-            const auto bytes = memory.bytes(start, *size);
-            seen.result_memory.assign(bytes.begin(), bytes.end());
-            note_pointers(*type.element, seen.result_memory, seen);
-        }
-    } else if (type.element->is_character) {
-        const std::string_view readable =
-            as_characters(memory.bytes(start, memory.accessible(start, mebibyte, Access::read)));
-        // A pointer into a buffer that holds no string, as memchr gives, leads to no text.
-        const auto buffer = seen.buffer_holding(start);
-        const std::size_t end =
-            readable.substr(0, buffer ? seen.places[*buffer].bytes.end - start : mebibyte).find('\0');
-        seen.result_string =
-            end != std::string_view::npos ? std::optional<std::string>(readable.substr(0, end)) : std::nullopt;
-    }
-}
-
 // `verify` calls this millions of times, so its callees are inlined, except the rare ones that are marked `noinline`.
 [[gnu::flatten]] Observation Session::call(const Signature& signature, const Input& input,
                                            std::uint64_t most_instructions) {
@@ -504,11 +253,11 @@ void Session::read_outputs(const Signature& signature, const Input& input, Obser
 
     Checker* checker = loaded_->checker.get();
     if (seen.returned) {
-        read_outputs(signature, input, seen);
+        read_outputs(loaded_->machine, signature, input, loaded_->placed, seen);
     }
     if (seen.returned && checker != nullptr && checker->has_called_library()) {
-        seen.has_lost_secrets = !loaded_->buffers.secrets.empty();
-        if (const auto byte = loaded_->arena.first_forbidden_change(loaded_->buffers)) {
+        seen.has_lost_secrets = !loaded_->placed.buffers.secrets.empty();
+        if (const auto byte = loaded_->placed.arena.first_forbidden_change(loaded_->placed.buffers)) {
             checker->report_unseen_store(*byte);
         }
     }

@@ -5,37 +5,9 @@
 #include "harness/build.hpp"
 #include "harness/checked_process.hpp"
 #include "harness/code_coverage.hpp"
-#include "harness/routine/buffer_arena.hpp"
-#include "harness/run_result.hpp"
-
-#include <map>
+#include "harness/routine/observation.hpp"
 
 namespace abide {
-
-struct BufferPlace {
-    AddressRange bytes;
-    Address pointer;
-};
-
-/// What came of one call.
-struct Observation {
-    bool returned = false;
-    Bytes result;
-    std::optional<std::string> result_string; ///< What a returned `char *` points to.
-    Bytes result_memory; ///< What a returned pointer points to, if the input tells its size and it can be read.
-    std::vector<BufferPlace> places;
-    std::vector<Bytes> buffers;
-    /// The pointers in the result and in the buffers that lead elsewhere than into a buffer, each with whether there is
-    /// memory there that outlives the call.
-    std::map<Address, bool> outside_pointers;
-    std::uint64_t instructions = 0;
-    bool has_lost_secrets = false; ///< The routine has called a runtime library, where secrets are not followed.
-    std::shared_ptr<const RunResult> trouble; ///< If there is a finding, or it did not return.
-    std::vector<Observation> nudged;          ///< Of a reference: see nudge_inputs.
-
-    /// A pointer just past a buffer's end counts as its own.
-    [[nodiscard]] std::optional<std::size_t> buffer_holding(Address pointer) const;
-};
 
 /// A program with the driver, loaded once and then called again and again.
 class Session {
@@ -75,13 +47,7 @@ private:
     void load();
     Address address_of(const std::string& symbol);
     Address address_for(const SymbolPointer& pointer, Junk& junk);
-    void place_pointees(const Input& input, Junk& junk);
     void prepare_call(const Signature& signature, const Input& input);
-    void pass_argument(const Type& type, const Place& place, std::span<const std::byte> value, CpuState& registers);
-    void mark_secrets(const Signature& signature, const Input& input);
-    void read_outputs(const Signature& signature, const Input& input, Observation& seen);
-    Bytes read_result(const Signature& signature);
-    void note_pointers(const Type& type, std::span<const std::byte> values, Observation& seen) const;
     bool run(Address target, std::uint64_t most_instructions);
     RunResult describe_trouble(bool returned);
 
