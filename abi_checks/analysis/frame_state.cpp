@@ -37,6 +37,14 @@ std::uint32_t name_of_slot(const StackSlot& slot, std::uint32_t place) {
     return mixed(place, mixed(slot.base, static_cast<std::uint64_t>(slot.offset)));
 }
 
+/// Returns whether `own` has changed.
+bool merge_slot(StackSlot& own, const StackSlot& other, std::uint32_t place) {
+    const bool becomes_stale = other.is_stale && !own.is_stale;
+    own.is_stale |= other.is_stale;
+    return (!is_identical(own.value, other.value) && merge_value(own.value, other.value, name_of_slot(own, place))) ||
+           becomes_stale;
+}
+
 } // namespace
 
 FrameState::FrameState() {
@@ -105,11 +113,7 @@ bool FrameState::merge(const FrameState& other, std::uint32_t place) {
         return merge_slots(other.slots_, place) || has_changed;
     }
     for (std::size_t index = 0; index < slots_.size(); ++index) {
-        StackSlot& slot = slots_[index];
-        if (const Value& second = other.slots_[index].value; !is_identical(slot.value, second)) {
-            has_changed |= merge_value(slot.value, second, name_of_slot(slot, place));
-        }
-        update(slot.is_stale, slot.is_stale || other.slots_[index].is_stale);
+        has_changed |= merge_slot(slots_[index], other.slots_[index], place);
     }
     return has_changed;
 }
@@ -123,12 +127,12 @@ bool FrameState::merge_slots(const std::vector<StackSlot>& others, std::uint32_t
             other == others.end() || (own != slots_.end() && position_of(*own) <= position_of(*other));
         const bool takes_other =
             own == slots_.end() || (other != others.end() && position_of(*other) <= position_of(*own));
-        StackSlot slot = takes_own ? *own++ : *other;
-        const StackSlot second = takes_other ? *other++ : StackSlot{};
-        if (!takes_own || !takes_other || !is_identical(slot.value, second.value)) {
-            merge_value(slot.value, takes_own ? second.value : Value{}, name_of_slot(slot, place));
+        StackSlot slot = takes_own ? *own++ : *other++;
+        if (takes_own && takes_other) {
+            merge_slot(slot, *other++, place);
+        } else {
+            merge_value(slot.value, Value{}, name_of_slot(slot, place));
         }
-        slot.is_stale |= second.is_stale;
         // A slot that only one path has filled matters only for what it may hold.
         if ((takes_own && takes_other) || slot.value.traces.intersects(preserved_registers)) {
             merged.push_back(slot);
