@@ -48,13 +48,39 @@ std::uint64_t random_fpcr(Random& random, bool with_flushing) {
                                 : (random.below(32) << 22 | random.below(2) << 19) & ~(with_flushing ? 0 : rare_modes);
 }
 
+/// Not a branch that leads to itself, which never ends. Nor a store-exclusive to the highest address, which Unicorn
+/// takes for that of an empty monitor: the store fails or faults, and the architecture allows either.
+bool is_comparable_from(const Instruction& instruction, const CpuState& state) {
+    if (instruction.opcode == Opcode::exclusive_access && instruction.memory && instruction.memory->writes) {
+        return state.read(instruction.memory->base) != ~std::uint64_t{0};
+    }
+    return instruction.opcode != Opcode::branch_to_register || untagged({state.read(instruction.target)}) != code_start;
+}
+
+void try_word(Random& random, Twins& twins, std::uint32_t word, bool with_rare_habits) {
+    const Instruction instruction = decode(word, code_start);
+    const int failures = twins.failures;
+    twins.load({word});
+    for (int round = 0; round < 8 && twins.failures == failures; ++round) {
+        CpuState state = random_state(random, std::clamp(instruction.source_size, 8U, 64U));
+        state[Register::fpcr] = random_fpcr(random, with_rare_habits);
+        if (instruction.memory) {
+            aim_access(random, *instruction.memory, state, with_rare_habits);
+        }
+        if (is_comparable_from(instruction, state)) {
+            twins.run(state);
+        }
+    }
+}
+
 void try_rows(Random& random, bool with_rare_habits) {
     Twins twins(random);
     const std::uint64_t words_for_a_row = (with_rare_habits ? 15 : 40) * setting("ABIDE_TEST_ROUNDS");
     for (const auto table : a64::unicorns_encodings()) {
         for (const a64::Encoding& row : table) {
             const int failures = twins.failures;
-            for (std::uint64_t tried = 0, attempts = 0; tried < words_for_a_row && attempts < 100 * words_for_a_row;
+            for (std::uint64_t tried = 0, attempts = 0;
+                 tried < words_for_a_row && attempts < 100 * words_for_a_row && twins.failures == failures;
                  ++attempts) {
                 const std::uint32_t word = random_word(random, row);
                 const Instruction instruction = decode(word, code_start);
@@ -64,15 +90,7 @@ void try_rows(Random& random, bool with_rare_habits) {
                     continue;
                 }
                 ++tried;
-                twins.load({word});
-                for (int round = 0; round < 8 && twins.failures == failures; ++round) {
-                    CpuState state = random_state(random, std::clamp(instruction.source_size, 8U, 64U));
-                    state[Register::fpcr] = random_fpcr(random, with_rare_habits);
-                    if (instruction.memory) {
-                        aim_access(random, *instruction.memory, state, with_rare_habits);
-                    }
-                    twins.run(state);
-                }
+                try_word(random, twins, word, with_rare_habits);
             }
         }
     }
