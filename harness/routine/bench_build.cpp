@@ -1,13 +1,14 @@
-// Makes a Bench: chooses the routines, builds the two programs, and finds each routine's declaration and reference.
+// Makes a Bench: builds the two programs, and finds each chosen routine's declaration and reference.
 //
 // One program holds the files under test. The other holds the references, followed by the files under test if the
 // references need something from those, such as a table.
 
 #include "harness/choose_target.hpp"
 #include "harness/routine/bench.hpp"
+#include "harness/routine/choose_routines.hpp"
 #include "harness/routine/driver.hpp"
+#include "harness/routine/linked_functions.hpp"
 #include "harness/routine/setup.hpp"
-#include "loader/image.hpp"
 
 #include <algorithm>
 #include <set>
@@ -47,43 +48,6 @@ bool is_among(const Path& file, const std::vector<Path>& files) {
     });
 }
 
-/// The functions of a linked program.
-class LinkedFunctions {
-public:
-    explicit LinkedFunctions(const BuiltProgram& program) : image_(load_image(program.executable)) {
-        for (const Symbol& symbol : image_->symbols().all()) {
-            by_name_.emplace(symbol.name, &symbol);
-        }
-    }
-
-    /// A name that the program lacks may be a shared library's function.
-    [[nodiscard]] bool is_data(const std::string& name) const {
-        const Symbol* symbol = find(name);
-        return symbol != nullptr && !symbol->in_code;
-    }
-    /// Whether several files have a static one of that name, and none a global one.
-    [[nodiscard]] bool is_ambiguous(const std::string& name) const {
-        return by_name_.count(name) > 1 && find(name)->visibility == Visibility::local;
-    }
-    [[nodiscard]] std::optional<Prototype> prototype_of(const std::string& name) const {
-        const Symbol* symbol = find(name);
-        auto found = symbol != nullptr ? image_->debug_info().prototype_at(symbol->address, name) : std::nullopt;
-        return found ? found : image_->debug_info().prototype_named(name, {});
-    }
-
-private:
-    [[nodiscard]] const Symbol* find(const std::string& name) const {
-        const auto [first, last] = by_name_.equal_range(name);
-        const auto widest = std::max_element(first, last, [](const auto& one, const auto& other) {
-            return one.second->visibility < other.second->visibility;
-        });
-        return widest != last ? widest->second : nullptr;
-    }
-
-    std::shared_ptr<const Image> image_;
-    std::multimap<std::string_view, const Symbol*> by_name_;
-};
-
 } // namespace
 
 class Bench::Maker {
@@ -102,7 +66,12 @@ public:
         Builder builder = builder_for(*build_, bench_->subject_folder_.path());
         subject_units_ = builder.compile_inputs();
         const Definitions subject(objects_of(subject_units_), target_, names_of_files(build_->inputs));
-        options_->spec ? choose_by_spec(*options_->spec, subject) : choose_declared(subject);
+        std::vector<ChosenRoutine> chosen =
+            options_->spec ? choose_by_spec(*options_->spec, *options_, subject_units_, subject, target_)
+                           : choose_declared(*options_, subject);
+        for (ChosenRoutine& routine : chosen) {
+            add_routine(routine.name, std::move(routine.entry));
+        }
         if (options_->spec) {
             builder.name_inputs({options_->spec->path});
         }
@@ -152,76 +121,6 @@ private:
         routine.description.override_with(options_->description);
         routines_->push_back(std::move(routine));
         choices_.push_back({std::move(entry), found != declared().end()});
-    }
-
-    /// Of several declarations some may describe what the routines call, but each name given outright must be there.
-    void choose_declared(const Definitions& subject) {
-        for (const std::string& name : options_->only) {
-            if (std::ranges::count(declared(), name, &Prototype::name) == 0) {
-                throw Error("--routine " + name, "is not declared", "give its declaration with --proto or --header");
-            }
-            add_routine(name, {});
-        }
-        for (const Prototype& each : declared()) {
-            if (options_->only.empty() && (!each.is_from_header || subject.has(each.name))) {
-                add_routine(each.name, {});
-            }
-        }
-        for (const RoutineUnderTest& routine : *routines_) {
-            subject.require(routine.prototype.name);
-        }
-        if (routines_->empty() && declared().size() == 1) {
-            subject.require(declared().front().name);
-        }
-        if (routines_->empty()) {
-            throw Error("--header", "declares no routine that the files define",
-                        "check the names, and that each has `.globl`; for Apple's underscores pass --target macos");
-        }
-    }
-
-    /// Those that an entry names, and all the others that are written in assembly, so that none is forgotten.
-    void choose_by_spec(const Spec& spec, const Definitions& subject) {
-        const Words all = subject.all_global();
-        const auto require_match = [&](const std::string& pattern, const std::string& place) {
-            if (std::ranges::none_of(
-                    all, [&](const auto& name) { return entry_for({.patterns = {pattern}}, name).has_value(); })) {
-                const Words near = nearest_words(pattern, all);
-                throw Error(place, text("the sources define no routine that matches {}", pattern),
-                            near.empty() ? "check the name, and that the routine has `.globl`"
-                                         : text("did you mean {}?", join(near, " or ")));
-            }
-        };
-        for (const SpecEntry& entry : spec.entries) {
-            std::ranges::for_each(entry.patterns, [&](const auto& pattern) { require_match(pattern, entry.place); });
-        }
-        std::ranges::for_each(options_->only, [&](const auto& pattern) { require_match(pattern, "--routine"); });
-        std::vector<ObjectSummary> assembled;
-        std::ranges::copy_if(objects_of(subject_units_), std::back_inserter(assembled),
-                             [](const ObjectSummary& each) { return !each.may_be_compiled && !each.code.empty(); });
-        const Definitions hand_written(std::move(assembled), target_, "");
-        const Definitions libraries(shared_libraries(), target_, "");
-        for (const std::string& name : all) {
-            std::optional<SpecEntry> entry;
-            for (auto each = spec.entries.begin(); each != spec.entries.end() && !entry; ++each) {
-                entry = entry_for(*each, name);
-            }
-            const bool is_wanted = options_->only.empty() || entry_for({.patterns = options_->only}, name);
-            if (is_wanted && (entry || hand_written.has(name) ||
-                              (libraries.has(name) && std::ranges::count(declared(), name, &Prototype::name) != 0))) {
-                add_routine(name, std::move(entry));
-            }
-        }
-    }
-
-    /// These do not tell which of their routines are assembly.
-    [[nodiscard]] std::vector<ObjectSummary> shared_libraries() const {
-        std::vector<ObjectSummary> libraries;
-        for (const Unit& unit : subject_units_) {
-            if (!unit.libraries.empty()) {
-                libraries.insert(libraries.end(), unit.objects.begin(), unit.objects.end());
-            }
-        }
-        return libraries;
     }
 
     /// The symbols that inputs point to.
