@@ -89,6 +89,7 @@ public:
     [[nodiscard]] ExitRecord instruction_at(const std::uint8_t* code) const;
 
 private:
+    /// What a translation is found by. A translation converts to its key, so `by_key_` need not store keys.
     struct Key {
         Key(Address first, std::uint32_t number) : start(first), variant(number) {}
         Key(const Translation* translation) : Key(translation->range.start, translation->name.variant) {}
